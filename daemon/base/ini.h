@@ -1,0 +1,30 @@
+/* INI files as people type them.
+ *
+ * inih decides what a line is. This layer steers it round its traps: it cuts lines at 199 bytes and
+ * section names at 49, takes an indented line as a continuation, keeps quotes and '#' comments, gives no
+ * line numbers and says nothing about an empty section. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define INI_LIMIT_BYTES ((size_t)1024 * 1024)
+#define INI_LIMIT_PROBLEMS 20
+
+typedef struct IniLine {
+    const char *section;  /* first word of the header, in lower case */
+    const char *argument; /* the rest of the header, as typed */
+    const char *key;      /* in lower case; NULL for the header itself */
+    const char *value;
+    const char *place; /* "PATH:LINE" */
+    bool unreadable;   /* only a note that a line of this section was lost; it is already reported */
+} IniLine;
+
+/* A header that the handler refuses takes its keys with it. */
+typedef int (*IniHandler)(void *userdata, const IniLine *line, Error *error);
+
+/* Goes on after a bad line, and adds "PATH:LINE: cause" to the problems for each. */
+void ini_read_text(const char *path, char *text, IniHandler handler, void *userdata, Strings *problems);
+
+/* "unknown KIND 'NAME'", with the nearest of the space-separated choices, or else all of them. */
+int ini_unknown(Error *error, const char *kind, const char *name, const char *choices);

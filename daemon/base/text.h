@@ -1,0 +1,103 @@
+/* Strings, lists of strings and a text builder. Nothing here depends on the locale. */
+#pragma once
+
+#include <strings.h>
+
+#include "base/memory.h"
+
+typedef enum Tristate {
+    TRISTATE_UNKNOWN,
+    TRISTATE_NO,
+    TRISTATE_YES,
+} Tristate;
+
+static inline const char *or_empty(const char *string) {
+    return string ? string : "";
+}
+
+/* NULL counts as the empty string. */
+static inline bool streq(const char *a, const char *b) {
+    return strcmp(or_empty(a), or_empty(b)) == 0;
+}
+
+static inline bool is_empty(const char *string) {
+    return !string || !*string;
+}
+
+static inline const char *or_else(const char *string, const char *fallback) {
+    return is_empty(string) ? fallback : string;
+}
+
+static inline const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
+/* What follows the prefix, or NULL. */
+const char *starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
+
+/* Whether a list of words, separated by single spaces, holds this one. */
+bool has_word(const char *words, const char *word);
+
+char *string_copy(const char *string); /* NULL stays NULL */
+PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *string_format(const char *format, ...);
+void string_replace(char **target, char *owned);
+char *string_trim(char *string);
+void string_lower(char *string);
+
+/* Replaces control characters and broken UTF-8 by '?'. Text from outside goes through here once, on its
+ * way in, so that no output has to fear escape sequences. */
+void string_clean(char *string);
+char *string_copy_clean(const char *string);
+
+/* Fills an array with cleaned text, cut to fit. */
+void string_set(char *array, size_t size, const char *string);
+#define STRING_SET(array, string) string_set((array), sizeof(array), (string))
+
+/* Splits a modifiable string in place. */
+#define FOREACH_WORD(word, string, separators)                                                       \
+    for (char *rest_##word = NULL, *(word) = strtok_r((string), (separators), &rest_##word); (word); \
+         (word) = strtok_r(NULL, (separators), &rest_##word))
+
+/* Both take the whole string or fail. */
+bool parse_unsigned(const char *string, int base, uint64_t *ret);
+bool parse_number(const char *string, double *ret);
+
+/* The index of a name in a table of names, or -1. */
+int name_lookup(const char *const *names, size_t count, const char *name);
+#define NAME_LOOKUP(names, name) name_lookup((names), ELEMENTS(names), (name))
+
+/* Edits that turn one short word into another, for "did you mean". */
+size_t edit_distance(const char *a, const char *b);
+
+/* FNV-1a, for ids and for noticing that something moved. Not for secrecy. */
+uint64_t string_hash(const char *string);
+
+typedef struct Text {
+    char *data;
+    size_t length;
+    size_t capacity;
+} Text;
+
+void text_append(Text *text, const char *bytes, size_t length);
+PRINTF_LIKE(2) void text_add(Text *text, const char *format, ...);
+/* Adds the separator unless the text is still empty. */
+void text_separate(Text *text, const char *separator);
+__attribute__((returns_nonnull)) char *text_take(Text *text);
+void text_clear(Text *text);
+#define AUTO_TEXT CLEANUP(text_clear)
+
+static inline const char *text_string(const Text *text) {
+    return or_empty(text->data);
+}
+
+typedef LIST(char *) Strings;
+
+void strings_add(Strings *strings, const char *string);
+void strings_add_owned(Strings *strings, char *owned);
+void strings_add_once(Strings *strings, const char *string);
+bool strings_contain(const Strings *strings, const char *string);
+void strings_sort(Strings *strings);
+__attribute__((returns_nonnull)) char *strings_join(const Strings *strings, const char *separator);
+void strings_clear(Strings *strings);
+#define AUTO_STRINGS CLEANUP(strings_clear)
