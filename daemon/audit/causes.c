@@ -1,0 +1,184 @@
+/* Ranks what differs between two snapshots by how well it explains their worst changes. */
+#include "audit/diff.h"
+#include "audit/effects.h"
+
+const char *const cause_names[CAUSE_COUNT] = {
+    [CAUSE_HARDWARE] = "hardware", [CAUSE_CMDLINE] = "cmdline", [CAUSE_MICROCODE] = "microcode",
+    [CAUSE_SMT] = "smt",           [CAUSE_KERNEL] = "kernel",   [CAUSE_RUNTIME] = "runtime",
+};
+
+/* Ties go to the order of CauseKind. */
+enum {
+    COINCIDES = 1,       /* it changed too, but no line points to it */
+    EXPLAINS_LESSER = 2, /* a change of a milder kind points to it */
+    EXPLAINS_ANYTHING = 3,
+    EXPLAINS_WORST = 4,
+};
+
+typedef struct Search {
+    Diff *diff;
+    const Snapshot *before;
+    const Snapshot *after;
+} Search;
+
+static void add_cause(const Search *search, CauseKind kind, int likelihood, const char *before,
+                      const char *after, char *text) {
+    *LIST_ADD(&search->diff->causes) =
+        (Cause){kind, likelihood, string_copy(before), string_copy(after), text};
+}
+
+static int likelihood_of(const Search *search, const Change *change) {
+    if (change->kind == KIND_REWORDED)
+        return COINCIDES;
+    return change->kind == search->diff->changes.items[0].kind ? EXPLAINS_WORST : EXPLAINS_LESSER;
+}
+
+static int likelihood_for(const Search *search, Control control) {
+    FOREACH (change, &search->diff->changes)
+        if (change_concerns(change, control))
+            return likelihood_of(search, change);
+    return COINCIDES;
+}
+
+static void add_missing(Text *text, const char *label, const Parameters *from, const Parameters *other) {
+    AUTO_STRINGS Strings names = {0};
+
+    FOREACH (parameter, from)
+        if (!parameters_contain(other, parameter))
+            strings_add_once(&names, parameter_format(parameter).text);
+    if (names.count == 0)
+        return;
+
+    AUTO_FREE char *joined = strings_join(&names, " ");
+    text_separate(text, " and ");
+    text_add(text, "%s parameter%s %s", label, plural(names.count), joined);
+}
+
+static void consider_parameters(const Search *search) {
+    const Parameters *old = &search->before->parameters, *new = &search->after->parameters;
+    AUTO_FREE char *before = parameters_join(old), *after = parameters_join(new);
+    int likelihood = 0;
+    Text text = {0};
+
+    /* A part that was hidden shows only now what a parameter did to it at boot. */
+    FOREACH (change, &search->diff->changes)
+        for (Control control = 0; change->late && control < CONTROL_COUNT; control++) {
+            const Parameter *by =
+                change_concerns(change, control) ? control_opened_by(search->after, control) : NULL;
+            if (by && parameters_equal(old, new)) {
+                add_cause(search, CAUSE_CMDLINE, likelihood_of(search, change), before, after,
+                          string_format("parameter %s", parameter_format(by).text));
+                return;
+            }
+        }
+    if (parameters_equal(old, new))
+        return;
+
+    for (Control control = 0; control < CONTROL_COUNT; control++)
+        if (setting_changed(search->before, search->after, control) &&
+            likelihood_for(search, control) > likelihood)
+            likelihood = likelihood_for(search, control);
+    if (likelihood == 0)
+        return;
+    add_missing(&text, "new", new, old);
+    add_missing(&text, "removed", old, new);
+    if (text.length == 0)
+        text_add(&text, "parameters reordered to %s", after);
+    add_cause(search, CAUSE_CMDLINE, likelihood, before, after, text_take(&text));
+}
+
+static void consider_microcode(const Search *search) {
+    const Cpu *old = &search->before->cpu, *new = &search->after->cpu;
+    const ShortText before = microcode_format(old->microcode), after = microcode_format(new->microcode);
+    const int likelihood = likelihood_for(search, CONTROL_MICROCODE);
+    const bool comparable = old->microcode >= 0 && new->microcode >= 0 && !new->hypervisor;
+
+    if (comparable && old->microcode != new->microcode)
+        add_cause(search, CAUSE_MICROCODE, likelihood, before.text, after.text,
+                  string_format("microcode %s to %s", before.text, after.text));
+    else if (!comparable && likelihood > COINCIDES && search->diff->causes.count == 0 &&
+             snapshot_same_kernel(search->before, search->after))
+        add_cause(search, CAUSE_MICROCODE, likelihood, NULL, NULL,
+                  string_copy("microcode, judging by the status lines"));
+}
+
+static void consider_smt(const Search *search) {
+    const Tristate old = search->before->cpu.smt, new = search->after->cpu.smt;
+
+    if (old != TRISTATE_UNKNOWN && new != TRISTATE_UNKNOWN && old != new)
+        add_cause(search, CAUSE_SMT, likelihood_for(search, CONTROL_SMT), old == TRISTATE_YES ? "on" : "off",
+                  new == TRISTATE_YES ? "on" : "off",
+                  string_format("SMT switched %s", new == TRISTATE_YES ? "on" : "off"));
+}
+
+static void consider_kernel(const Search *search) {
+    const Host *old = &search->before->host, *new = &search->after->host;
+
+    if (snapshot_same_kernel(search->before, search->after))
+        return;
+    if (streq(old->kernel, new->kernel))
+        add_cause(search, CAUSE_KERNEL, EXPLAINS_ANYTHING, old->build, new->build,
+                  string_format("another build of kernel %s", new->kernel));
+    else
+        add_cause(search, CAUSE_KERNEL, EXPLAINS_ANYTHING, old->kernel, new->kernel,
+                  string_format("kernel %s to %s", old->kernel, new->kernel));
+}
+
+static void consider_runtime(const Search *search) {
+    static const struct {
+        const char *part;
+        const char *text;
+    } switches_by_part[] = {
+        {"eBPF", "the sysctl kernel.unprivileged_bpf_disabled"},
+        {"module", "a kernel module built without retpolines"},
+        {"VMX", "kvm_intel's option vmentry_l1d_flush"},
+    };
+    const bool same_boot = snapshot_same_boot(search->before, search->after);
+
+    FOREACH (change, &search->diff->changes)
+        FOREACH_ROW (row, switches_by_part)
+            if (strings_contain(&change->parts, row->part) &&
+                (same_boot || search->diff->causes.count == 0)) {
+                add_cause(search, CAUSE_RUNTIME, likelihood_of(search, change), NULL, NULL,
+                          string_format("a switch at run time: %s", row->text));
+                return;
+            }
+    if (same_boot)
+        add_cause(search, CAUSE_RUNTIME, COINCIDES, NULL, NULL,
+                  string_copy(search->diff->causes.count > 0 ? "without a reboot" : "a switch at run time"));
+}
+
+static char *describe_cpu(const Cpu *cpu) {
+    AUTO_FREE char *name = cpu_short_name(cpu);
+
+    return string_format("%s (%s)", name, signature_format(&cpu->signature).text);
+}
+
+static void consider_hardware(const Search *search) {
+    if (cpu_may_be_same(&search->before->cpu, &search->after->cpu)) {
+        consider_microcode(search);
+        return;
+    }
+
+    AUTO_FREE char *before = describe_cpu(&search->before->cpu), *after = describe_cpu(&search->after->cpu);
+    add_cause(search, CAUSE_HARDWARE, EXPLAINS_WORST, before, after,
+              string_format("CPU %s to %s", before, after));
+}
+
+static int compare_causes(const void *left, const void *right) {
+    const Cause *a = left, *b = right;
+
+    return a->likelihood != b->likelihood ? b->likelihood - a->likelihood : (int)a->kind - (int)b->kind;
+}
+
+void diff_find_causes(Diff *diff, const Snapshot *before, const Snapshot *after) {
+    const Search search = {diff, before, after};
+
+    consider_parameters(&search);
+    consider_hardware(&search);
+    consider_smt(&search);
+    consider_kernel(&search);
+    if (diff_severity(diff) != SEVERITY_NONE)
+        consider_runtime(&search);
+    LIST_SORT(&diff->causes, compare_causes);
+}
