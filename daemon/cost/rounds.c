@@ -1,0 +1,274 @@
+#include "cost/rounds.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Half as much again as the probe's own tolerance, since each of two rounds may be off. */
+#define GATE_AGREEMENT 0.03
+
+Setup setup_of(const Snapshot *snapshot) {
+    Setup setup = {.mechanisms = mechanisms_comparable(mechanisms_active(snapshot, NULL))};
+    AUTO_FREE char *parameters = parameters_join(&snapshot->parameters);
+
+    STRING_SET(setup.kernel, snapshot->host.kernel);
+    STRING_SET(setup.microcode, microcode_format(snapshot->cpu.microcode).text);
+    AUTO_FREE char *facts =
+        string_format("%s|%s|%s|%s", setup.kernel, snapshot->host.build, setup.microcode, parameters);
+    setup.hash = string_hash(facts);
+    return setup;
+}
+
+bool setup_equal(const Setup *a, const Setup *b) {
+    return a->hash == b->hash && a->mechanisms == b->mechanisms;
+}
+
+Timings timings_none(void) {
+    Timings timings = {.cycle_ns = NAN};
+
+    FOREACH_ROW (cycles, timings.cycles)
+        *cycles = NAN;
+    return timings;
+}
+
+void rounds_clear(Rounds *rounds) {
+    LIST_CLEAR(&rounds->conclusive);
+    LIST_CLEAR(&rounds->attempts);
+}
+
+static double positive_or_nan(double value) {
+    return value > 0 && value < 1e12 ? value : NAN;
+}
+
+static CoreRound *add_core(Round *round, Json *json) {
+    CoreRound *core = &round->cores[round->core_count++];
+
+    STRING_SET(core->kind, json_get_string(json, "kind"));
+    core->best_ipc = fmax(json_get_number(json, "best_ipc"), 0);
+    core->gate_ipc = fmax(json_get_number(json, "gate_ipc"), 0);
+    return core;
+}
+
+int round_from_probe(Json *output, const Snapshot *snapshot, Round *ret, Error *error) {
+    Json *context = json_get(output, "context"), *cores = json_get(output, "cores");
+    Round round = {.time_s = snapshot->time_s,
+                   .setup = setup_of(snapshot),
+                   .cpu_ms = fmax(json_get_number(output, "cpu_ms"), 0)};
+
+    if (json_length(cores) == 0 || json_length(cores) > CORE_KIND_LIMIT || !context)
+        return error_set(error, EBADMSG, "the probe's answer holds no timings");
+
+    AUTO_FREE char *sandbox = string_format(
+        "seccomp %s (%" PRId64 " filters); %s; %s", json_get_bool(context, "seccomp") ? "on" : "off",
+        json_get_integer(context, "seccomp_filters", 0), or_empty(json_get_string(context, "store_bypass")),
+        or_empty(json_get_string(context, "indirect_branch")));
+    STRING_SET(round.sandbox, sandbox);
+    JSON_FOREACH (json, cores) {
+        Timings *timings = &add_core(&round, json)->timings;
+        Json *probes = json_get(json, "probes");
+        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+            timings->cycles[id] =
+                positive_or_nan(json_get_number(json_get(probes, probe_infos[id].name), "cycles"));
+        timings->cycle_ns = positive_or_nan(json_get_number(json_get(probes, "syscall"), "ns")) /
+                            timings->cycles[PROBE_SYSCALL];
+    }
+    *ret = round;
+    return 0;
+}
+
+bool round_is_conclusive(const Round *round) {
+    for (size_t i = 0; i < round->core_count; i++)
+        if (isnan(round->cores[i].timings.cycles[PROBE_SYSCALL] +
+                  round->cores[i].timings.cycles[PROBE_SWITCH]))
+            return false;
+    return round->core_count > 0;
+}
+
+/* The oldest round of the setup that has most, so that earlier setups stay to be compared with. */
+static size_t most_dispensable(const Rounds *rounds) {
+    size_t found = 0, most = 0;
+
+    for (size_t i = 0; i < rounds->conclusive.count; i++) {
+        size_t alike = 0;
+        FOREACH (other, &rounds->conclusive)
+            alike += setup_equal(&other->setup, &rounds->conclusive.items[i].setup);
+        if (alike > most) {
+            most = alike;
+            found = i;
+        }
+    }
+    return most > ROUND_LIMIT / 3 ? found : 0;
+}
+
+void rounds_add(Rounds *rounds, const Round *round) {
+    Attempt *attempt = LIST_ADD(&rounds->attempts);
+
+    *attempt = (Attempt){.time_s = round->time_s, .cpu_ms = round->cpu_ms};
+    for (size_t i = 0; i < round->core_count; i++) {
+        STRING_SET(attempt->kinds[i], round->cores[i].kind);
+        attempt->best_ipc[i] = round->cores[i].best_ipc;
+    }
+    while (rounds->attempts.count > ATTEMPT_LIMIT)
+        LIST_REMOVE(&rounds->attempts, 0);
+
+    if (round_is_conclusive(round))
+        *LIST_ADD(&rounds->conclusive) = *round;
+    while (rounds->conclusive.count > ROUND_LIMIT)
+        LIST_REMOVE(&rounds->conclusive, most_dispensable(rounds));
+}
+
+char *rounds_request(const Rounds *rounds) {
+    static const char *const kinds[] = {"uniform", "performance", "efficiency"};
+    Text text = {0};
+
+    FOREACH_ROW (kind, kinds) {
+        double best = 0;
+        FOREACH (attempt, &rounds->attempts)
+            for (size_t i = 0; i < CORE_KIND_LIMIT; i++)
+                if (streq(attempt->kinds[i], *kind))
+                    best = fmax(best, attempt->best_ipc[i]);
+        if (best > 0)
+            text_add(&text, "%s %.3f\n", *kind, best);
+    }
+    return text_take(&text);
+}
+
+const Round *rounds_latest(const Rounds *rounds, const Setup *setup) {
+    for (size_t i = rounds->conclusive.count; i-- > 0;)
+        if (setup_equal(&rounds->conclusive.items[i].setup, setup))
+            return &rounds->conclusive.items[i];
+    return NULL;
+}
+
+bool rounds_comparable(const Round *a, const Round *b) {
+    for (size_t i = 0; a->core_count == b->core_count && i < a->core_count; i++)
+        if (!streq(a->cores[i].kind, b->cores[i].kind) ||
+            fabs(a->cores[i].gate_ipc - b->cores[i].gate_ipc) > GATE_AGREEMENT * a->cores[i].gate_ipc)
+            return false;
+    return a->core_count == b->core_count && streq(a->sandbox, b->sandbox);
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+
+    return (a > b) - (a < b);
+}
+
+double median(double *values, size_t count) {
+    list_sort(values, count, sizeof *values, compare_doubles);
+    return count > 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
+}
+
+/* An id of PROBE_COUNT stands for the length of a cycle. */
+static double mean_over_cores(const Round *round, ProbeId id) {
+    double sum = 0;
+
+    for (size_t i = 0; i < round->core_count; i++)
+        sum += id < PROBE_COUNT ? round->cores[i].timings.cycles[id] : round->cores[i].timings.cycle_ns;
+    return sum / (double)round->core_count;
+}
+
+size_t rounds_timings(const Rounds *rounds, const Setup *setup, Timings *ret) {
+    const Round *latest = rounds_latest(rounds, setup);
+    size_t used = 0;
+
+    *ret = timings_none();
+    for (ProbeId id = 0; latest && id <= PROBE_COUNT; id++) {
+        double values[ROUND_LIMIT];
+        size_t count = 0;
+        FOREACH (round, &rounds->conclusive)
+            if (setup_equal(&round->setup, setup) && rounds_comparable(round, latest) &&
+                count < ROUND_LIMIT && !isnan(mean_over_cores(round, id)))
+                values[count++] = mean_over_cores(round, id);
+        *(id < PROBE_COUNT ? &ret->cycles[id] : &ret->cycle_ns) = median(values, count);
+        used = id == PROBE_SYSCALL ? count : used;
+    }
+    return used;
+}
+
+static void round_to_json(const Round *round, Json *json) {
+    AUTO_FREE char *hash = string_format("%016" PRIx64, round->setup.hash),
+                   *names = mechanisms_format(round->setup.mechanisms, " ");
+
+    json_put_time(json, "time", round->time_s);
+    json_put_string(json, "kernel", round->setup.kernel);
+    json_put_string(json, "microcode", round->setup.microcode);
+    json_put_string(json, "setup", hash);
+    json_put_string(json, "mechanisms", names);
+    json_put_string(json, "sandbox", round->sandbox);
+
+    Json *cores = json_put_array(json, "cores");
+    for (const CoreRound *core = round->cores; core < round->cores + round->core_count; core++) {
+        Json *entry = json_append_object(cores);
+        json_put_string(entry, "kind", core->kind);
+        json_put_number(entry, "gate_ipc", core->gate_ipc, 3);
+        json_put_number(entry, "cycle_ns", core->timings.cycle_ns, 5);
+        Json *cycles = json_put_object(entry, "cycles");
+        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+            if (!isnan(core->timings.cycles[id]))
+                json_put_number(cycles, probe_infos[id].name, core->timings.cycles[id], 2);
+    }
+}
+
+void rounds_to_json(const Rounds *rounds, Json *object) {
+    Json *conclusive = json_put_array(object, "rounds"), *attempts = json_put_array(object, "attempts");
+
+    FOREACH (round, &rounds->conclusive)
+        round_to_json(round, json_append_object(conclusive));
+    FOREACH (attempt, &rounds->attempts) {
+        Json *json = json_append_object(attempts);
+        json_put_time(json, "time", attempt->time_s);
+        json_put_number(json, "cpu_ms", attempt->cpu_ms, 1);
+        Json *best = json_put_object(json, "best_ipc");
+        for (size_t i = 0; i < CORE_KIND_LIMIT && attempt->kinds[i][0]; i++)
+            json_put_number(best, attempt->kinds[i], attempt->best_ipc[i], 3);
+    }
+}
+
+static bool round_from_json(Json *json, Round *round) {
+    Error ignored;
+
+    round->time_s = json_get_time(json, "time");
+    STRING_SET(round->setup.kernel, json_get_string(json, "kernel"));
+    STRING_SET(round->setup.microcode, json_get_string(json, "microcode"));
+    STRING_SET(round->sandbox, json_get_string(json, "sandbox"));
+    JSON_FOREACH (entry, json_get(json, "cores")) {
+        if (round->core_count == CORE_KIND_LIMIT)
+            return false;
+        Timings *timings = &add_core(round, entry)->timings;
+        timings->cycle_ns = positive_or_nan(json_get_number(entry, "cycle_ns"));
+        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+            timings->cycles[id] =
+                positive_or_nan(json_get_number(json_get(entry, "cycles"), probe_infos[id].name));
+    }
+    return parse_unsigned(json_get_string(json, "setup"), 16, &round->setup.hash) &&
+           mechanisms_parse(json_get_string(json, "mechanisms"), &round->setup.mechanisms, &ignored) >= 0 &&
+           round_is_conclusive(round);
+}
+
+static void attempt_from_json(Json *json, Attempt *attempt) {
+    Json *best = json_get_typed(json, "best_ipc", json_type_object);
+    size_t i = 0;
+
+    attempt->time_s = json_get_time(json, "time");
+    attempt->cpu_ms = fmax(json_get_number(json, "cpu_ms"), 0);
+    if (!best)
+        return;
+    json_object_object_foreach (best, kind, value)
+        if (value && i < CORE_KIND_LIMIT) {
+            STRING_SET(attempt->kinds[i], kind);
+            attempt->best_ipc[i++] = fmax(json_get_number(best, kind), 0);
+        }
+}
+
+/* Timings can be taken again, so a round that makes no sense is dropped and is no reason to distrust the
+ * file. */
+void rounds_from_json(Json *object, Rounds *ret) {
+    JSON_FOREACH (json, json_get(object, "rounds")) {
+        Round round = {0};
+        if (ret->conclusive.count < ROUND_LIMIT && round_from_json(json, &round))
+            *LIST_ADD(&ret->conclusive) = round;
+    }
+    JSON_FOREACH (json, json_get(object, "attempts"))
+        if (ret->attempts.count < ATTEMPT_LIMIT)
+            attempt_from_json(json, LIST_ADD(&ret->attempts));
+}

@@ -1,0 +1,83 @@
+/* Probe rounds: what was timed, under which kernel and sandbox, and what several rounds agree on. */
+#pragma once
+
+#include "cost/mechanisms.h"
+
+#define CORE_KIND_LIMIT 2
+#define PROBE_TIME_LIMIT_S 30
+#define ROUND_LIMIT 32
+#define ATTEMPT_LIMIT 40
+
+/* All that an update can change. */
+typedef struct Setup {
+    char kernel[72];
+    char microcode[16];
+    uint64_t hash; /* of these, the build and the parameters */
+    MechanismSet mechanisms;
+} Setup;
+
+Setup setup_of(const Snapshot *snapshot);
+bool setup_equal(const Setup *a, const Setup *b);
+
+/* NaN where there is no figure. */
+typedef struct Timings {
+    double cycles[PROBE_COUNT];
+    double cycle_ns;
+} Timings;
+
+Timings timings_none(void);
+
+typedef struct CoreRound {
+    char kind[16];
+    double best_ipc;
+    double gate_ipc;
+    Timings timings;
+} CoreRound;
+
+typedef struct Round {
+    int64_t time_s;
+    Setup setup;
+    char sandbox[160]; /* seccomp and speculation state; only rounds that agree in it are compared */
+    double cpu_ms;
+    size_t core_count;
+    CoreRound cores[CORE_KIND_LIMIT];
+} Round;
+
+/* Every try, conclusive or not: the gate's reference and the daily budget come from these. */
+typedef struct Attempt {
+    int64_t time_s;
+    double cpu_ms;
+    char kinds[CORE_KIND_LIMIT][16];
+    double best_ipc[CORE_KIND_LIMIT];
+} Attempt;
+
+typedef struct Rounds {
+    LIST(Round) conclusive; /* oldest first */
+    LIST(Attempt) attempts;
+} Rounds;
+
+void rounds_clear(Rounds *rounds);
+
+/* From mitaudit-probe's output. */
+int round_from_probe(Json *output, const Snapshot *snapshot, Round *ret, Error *error);
+bool round_is_conclusive(const Round *round);
+
+/* Records the attempt, and the round itself if it was conclusive. */
+void rounds_add(Rounds *rounds, const Round *round);
+
+/* What to tell mitaudit-probe about earlier rounds. */
+char *rounds_request(const Rounds *rounds);
+
+const Round *rounds_latest(const Rounds *rounds, const Setup *setup);
+
+/* Whether two rounds were timed alike: in the same sandbox, on the same cores, at the same gate. */
+bool rounds_comparable(const Round *a, const Round *b);
+
+/* The median over this setup's rounds, and the mean over kinds of core. Returns how many rounds. */
+size_t rounds_timings(const Rounds *rounds, const Setup *setup, Timings *ret);
+
+/* Sorts the values. NaN if there are none. */
+double median(double *values, size_t count);
+
+void rounds_to_json(const Rounds *rounds, Json *object);
+void rounds_from_json(Json *object, Rounds *ret);

@@ -1,0 +1,34 @@
+/* Runs every probe on one kind of core, in short batches spread over seconds, and keeps the batches
+ * during which the gate was open. */
+#pragma once
+
+#include "cores.h"
+#include "probe.h"
+
+#define PROBE_LIMIT 20
+
+typedef struct Result {
+    const char *name;
+    const char *reason; /* NULL if conclusive */
+    double cycles;
+    double ns;
+    double spread; /* between the quartiles, as a fraction */
+    size_t batches;
+} Result;
+
+typedef struct Run {
+    const CoreKind *kind;
+    double budget_ms;     /* of CPU time */
+    double reference_ipc; /* from earlier rounds, or 0; raised if this round does better */
+    bool no_sibling;      /* nothing else can share the core, so this round's best needs no reference */
+
+    int cpu;
+    double best_ipc;
+    size_t result_count;
+    Result results[PROBE_LIMIT];
+} Run;
+
+int harness_run(Run *run);
+
+/* Of this process and the children that it has reaped. */
+double cpu_time_ms(void);
