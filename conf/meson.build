@@ -1,0 +1,9 @@
+subdir('baselines')
+
+install_data('mitaudit.catalog', install_dir: prefix / 'lib/systemd/catalog')
+install_data('mitaudit.bash', rename: 'mitaudit', install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('mitaudit.conf', 'prometheus/mitaudit.rules.yml', 'prometheus/alertmanager.yml', 'ansible/mitaudit.yml',
+  install_dir: data_dir / 'examples')
+install_data('hooks/mail', 'hooks/webhook', 'ansible/mitaudit.fact', install_dir: data_dir / 'examples', install_mode: 'rwxr-xr-x')
+
+meson.add_install_script('install.sh', meson.current_source_dir() / 'mitaudit.conf', config_dir)

@@ -1,0 +1,51 @@
+# bash completion for mitaudit(8)
+# shellcheck shell=bash
+
+_mitaudit() {
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    local verb='' action='' words='' kind='' flaws='' path i
+
+    for ((i = 1; i < COMP_CWORD; i++)); do
+        case ${COMP_WORDS[i]} in
+        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after) ((i++)) ;;
+        --) kind=-c ;;
+        -*) ;;
+        *) [[ $verb ]] && action=${action:-${COMP_WORDS[i]}} || verb=${COMP_WORDS[i]} ;;
+        esac
+    done
+    for path in /sys/devices/system/cpu/vulnerabilities/*; do
+        [[ -e $path ]] && flaws+=" ${path##*/}"
+    done
+
+    case $kind:$previous:$current:$verb:$action in
+    -c:*) ;;
+    :--root:* | :--state-dir:*) kind=-d ;;
+    :--config:* | :--html:* | :--csv:*) kind=-f ;;
+    :--flaw:*) words=$flaws ;;
+    :--since:* | :--reason:* | :--silent-after:*) ;;
+    :*:-*:*:*)
+        words='--json --config --state-dir --root --help --version'
+        case $verb in
+        status | '') words+=' --prometheus' ;;
+        history) words+=' --since' ;;
+        ack) words+=' --reason' ;;
+        fleet) words+=' --flaw --html --csv --silent-after' ;;
+        daemon) words+=' --once' ;;
+        esac
+        ;;
+    *::) words='status diff check history ack config probe cost baseline next-boot fleet daemon' ;;
+    *:status: | *:ack:) words=$flaws ;;
+    *:baseline:) words='list show export' ;;
+    *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk 'NR > 1 && /^  [^ ]/ { print $1 }') ;;
+    *:diff:* | *:fleet:* | *:config:) kind=-f ;;
+    esac
+
+    if [[ $kind ]]; then
+        compopt -o filenames 2>/dev/null
+        mapfile -t COMPREPLY < <(compgen "$kind" -- "$current")
+    else
+        mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+    fi
+}
+
+complete -F _mitaudit mitaudit

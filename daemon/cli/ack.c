@@ -1,0 +1,92 @@
+/* Only the holder of the state folder's lock writes: the daemon if it runs, and otherwise this verb. */
+#include <pwd.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cli/cli.h"
+#include "service/control.h"
+
+enum {
+    /* A daemon that is starting, or a single run, holds the lock without listening. */
+    TRIES = 300,
+    PAUSE_US = 50000,
+};
+
+static const char *who(void) {
+    const struct passwd *account = getpwuid(getuid());
+
+    if (getuid() == 0 && !is_empty(getenv("SUDO_USER")))
+        return getenv("SUDO_USER");
+    return account ? account->pw_name : "an unknown user";
+}
+
+static int ask_daemon(const char *folder, const Acknowledgement *ack, Strings *ids, Error *error) {
+    AUTO_JSON Json *request = json_new_document(), *answer = NULL;
+
+    json_put_string(request, "request", "ack");
+    json_put_string(request, "target", ack->target);
+    json_put_string(request, "user", ack->user);
+    json_put_string(request, "reason", ack->reason);
+
+    const int r = control_ask(folder, request, &answer, error);
+    if (r < 0)
+        return r;
+    json_get_strings(answer, "acknowledged", ids);
+    return json_get_string(answer, "error") ? error_set(error, EIO, "%s", json_get_string(answer, "error"))
+                                            : 0;
+}
+
+static int write_state(const char *folder, const Acknowledgement *ack, Strings *ids, Error *error) {
+    CLEANUP(store_clear) Store store = STORE_INIT(folder);
+    CLEANUP(auditor_clear) Auditor auditor = {0};
+    AUTO_STRINGS Strings problems = {0};
+
+    int r = path_is_folder(folder) ? store_lock(&store, error) : 0;
+    if (r < 0)
+        return r == -EACCES ? error_prefix(error, r, "this needs root") : r;
+    store_load(&store, &auditor.state, &problems);
+    if (store.frozen)
+        return error_set(error, EPERM, "%s", problems.items[0]);
+    fail_on_problems(&problems);
+    r = auditor_acknowledge(&auditor, ack, ids, error);
+    return r >= 0 && auditor.state.dirty ? store_save(&store, &auditor.state, error) : r;
+}
+
+int verb_ack(const Invocation *invocation) {
+    const Acknowledgement ack = {operand(invocation, 0), who(), invocation->options[OPTION_REASON],
+                                 now_read().real_s};
+    const char *folder = state_folder(invocation);
+    AUTO_STRINGS Strings ids = {0};
+    Error error;
+    int r = -EBUSY;
+
+    if (!folder)
+        return fail("with --root, ack needs --state-dir");
+    if (strlen(or_empty(ack.reason)) >= REASON_LIMIT_BYTES ||
+        strlen(or_empty(ack.target)) >= REASON_LIMIT_BYTES)
+        return fail("the reason or the name is longer than the limit of %d bytes", REASON_LIMIT_BYTES - 1);
+    if (ack.target && !ack.target[0])
+        return fail("the alert's id or the flaw is empty");
+    for (int tries = 0; r == -EBUSY && tries < TRIES; tries++) {
+        usleep(tries > 0 ? PAUSE_US : 0);
+        r = ask_daemon(folder, &ack, &ids, &error);
+        if (r == -ESRCH)
+            r = write_state(folder, &ack, &ids, &error);
+    }
+    if (r < 0)
+        return fail("%s", error.text);
+
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = json_new_document();
+        json_put_strings(document, "acknowledged", &ids);
+        print_json(document);
+        return EXIT_SUCCESS;
+    }
+    FOREACH (id, &ids)
+        printf("Acknowledged %s%s%s.\n",
+               ack.target && strcasecmp(ack.target, *id) != 0 ? ack.target : "alert",
+               ack.target && strcasecmp(ack.target, *id) != 0 ? " in alert " : " ", *id);
+    if (ids.count == 0)
+        puts("No such alert is open.");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,54 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "cost/usage.h"
+#include "output/cost.h"
+
+/* Like time(1), it reports on standard error and leaves the command's output alone. JSON is asked for by
+ * programs, and follows on standard output. */
+static int cost_of_command(const Invocation *invocation, const Estimate *estimate) {
+    CommandRun run;
+    Error error;
+
+    if (usage_measure(invocation->command, &run, &error) < 0) {
+        fail("%s", error.text);
+        return run.exit_status;
+    }
+
+    const CommandCost cost = command_cost(estimate, &run.usage);
+    if (invocation->options[OPTION_JSON]) {
+        print_json(command_cost_to_json(estimate, &run, &cost));
+    } else {
+        AUTO_FREE char *text = command_cost_text(estimate, &run, &cost);
+        fputs(text, stderr);
+    }
+    return run.exit_status;
+}
+
+int verb_cost(const Invocation *invocation) {
+    AUTO_ESTIMATE Estimate estimate = {0};
+    AUTO_VIEW View view = {0};
+    const State *state = &view.auditor.state;
+    Error error;
+
+    if (invocation->command && !invocation->command[0])
+        return fail("no command follows '--'");
+    if (view_load(invocation, NEED_STATE | NEED_BASELINES | NEED_MACHINE, &view, &error) < 0)
+        return fail("%s", error.text);
+
+    /* Where the service has tried, its rounds stand; a failure only leaves the estimate modelled. */
+    if (!invocation->options[OPTION_ROOT] && view.auditor.config.probes_enabled &&
+        state->rounds.attempts.count == 0 && view_probe(&view, NULL, &error) < 0)
+        fail("%s", error.text);
+    estimate_make(&state->snapshot, &view.auditor.baselines, &state->rounds, &estimate);
+    if (invocation->command) {
+        fail_on_problems(&view.problems);
+        return cost_of_command(invocation, &estimate);
+    }
+    if (invocation->options[OPTION_JSON])
+        print_json(estimate_to_json(&estimate));
+    else
+        estimate_print(&estimate);
+    return fail_on_problems(&view.problems);
+}

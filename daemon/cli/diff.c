@@ -1,0 +1,42 @@
+#include <stdio.h>
+
+#include "base/file.h"
+#include "cli/cli.h"
+
+static int load(const char *path, Snapshot *ret, Error *error) {
+    AUTO_JSON Json *document = NULL;
+
+    if (path_is_folder(path))
+        return snapshot_read(path, 0, ret, error);
+
+    int r = status_document_read(path, &document, error);
+    if (r < 0)
+        return r;
+    r = snapshot_from_json(document, ret, error);
+    return r < 0 ? error_prefix(error, r, path) : 0;
+}
+
+int verb_diff(const Invocation *invocation) {
+    AUTO_SNAPSHOT Snapshot before = {0}, after = {0};
+    AUTO_DIFF Diff diff = {0};
+    Error error;
+
+    if (load(operand(invocation, 0), &before, &error) < 0 || load(operand(invocation, 1), &after, &error) < 0)
+        return fail("%s", error.text);
+    /* Two single looks, not a series: an empty folder here is a kernel that knows none of the flaws. */
+    if (after.vulnerabilities.count > 0)
+        snapshot_remember(&after, &before);
+    diff_snapshots(&before, &after, &diff);
+
+    AUTO_FREE char *sentence = change_sentence(&diff);
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = json_new_document();
+        json_put_string(document, "message", sentence);
+        diff_to_json(&diff, document);
+        print_json(document);
+    } else {
+        puts(sentence);
+        diff_print(&diff);
+    }
+    return diff_severity(&diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;
+}

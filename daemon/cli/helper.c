@@ -1,0 +1,91 @@
+/* The jobs that the service's other units run. They are not for people, and no part of the interface. */
+#include <stdio.h>
+
+#include "base/file.h"
+#include "build_config.h"
+#include "cli/cli.h"
+#include "service/control.h"
+#include "service/hooks.h"
+#include "service/metrics_file.h"
+
+#define METRICS_RECORD MITAUDIT_STATE_DIR "-metrics/link"
+
+static int answer(Json *owned) {
+    puts(json_compact(owned));
+    json_object_put(owned);
+    return EXIT_SUCCESS;
+}
+
+static int run_hooks(const Invocation *invocation) {
+    AUTO_FREE char *folder = path_parent(or_else(invocation->options[OPTION_CONFIG], MITAUDIT_CONFIG_FILE));
+    AUTO_JSON Json *request = NULL;
+    AUTO_TEXT Text text = {0};
+    Error error;
+
+    const int r = descriptor_read_all(STDIN_FILENO, JSON_LIMIT_BYTES, &text);
+    if (r < 0)
+        return fail("cannot read the request: %s", strerror(-r));
+    if (json_parse(text.data, text.length, &request, &error) < 0)
+        return fail("the request is damaged: %s", error.text);
+    return answer(hooks_deliver(folder, request));
+}
+
+/* It runs as root, so it takes no request at all. */
+static int read_boot_files(const Invocation *invocation) {
+    CLEANUP(boot_entry_clear) BootEntry entry;
+    Json *document = json_new_document();
+
+    boot_entry_find(invocation->options[OPTION_ROOT], &entry);
+    boot_entry_to_json(&entry, document);
+    return answer(document);
+}
+
+/* A service that is not running will look at the boot files when it starts. */
+static int report_boot_change(const Invocation *invocation) {
+    AUTO_JSON Json *request = json_new_document(), *reply = NULL;
+    Error error;
+
+    json_put_string(request, "request", "boot-files-changed");
+    const int r = control_ask(or_else(state_folder(invocation), MITAUDIT_STATE_DIR), request, &reply, &error);
+    return r < 0 && r != -ESRCH ? fail("%s", error.text) : EXIT_SUCCESS;
+}
+
+static int link_metrics(const Invocation *invocation) {
+    AUTO_STRINGS Strings problems = {0};
+    AUTO_CONFIG Config config;
+    Error error;
+
+    /* The service reports a bad configuration, and on a reload keeps the old one; so does the link. */
+    config_load(invocation->options[OPTION_CONFIG], &config, &problems);
+    if (problems.count > 0 && !config.metrics_directory)
+        return EXIT_SUCCESS;
+    if (metrics_link(config.metrics_directory, MITAUDIT_STATE_DIR, METRICS_RECORD, &error) < 0)
+        return fail("cannot link the metrics into [metrics] directory: %s", error.text);
+    return EXIT_SUCCESS;
+}
+
+static int unlink_metrics(const Invocation *invocation) {
+    Error error;
+
+    (void)invocation;
+    return metrics_link(NULL, MITAUDIT_STATE_DIR, METRICS_RECORD, &error) < 0 ? fail("%s", error.text)
+                                                                              : EXIT_SUCCESS;
+}
+
+int verb_helper(const Invocation *invocation) {
+    static const struct {
+        const char *name;
+        int (*run)(const Invocation *invocation);
+    } jobs[] = {
+        {"hook", run_hooks},
+        {"boot", read_boot_files},
+        {"boot-changed", report_boot_change},
+        {"link-metrics", link_metrics},
+        {"unlink-metrics", unlink_metrics},
+    };
+
+    FOREACH_ROW (job, jobs)
+        if (streq(job->name, operand(invocation, 0)))
+            return job->run(invocation);
+    return fail("unknown helper '%s'", operand(invocation, 0));
+}

@@ -1,0 +1,39 @@
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static void print_next_boot(const NextBoot *next, const char *sentence) {
+    puts(sentence);
+    if (!next->known)
+        return;
+    printf("Entry: %s (%s)\nKernel: %s\n", next->title, next->loader,
+           or_else(next->kernel, "its image does not tell"));
+    parameters_print(&next->parameters);
+    diff_print(&next->diff);
+}
+
+int verb_next_boot(const Invocation *invocation) {
+    CLEANUP(next_boot_clear) NextBoot next = {0};
+    AUTO_VIEW View view = {0};
+    Error error;
+
+    if (view_load(invocation, NEED_STATE | NEED_MACHINE, &view, &error) < 0)
+        return fail("%s", error.text);
+    view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
+    next_boot_predict(&view.auditor.state.snapshot, &view.auditor.state.boot_entry,
+                      &view.auditor.config.policy, &next);
+
+    AUTO_FREE char *sentence = next_boot_sentence(&next);
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = json_new_document();
+        json_put_string(document, "message", sentence);
+        next_boot_to_json(&next, document);
+        print_json(document);
+    } else {
+        print_next_boot(&next, sentence);
+    }
+    /* "No change" would be a guess, so not knowing counts as trouble. */
+    if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next.known)
+        return EXIT_TROUBLE;
+    return diff_severity(&next.diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;
+}

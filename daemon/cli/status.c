@@ -1,0 +1,45 @@
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static int explain(const Report *report, const Invocation *invocation) {
+    AUTO_JSON Json *explanation = NULL;
+    Error error;
+
+    if (explanation_make(report, operand(invocation, 0), &explanation, &error) < 0)
+        return fail("%s", error.text);
+    if (invocation->options[OPTION_JSON])
+        print_json(TAKE(explanation));
+    else
+        explanation_print(explanation);
+    return EXIT_SUCCESS;
+}
+
+int verb_status(const Invocation *invocation) {
+    const bool as_metrics = invocation->options[OPTION_PROMETHEUS];
+    CLEANUP(report_clear) Report report = {0};
+    AUTO_VIEW View view = {0};
+    Error error;
+
+    if (as_metrics && (invocation->options[OPTION_JSON] || operand(invocation, 0)))
+        return fail("--prometheus goes with neither --json nor a flaw");
+    if (view_load(invocation, NEED_STATE | NEED_BASELINES | NEED_MACHINE, &view, &error) < 0)
+        return fail("%s", error.text);
+    /* The boot files are large, and the service has usually read them already. */
+    if (!view.auditor.state.has_boot_entry && !operand(invocation, 0))
+        view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
+    auditor_report(&view.auditor, &report);
+
+    int status = EXIT_SUCCESS;
+    if (operand(invocation, 0)) {
+        status = explain(&report, invocation);
+    } else if (as_metrics) {
+        AUTO_FREE char *metrics = report_to_metrics(&report);
+        fputs(metrics, stdout);
+    } else if (invocation->options[OPTION_JSON]) {
+        print_json(report_to_json(&report));
+    } else {
+        report_print(&report);
+    }
+    return fail_on_problems(&view.problems) | status;
+}

@@ -1,0 +1,235 @@
+#include "output/entry.h"
+
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <math.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <systemd/sd-journal.h>
+
+#include "output/cost.h"
+
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+static const int priorities[SEVERITY_COUNT] = {
+    [SEVERITY_NONE] = LOG_INFO,
+    [SEVERITY_NOTICE] = LOG_NOTICE,
+    [SEVERITY_WARNING] = LOG_WARNING,
+    [SEVERITY_CRITICAL] = LOG_CRIT,
+};
+
+Entry entry_new(Event event, int priority, const char *message) {
+    Entry entry = {0};
+
+    strings_add_owned(&entry, string_format("MESSAGE=%s", message));
+    strings_add_owned(&entry, string_format("MESSAGE_ID=%s", events[event].message_id));
+    strings_add_owned(&entry, string_format("PRIORITY=%d", priority));
+    strings_add(&entry, "SYSLOG_IDENTIFIER=mitaudit");
+    entry_add(&entry, "EVENT", events[event].name);
+    return entry;
+}
+
+static Entry entry_from_sentence(Event event, int priority, char *owned) {
+    AUTO_FREE char *sentence = owned;
+
+    return entry_new(event, priority, sentence);
+}
+
+void entry_add(Entry *entry, const char *name, const char *value) {
+    if (!is_empty(value))
+        strings_add_owned(entry, string_format("MITAUDIT_%s=%s", name, value));
+}
+
+static void add_owned(Entry *entry, const char *name, char *owned) {
+    entry_add(entry, name, owned);
+    free(owned);
+}
+
+static void add_number(Entry *entry, const char *name, double value, int decimals) {
+    if (!isnan(value))
+        add_owned(entry, name, string_format("%.*f", decimals, value));
+}
+
+static void add_json(Entry *entry, Json *owned) {
+    entry_add(entry, "JSON", json_compact(owned));
+    json_object_put(owned);
+}
+
+const char *entry_get(const Entry *entry, const char *field) {
+    FOREACH (item, entry) {
+        const char *rest = starts_with(*item, field);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
+int entry_priority(const Entry *entry) {
+    return (int)strtol(or_else(entry_get(entry, "PRIORITY"), "6"), NULL, 10);
+}
+
+Entry entry_for_status(const Report *report) {
+    static const char *const fields[VERDICT_COUNT] = {"NOT_AFFECTED", "MITIGATED", "PARTIAL", "VULNERABLE",
+                                                      "UNKNOWN"};
+    const Snapshot *snapshot = report->snapshot;
+    AUTO_FREE char *sentence = status_sentence(snapshot, &report->findings);
+    const size_t open = report->alerts->count;
+    Entry entry = entry_from_sentence(
+        EVENT_STATUS, LOG_INFO,
+        open > 0 ? string_format("%s %zu open alert%s.", sentence, open, plural(open)) : TAKE(sentence));
+    Text names[VERDICT_COUNT] = {0};
+
+    FOREACH (vulnerability, &snapshot->vulnerabilities) {
+        Text *list = &names[vulnerability_verdict(vulnerability)];
+        text_separate(list, " ");
+        text_add(list, "%s", vulnerability->name);
+    }
+    for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        add_owned(&entry, fields[verdict], text_take(&names[verdict]));
+    entry_add(&entry, "HOST", or_else(snapshot->host.machine_id, snapshot->host.name));
+    entry_add(&entry, "KERNEL", snapshot->host.kernel);
+    add_owned(&entry, "CPU", cpu_short_name(&snapshot->cpu));
+    entry_add(&entry, "MICROCODE", microcode_format(snapshot->cpu.microcode).text);
+    add_owned(&entry, "PARAMETERS", parameters_join(&snapshot->parameters));
+    add_number(&entry, "OPEN_ALERTS", (double)open, 0);
+    add_json(&entry, report_to_json(report));
+    return entry;
+}
+
+Entry entry_for_policy(const Report *report) {
+    AUTO_STRINGS Strings names = {0}, remedies = {0};
+    Severity worst = SEVERITY_NONE;
+
+    FOREACH (finding, &report->findings)
+        if (!finding->waived) {
+            worst = MAX(worst, finding->severity);
+            strings_add(&names, finding->name);
+            strings_add_once(&remedies, remedy_names[finding->remedy]);
+        }
+
+    /* Priority 2 is kept for the moment at which protection is lost. */
+    Entry entry = entry_from_sentence(EVENT_POLICY, worst != SEVERITY_NONE ? LOG_WARNING : LOG_NOTICE,
+                                      policy_sentence(&report->findings, &report->expiry_notes));
+    Json *json = json_new_document();
+    entry_add(&entry, "SEVERITY", severity_names[worst]);
+    add_owned(&entry, "FLAWS", strings_join(&names, " "));
+    add_owned(&entry, "REMEDIES", strings_join(&remedies, " "));
+    findings_to_json(&report->findings, json_put_array(json, "findings"));
+    add_json(&entry, json);
+    return entry;
+}
+
+Entry entry_for_cost(const Estimate *estimate) {
+    const WorkloadCost *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+    Entry entry = entry_from_sentence(EVENT_COST, LOG_INFO, cost_sentence(estimate));
+
+    add_number(&entry, "SLOWDOWN", desktop->slowdown.mid, 4);
+    add_number(&entry, "SLOWDOWN_LOW", desktop->slowdown.low, 4);
+    add_number(&entry, "SLOWDOWN_HIGH", desktop->slowdown.high, 4);
+    entry_add(&entry, "EVIDENCE", evidence_names[desktop->evidence]);
+    entry_add(&entry, "BASELINE", estimate->baseline ? estimate->baseline->name : NULL);
+    add_owned(&entry, "MECHANISMS", mechanisms_format(estimate->prices.active, " "));
+    add_owned(&entry, "NOT_INCLUDED", strings_join(&estimate->not_included, " "));
+    add_number(&entry, "ROUNDS", (double)estimate->round_count, 0);
+    add_json(&entry, estimate_to_json(estimate));
+    return entry;
+}
+
+Entry entry_for_step(const Step *step) {
+    Entry entry = entry_from_sentence(EVENT_COST_CHANGE, LOG_NOTICE, step_sentence(step));
+
+    entry_add(&entry, "PROBE", probe_infos[step->moves[0].probe].name);
+    add_number(&entry, "BEFORE", step->moves[0].before_cycles, 1);
+    add_number(&entry, "AFTER", step->moves[0].after_cycles, 1);
+    add_owned(&entry, "MECHANISMS",
+              mechanisms_format(step->before->mechanisms ^ step->after->mechanisms, " "));
+    entry_add(&entry, "KERNEL", step->after->kernel);
+    return entry;
+}
+
+static void add_diff(Entry *entry, const Diff *diff) {
+    static const char *const fields[KIND_COUNT] = {
+        [KIND_METHOD] = "METHOD",
+        [KIND_STRENGTHENED] = "STRENGTHENED",
+        [KIND_EXPOSED] = "EXPOSED",
+        [KIND_WEAKENED] = "WEAKENED",
+    };
+    AUTO_STRINGS Strings flaws = {0}, causes = {0};
+
+    entry_add(entry, "SEVERITY", severity_names[diff_severity(diff)]);
+    for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--) {
+        AUTO_STRINGS Strings names = {0};
+        FOREACH (change, &diff->changes)
+            if (change->kind == kind) {
+                strings_add(&names, change->name);
+                strings_add(&flaws, change->name);
+            }
+        add_owned(entry, fields[kind], strings_join(&names, " "));
+    }
+    add_owned(entry, "FLAWS", strings_join(&flaws, " "));
+    FOREACH (cause, &diff->causes)
+        strings_add(&causes, cause_names[cause->kind]);
+    add_owned(entry, "CAUSES", strings_join(&causes, " "));
+    if (diff->causes.count > 0) {
+        entry_add(entry, "CAUSE", causes.items[0]);
+        entry_add(entry, "BEFORE", diff->causes.items[0].before);
+        entry_add(entry, "AFTER", diff->causes.items[0].after);
+    }
+}
+
+Entry entry_for_change(const Diff *diff) {
+    Entry entry = entry_from_sentence(EVENT_CHANGE, priorities[diff_severity(diff)], change_sentence(diff));
+    Json *json = json_new_document();
+
+    add_diff(&entry, diff);
+    diff_to_json(diff, json);
+    add_json(&entry, json);
+    return entry;
+}
+
+Entry entry_for_next_boot(const NextBoot *next) {
+    Entry entry = entry_from_sentence(EVENT_NEXT_BOOT, LOG_WARNING, next_boot_sentence(next));
+    Json *json = json_new_document();
+
+    add_diff(&entry, &next->diff);
+    entry_add(&entry, "NEXT_KERNEL", next->kernel);
+    next_boot_to_json(next, json);
+    add_json(&entry, json);
+    return entry;
+}
+
+Sink sink_detect(void) {
+    struct stat info;
+
+    if (fstat(STDERR_FILENO, &info) < 0)
+        return SINK_TEXT;
+    AUTO_FREE char *stream =
+        string_format("%llu:%llu", (unsigned long long)info.st_dev, (unsigned long long)info.st_ino);
+    return streq(getenv("JOURNAL_STREAM"), stream) ? SINK_JOURNAL : SINK_TEXT;
+}
+
+static int send_to_journal(const Entry *entry) {
+    AUTO_FREE struct iovec *fields = allocated(calloc(entry->count + 1, sizeof *fields));
+
+    /* Without its socket, sd_journal_sendv() drops the entry and reports success. */
+    if (access(JOURNAL_SOCKET, F_OK) < 0)
+        return -errno;
+    for (size_t i = 0; i < entry->count; i++)
+        fields[i] = (struct iovec){entry->items[i], strlen(entry->items[i])};
+    return sd_journal_sendv(fields, (int)entry->count);
+}
+
+int entry_send(const Entry *entry, Sink sink) {
+    if (sink == SINK_JOURNAL)
+        return send_to_journal(entry);
+
+    AUTO_JSON Json *json = json_new_document();
+    FOREACH (field, entry) {
+        AUTO_FREE char *name = allocated(strndup(*field, strcspn(*field, "=")));
+        json_put_string(json, name, entry_get(entry, name));
+    }
+    const bool is_trouble = streq(entry_get(entry, "MITAUDIT_EVENT"), events[EVENT_TROUBLE].name);
+    FILE *stream = sink == SINK_TEXT && is_trouble ? stderr : stdout;
+    fprintf(stream, "%s\n", sink == SINK_JSON ? json_compact(json) : or_empty(entry_get(entry, "MESSAGE")));
+    return fflush(stream) == 0 ? 0 : -errno;
+}

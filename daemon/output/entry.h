@@ -1,0 +1,36 @@
+/* Journal entries: a message that reads well alone, and the same facts as MITAUDIT_* fields. */
+#pragma once
+
+#include <syslog.h>
+
+#include "base/events.h"
+#include "output/report.h"
+
+/* Fields as "NAME=value". */
+typedef Strings Entry;
+
+Entry entry_new(Event event, int priority, const char *message);
+
+/* Adds MITAUDIT_NAME, unless the value is empty. */
+void entry_add(Entry *entry, const char *name, const char *value);
+
+const char *entry_get(const Entry *entry, const char *field);
+int entry_priority(const Entry *entry);
+
+Entry entry_for_status(const Report *report);
+Entry entry_for_policy(const Report *report);
+Entry entry_for_cost(const Estimate *estimate);
+Entry entry_for_step(const Step *step);
+Entry entry_for_change(const Diff *diff);
+Entry entry_for_next_boot(const NextBoot *next);
+
+typedef enum Sink {
+    SINK_JOURNAL,
+    SINK_TEXT, /* the message, on standard output */
+    SINK_JSON, /* the fields as one object a line */
+} Sink;
+
+/* The journal if that is where standard error goes, and otherwise text. */
+Sink sink_detect(void);
+
+int entry_send(const Entry *entry, Sink sink);

@@ -1,0 +1,152 @@
+/* The Prometheus text format, for node_exporter's textfile collector: no timestamps on samples, no
+ * series twice, and no label that tells one machine from another. */
+#include <math.h>
+
+#include "build_config.h"
+#include "output/report.h"
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct Family {
+    Text *text;
+    const char *name;
+    Strings series;
+} Family;
+
+static void family_clear(Family *family) {
+    strings_clear(&family->series);
+}
+#define AUTO_FAMILY CLEANUP(family_clear)
+
+static Family begin(Text *text, const char *name, const char *help) {
+    text_add(text, "# HELP mitaudit_%s %s\n# TYPE mitaudit_%s gauge\n", name, help, name);
+    return (Family){text, name};
+}
+
+/* Labels come as name, value, name, value. A value must not be NULL. */
+static void sample(Family *family, double value, const char *const *labels) {
+    AUTO_TEXT Text series = {0};
+
+    for (; labels && *labels; labels += 2) {
+        text_add(&series, "%s%s=\"", series.length > 0 ? "," : "{", labels[0]);
+        for (const char *at = labels[1]; *at; at++)
+            text_add(&series, "%s%c", strchr("\\\"", *at) ? "\\" : "", *at);
+        text_add(&series, "\"%s", labels[2] ? "" : "}");
+    }
+    if (isnan(value) || strings_contain(&family->series, text_string(&series)))
+        return;
+    strings_add(&family->series, text_string(&series));
+    text_add(family->text, value == floor(value) ? "mitaudit_%s%s %.0f\n" : "mitaudit_%s%s %.4f\n",
+             family->name, text_string(&series), value);
+}
+
+static void single(Text *text, const char *name, const char *help, double value, const char *const *labels) {
+    AUTO_FAMILY Family family = begin(text, name, help);
+
+    sample(&family, value, labels);
+}
+
+static void add_verdicts(Text *text, const Snapshot *snapshot) {
+    AUTO_FAMILY Family family =
+        begin(text, "vulnerability_info", "The verdict on each flaw that the kernel reports.");
+
+    FOREACH (vulnerability, &snapshot->vulnerabilities) {
+        Status status;
+        status_parse(vulnerability->name, vulnerability->raw, &status);
+        sample(&family, 1,
+               LABELS("codename", vulnerability->name, "verdict", verdict_names[status.verdict], "technique",
+                      status.parts[0].technique));
+    }
+}
+
+static void add_alerts(Text *text, const Alerts *alerts) {
+    AUTO_FAMILY Family counts = begin(
+        text, "alerts_open", "Open alerts: critical if protection was lost, warning if a gap came to light.");
+
+    for (Severity severity = SEVERITY_WARNING; severity < SEVERITY_COUNT; severity++) {
+        double count = 0;
+        FOREACH (alert, alerts)
+            count += alert->severity == severity;
+        sample(&counts, count, LABELS("severity", severity_names[severity]));
+    }
+
+    AUTO_FAMILY Family causes = begin(text, "alert_info", "The cause of each open alert.");
+    FOREACH (alert, alerts) {
+        AUTO_FREE char *update = update_name(alert->cause, alert->kernel, alert->cause_text);
+        sample(&causes, 1,
+               LABELS("severity", severity_names[alert->severity], "cause", or_else(alert->cause, "unknown"),
+                      "update", update));
+    }
+}
+
+static void add_policy(Text *text, const Findings *findings) {
+    AUTO_FAMILY Family counts = begin(text, "findings", "Policy findings without a waiver.");
+
+    for (Severity severity = SEVERITY_WARNING; severity < SEVERITY_COUNT; severity++) {
+        double count = 0;
+        FOREACH (finding, findings)
+            count += finding->severity == severity && !finding->waived;
+        sample(&counts, count, LABELS("severity", severity_names[severity]));
+    }
+
+    AUTO_FAMILY Family each = begin(text, "finding_info", "Each policy finding and its remedy.");
+    FOREACH (finding, findings)
+        sample(&each, 1,
+               LABELS("codename", finding->name, "kind", finding_kind_names[finding->kind], "severity",
+                      severity_names[finding->severity], "remedy", remedy_names[finding->remedy], "waived",
+                      finding->waived ? "true" : "false"));
+}
+
+static void add_next_boot(Text *text, const NextBoot *next) {
+    const Cause *cause =
+        next_boot_is_weaker(next) && next->diff.causes.count > 0 ? next->diff.causes.items : NULL;
+    AUTO_FREE char *update = cause ? update_name(cause_names[cause->kind], next->kernel, cause->text) : NULL;
+
+    single(text, "next_boot_known", "Whether the next boot's entry could be found.", next->known, NULL);
+    single(text, "next_boot_weaker", "Whether the next boot will be less protected than this one.",
+           next_boot_is_weaker(next),
+           cause ? LABELS("cause", cause_names[cause->kind], "update", update) : NULL);
+}
+
+static void add_cost(Text *text, const Report *report) {
+    static const char *const families[][2] = {
+        {"cost_slowdown_ratio", "Estimated time with mitigations over time without, less one."},
+        {"cost_slowdown_low_ratio", "The low end of the estimate's range."},
+        {"cost_slowdown_high_ratio", "The high end of the estimate's range."},
+    };
+    const CostChange *change = report->cost_change;
+
+    for (size_t i = 0; i < ELEMENTS(families); i++) {
+        AUTO_FAMILY Family family = begin(text, families[i][0], families[i][1]);
+        for (Workload workload = 0; workload < WORKLOAD_COUNT; workload++) {
+            const WorkloadCost *cost = &report->estimate.workloads[workload];
+            const double values[] = {cost->slowdown.mid, cost->slowdown.low, cost->slowdown.high};
+            sample(&family, values[i],
+                   LABELS("workload", workload_names[workload], "evidence", evidence_names[cost->evidence]));
+        }
+    }
+    if (change->time_s == 0)
+        return;
+    single(text, "cost_change_ratio", "By how much the latest update moved a probe's measured time.",
+           change->ratio, LABELS("probe", change->probe, "update", change->cause));
+    single(text, "cost_change_timestamp_seconds", "When that was found.", (double)change->time_s, NULL);
+}
+
+char *report_to_metrics(const Report *report) {
+    const Snapshot *snapshot = report->snapshot;
+    AUTO_FREE char *cpu = cpu_short_name(&snapshot->cpu);
+    const ShortText microcode = microcode_format(snapshot->cpu.microcode);
+    Text text = {0};
+
+    single(&text, "info", "The version of mitaudit, and what it audits.", 1,
+           LABELS("version", MITAUDIT_VERSION, "kernel", snapshot->host.kernel, "cpu", cpu, "microcode",
+                  microcode.text));
+    add_verdicts(&text, snapshot);
+    add_alerts(&text, report->alerts);
+    add_policy(&text, &report->findings);
+    add_next_boot(&text, &report->next_boot);
+    add_cost(&text, report);
+    single(&text, "last_audit_timestamp_seconds", "When these figures were read from the kernel.",
+           (double)snapshot->time_s, NULL);
+    return text_take(&text);
+}

@@ -1,0 +1,61 @@
+#include "output/report.h"
+
+#include "base/clock.h"
+#include "build_config.h"
+#include "output/cost.h"
+
+void report_clear(Report *report) {
+    findings_clear(&report->findings);
+    strings_clear(&report->expiry_notes);
+    estimate_clear(&report->estimate);
+    next_boot_clear(&report->next_boot);
+}
+
+void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
+                     const BootEntry *boot_entry) {
+    policy_findings(report->policy, report->snapshot, &report->findings);
+    policy_expiry_notes(report->policy, report->snapshot, &report->expiry_notes);
+    estimate_make(report->snapshot, baselines, rounds, &report->estimate);
+    next_boot_predict(report->snapshot, boot_entry, report->policy, &report->next_boot);
+}
+
+void findings_to_json(const Findings *findings, Json *array) {
+    FOREACH (finding, findings) {
+        Json *json = json_append_object(array);
+        json_put_string(json, "name", finding->name);
+        json_put_string(json, "kind", finding_kind_names[finding->kind]);
+        json_put_string(json, "severity", severity_names[finding->severity]);
+        json_put_string(json, "remedy", remedy_names[finding->remedy]);
+        json_put_bool(json, "waived", finding->waived);
+        json_put_string(json, "problem", finding->problem);
+        json_put_string(json, "action", finding->action);
+    }
+}
+
+void waivers_to_json(const Policy *policy, const Cpu *only_for, Json *array) {
+    FOREACH (waiver, &policy->waivers) {
+        if (only_for && !waiver_is_for(waiver, only_for))
+            continue;
+        Json *json = json_append_object(array);
+        json_put_string(json, "name", waiver->name);
+        json_put_string(json, "reason", waiver->reason);
+        json_put_string(json, "cpu", signature_format(&waiver->cpu).text);
+        json_put_string(json, "until", waiver->until_s != 0 ? date_format(waiver->until_s).text : NULL);
+    }
+}
+
+Json *report_to_json(const Report *report) {
+    Json *document = json_new_document();
+    AUTO_STRINGS Strings active = {0};
+
+    json_put_string(document, "version", MITAUDIT_VERSION);
+    snapshot_to_json(report->snapshot, document);
+    mechanisms_names(report->estimate.prices.active, &active);
+    json_put_strings(document, "mechanisms", &active);
+    alerts_to_json(report->alerts, json_put_array(document, "alerts"));
+    findings_to_json(&report->findings, json_put_array(document, "findings"));
+    waivers_to_json(report->policy, &report->snapshot->cpu, json_put_array(document, "waivers"));
+    estimate_summary_to_json(&report->estimate, json_put_object(document, "cost"));
+    next_boot_to_json(&report->next_boot, json_put_object(document, "next_boot"));
+    return document;
+}

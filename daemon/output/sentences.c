@@ -1,0 +1,322 @@
+#include "output/sentences.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static double rounded_percent(double fraction, double (*round_with)(double)) {
+    const double percent = fraction * 100, step = fabs(percent) >= 100 ? 10 : fabs(percent) >= 30 ? 5 : 1;
+
+    return round_with(percent / step) * step + 0.0;
+}
+
+ShortText percent_format(double fraction) {
+    ShortText result = {"unknown"};
+
+    if (fraction > 0 && fraction < 0.0095)
+        STRING_SET(result.text, "under 1%");
+    else if (!isnan(fraction))
+        snprintf(result.text, sizeof result.text, "%.0f%%", rounded_percent(fraction, round));
+    return result;
+}
+
+ShortText range_format(Range range) {
+    ShortText result = {""};
+
+    if (range.high > range.low)
+        snprintf(result.text, sizeof result.text, range.low < 0 ? "%.0f to %.0f%%" : "%.0f-%.0f%%",
+                 rounded_percent(range.low, round), fmax(rounded_percent(range.high, round), 1));
+    return result;
+}
+
+char *status_sentence(const Snapshot *snapshot, const Findings *findings) {
+    AUTO_FREE char *cpu = cpu_short_name(&snapshot->cpu);
+    AUTO_TEXT Text counts = {0}, open = {0};
+    size_t tally[VERDICT_COUNT] = {0}, unreported = 0;
+
+    FOREACH (vulnerability, &snapshot->vulnerabilities) {
+        const Verdict verdict = vulnerability_verdict(vulnerability);
+        const Finding *finding = findings_find(findings, vulnerability->name);
+        tally[verdict]++;
+        if (verdict != VERDICT_VULNERABLE)
+            continue;
+        text_separate(&open, ", ");
+        text_add(&open, "%s%s", vulnerability->name,
+                 finding && finding->kind == FINDING_MICROCODE ? ": no microcode" : "");
+    }
+    for (Verdict verdict = VERDICT_MITIGATED; verdict < VERDICT_COUNT; verdict++) {
+        if (tally[verdict] == 0)
+            continue;
+        text_separate(&counts, ", ");
+        text_add(&counts, "%zu %s", tally[verdict], verdict_names[verdict]);
+        if (verdict == VERDICT_VULNERABLE)
+            text_add(&counts, " (%s)", open.data);
+    }
+    if (counts.length == 0)
+        text_add(&counts, "%s",
+                 tally[VERDICT_NOT_AFFECTED] > 0 ? "not affected by any flaw that the kernel knows"
+                                                 : "the kernel reports no status");
+    FOREACH (finding, findings)
+        unreported += finding->kind == FINDING_UNREPORTED;
+    if (unreported > 0)
+        text_add(&counts, "; likely %zu more that this kernel does not know", unreported);
+    return string_format("Linux%s%s on %s: %s.", snapshot->host.kernel[0] ? " " : "", snapshot->host.kernel,
+                         cpu, counts.data);
+}
+
+static char *describe_change(const Change *change) {
+    static const struct {
+        const char *part;
+        const char *lost;
+    } losses[] = {
+        {"SMT", "now open between sibling threads"}, {"STIBP", "now open between sibling threads"},
+        {"eBPF", "now open to unprivileged eBPF"},   {"module", "now open through a kernel module"},
+        {"VMX", "now less protected from guests"},
+    };
+    Status before, after;
+
+    if (streq(change->name, CHANGE_MICROCODE))
+        return string_format("back at %s, from %s", change->after, change->before);
+    if (!change->after)
+        return string_copy("no longer known to the kernel");
+    status_parse(change->name, change->before, &before);
+    status_parse(change->name, change->after, &after);
+    if (!after.understood)
+        return string_copy("now unreadable");
+    if (change->kind == KIND_METHOD && strings_contain(&change->parts, "seccomp"))
+        return string_copy(status_part(&after, "seccomp")
+                               ? "now forced on sandboxed tasks"
+                               : "no longer forced on sandboxed tasks, which must now ask for it");
+    if (change->kind == KIND_METHOD && strings_contain(&change->parts, PART_MAIN))
+        return string_format("now handled by %s, not %s", after.parts[0].technique,
+                             before.parts[0].technique);
+    FOREACH_ROW (loss, losses)
+        if (change->kind == KIND_WEAKENED && change->parts.count == 1 &&
+            streq(change->parts.items[0], loss->part))
+            return string_copy(loss->lost);
+    if (change->kind != KIND_METHOD && (before.verdict != after.verdict || !change->before))
+        return string_format("now %s", after.verdict == VERDICT_PARTIAL ? "partly open"
+                                       : after.verdict == VERDICT_NOT_AFFECTED
+                                           ? "not affected"
+                                           : verdict_names[after.verdict]);
+
+    AUTO_FREE char *parts = strings_join(&change->parts, " and ");
+    const char *degree = change->kind == KIND_METHOD         ? "handled differently"
+                         : change->kind == KIND_STRENGTHENED ? "better protected"
+                         : change->kind == KIND_EXPOSED      ? "reported as open"
+                                                             : "less protected";
+    return strings_contain(&change->parts, PART_MAIN) || !parts[0]
+               ? string_format("now %s", degree)
+               : string_format("now %s (%s)", degree, parts);
+}
+
+/* "a, b are X; c is Y" over the changes of one kind. */
+static void add_changes(Text *text, const Diff *diff, Kind kind, bool approved, const char *lead) {
+    AUTO_STRINGS Strings descriptions = {0}, said = {0};
+
+    FOREACH (change, &diff->changes)
+        strings_add_owned(&descriptions, change->kind == kind && change->approved == approved
+                                             ? describe_change(change)
+                                             : NULL);
+    FOREACH (description, &descriptions) {
+        size_t count = 0;
+        if (!*description || strings_contain(&said, *description))
+            continue;
+        text_add(text, "%s%s",
+                 said.count > 0     ? "; "
+                 : text->length > 0 ? " "
+                                    : "",
+                 said.count > 0 ? "" : lead);
+        strings_add(&said, *description);
+        for (size_t i = 0; i < descriptions.count; i++)
+            if (streq(descriptions.items[i], *description))
+                text_add(text, "%s%s", count++ > 0 ? ", " : "", diff->changes.items[i].name);
+        text_add(text, " %s %s", count > 1 ? "are" : "is", *description);
+    }
+    if (said.count > 0)
+        text_add(text, ".");
+}
+
+static void add_causes(Text *text, const Diff *diff) {
+    if (diff->causes.count == 0)
+        text_add(text, " Cause: not the kernel, its parameters, the microcode or SMT; check firmware "
+                       "settings and module options");
+    FOREACH (cause, &diff->causes)
+        text_add(text, "%s%s",
+                 cause == diff->causes.items    ? " Cause: "
+                 : cause->kind == CAUSE_RUNTIME ? ", "
+                                                : "; also ",
+                 cause->text);
+    text_add(text, ".");
+}
+
+char *change_sentence(const Diff *diff) {
+    Text text = {0};
+
+    add_changes(&text, diff, KIND_WEAKENED, false, "Protection weakened: ");
+    add_changes(&text, diff, KIND_EXPOSED, false, "The kernel now reports a gap: ");
+    add_changes(&text, diff, KIND_WEAKENED, true, "Protection lowered under a waiver: ");
+    add_changes(&text, diff, KIND_EXPOSED, true, "A gap under a waiver: ");
+    add_changes(&text, diff, KIND_STRENGTHENED, false, "Protection strengthened: ");
+    add_changes(&text, diff, KIND_METHOD, false, "The method changed, so the cost may move: ");
+    if (text.length == 0)
+        return string_copy("No change in protection.");
+    add_causes(&text, diff);
+    return text_take(&text);
+}
+
+char *next_boot_sentence(const NextBoot *next) {
+    static const char *const verbs[KIND_COUNT] = {[KIND_WEAKENED] = "weaken",
+                                                  [KIND_STRENGTHENED] = "strengthen",
+                                                  [KIND_METHOD] = "change the method for"};
+    const Change *previous = NULL;
+    Text text = {0};
+
+    if (!next->known)
+        return string_format("Cannot tell what boots next: %s.", next->reason);
+    FOREACH (change, &next->diff.changes) {
+        if (verbs[change->kind] && previous && previous->kind == change->kind)
+            text_add(&text, ", %s", change->name);
+        else if (verbs[change->kind])
+            text_add(&text, "%s%s %s", previous ? "; " : "", verbs[change->kind], change->name);
+        else
+            text_add(&text, "%s%s", previous ? "; " : "",
+                     streq(change->name, CHANGE_KERNEL)
+                         ? "return to an older kernel, which may lack later fixes"
+                         : "load no microcode");
+        previous = change;
+    }
+    if (!previous)
+        return string_copy("The next boot changes no protection that can be foreseen.");
+
+    AUTO_FREE char *changes = text_take(&text);
+    text_add(&text, "The next boot will %s.", changes);
+    if (next->diff.causes.count > 0)
+        add_causes(&text, &next->diff);
+    return text_take(&text);
+}
+
+void findings_group(const Findings *findings, FindingGroups *ret) {
+    FOREACH (finding, findings) {
+        FindingGroup *found = NULL;
+        FOREACH (group, ret)
+            if (group->first->waived == finding->waived && streq(group->first->problem, finding->problem) &&
+                streq(group->first->action, finding->action))
+                found = group;
+        if (!found) {
+            found = LIST_ADD(ret);
+            found->first = finding;
+        }
+        text_separate(&found->names, ", ");
+        text_add(&found->names, "%s", finding->name);
+    }
+}
+
+void finding_groups_clear(FindingGroups *groups) {
+    FOREACH (group, groups)
+        text_clear(&group->names);
+    LIST_CLEAR(groups);
+}
+
+char *policy_sentence(const Findings *findings, const Strings *expiry_notes) {
+    CLEANUP(finding_groups_clear) FindingGroups groups = {0};
+    Text text = {0};
+
+    findings_group(findings, &groups);
+    FOREACH (group, &groups)
+        if (!group->first->waived)
+            text_add(&text, "%s%s: %s; %s.", text.length > 0 ? " " : "Policy not met. ", group->names.data,
+                     group->first->problem, group->first->action);
+    if (text.length == 0)
+        text_add(&text, "Policy is met.");
+    FOREACH (note, expiry_notes)
+        text_add(&text, " %s", *note);
+    return text_take(&text);
+}
+
+static void add_evidence(Text *text, const Estimate *estimate) {
+    const Evidence evidence = estimate->workloads[WORKLOAD_DESKTOP].evidence;
+
+    if (evidence == EVIDENCE_PUBLISHED)
+        text_add(text, " As published");
+    else if (evidence == EVIDENCE_CALIBRATED)
+        text_add(text, " Calibrated %s", estimate->prices.site ? "from a site baseline" : "here");
+    else
+        text_add(text, " Modelled from published prices");
+    if (estimate->baseline)
+        text_add(text, ", baseline %s.", estimate->baseline->name);
+    else
+        text_add(text, "; no baseline for this CPU.");
+}
+
+char *cost_sentence(const Estimate *estimate) {
+    const Range desktop = estimate->workloads[WORKLOAD_DESKTOP].slowdown;
+    const bool incomplete = estimate->not_included.count > 0;
+    AUTO_FREE char *missing = strings_join(&estimate->not_included, ", ");
+    Text text = {0};
+
+    if (isnan(desktop.mid))
+        return string_format("The cost of mitigations is unknown: %s.",
+                             or_else(estimate->no_basis, "no baseline has the desktop tests"));
+    if (estimate->prices.active == 0)
+        return string_copy("No mitigation that costs time is running, so mitigations cost nothing here.");
+
+    if (desktop.high == 0)
+        return string_format(
+            "No mitigation that can be priced is running, so they cost at least 0%%. Not included: %s.",
+            missing);
+
+    const ShortText figure = percent_format(desktop.mid);
+    const bool is_tiny = starts_with(figure.text, "under");
+    text_add(&text, "Mitigations slow desktop work by %s%s (%s); network %s, builds %s.",
+             incomplete ? "at least "
+             : is_tiny  ? ""
+                        : "about ",
+             incomplete && is_tiny ? "a fraction of 1%" : figure.text, range_format(desktop).text,
+             percent_format(estimate->workloads[WORKLOAD_NETWORK].slowdown.mid).text,
+             percent_format(estimate->workloads[WORKLOAD_BUILD].slowdown.mid).text);
+    add_evidence(&text, estimate);
+    if (!isnan(estimate->smt_off[WORKLOAD_DESKTOP]))
+        text_add(&text, " Of that, SMT being off costs %s.",
+                 percent_format(estimate->smt_off[WORKLOAD_DESKTOP]).text);
+    if (incomplete)
+        text_add(&text, " Not included: %s.", missing);
+    return text_take(&text);
+}
+
+char *step_likely_cause(const Step *step) {
+    const Setup *before = step->before, *after = step->after;
+    AUTO_FREE char *added = mechanisms_format(after->mechanisms & ~before->mechanisms, ", ");
+    AUTO_FREE char *dropped = mechanisms_format(before->mechanisms & ~after->mechanisms, ", ");
+    Text text = {0};
+
+    if (after->mechanisms & ~before->mechanisms)
+        text_add(&text, "%s switched on", added);
+    if (before->mechanisms & ~after->mechanisms) {
+        text_separate(&text, ", ");
+        text_add(&text, "%s switched off", dropped);
+    }
+    if (text.length == 0)
+        text_add(&text, "no mitigation that the kernel reports");
+    if (!streq(before->microcode, after->microcode))
+        text_add(&text, ", with microcode %s to %s", before->microcode, after->microcode);
+    if (!streq(before->kernel, after->kernel))
+        text_add(&text, ", with kernel %s to %s", before->kernel, after->kernel);
+    return text_take(&text);
+}
+
+char *step_sentence(const Step *step) {
+    AUTO_FREE char *cause = step_likely_cause(step);
+    Text text = {0};
+
+    for (const Move *move = step->moves; move < step->moves + step->move_count; move++) {
+        text_add(&text, "%s%s", move == step->moves ? "Measured since the update: " : "; ",
+                 probe_infos[move->probe].title);
+        if (!streq(move->core_kind, "uniform"))
+            text_add(&text, " on %s cores", move->core_kind);
+        text_add(&text, " %.0f to %.0f cycles (%+.0f%%)", move->before_cycles, move->after_cycles,
+                 (move->after_cycles / move->before_cycles - 1) * 100);
+    }
+    text_add(&text, ", over %zu rounds before and %zu after. Whole programs move far less. Likely cause: %s.",
+             step->rounds_before, step->rounds_after, cause);
+    return text_take(&text);
+}

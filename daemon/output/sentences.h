@@ -1,0 +1,30 @@
+/* The sentences that the journal, the hooks and the terminal share. Each reads well alone. */
+#pragma once
+
+#include "audit/alert.h"
+#include "boot/predict.h"
+#include "cost/estimate.h"
+#include "cost/step.h"
+
+/* Rounded to what a range supports: "under 1%", "7%", "45%". */
+ShortText percent_format(double fraction);
+ShortText range_format(Range range);
+
+char *status_sentence(const Snapshot *snapshot, const Findings *findings);
+char *change_sentence(const Diff *diff);
+char *next_boot_sentence(const NextBoot *next);
+char *policy_sentence(const Findings *findings, const Strings *expiry_notes);
+char *cost_sentence(const Estimate *estimate);
+char *step_sentence(const Step *step);
+char *step_likely_cause(const Step *step);
+
+/* Findings that say the same, as one. */
+typedef struct FindingGroup {
+    const Finding *first;
+    Text names;
+} FindingGroup;
+
+typedef LIST(FindingGroup) FindingGroups;
+
+void findings_group(const Findings *findings, FindingGroups *ret);
+void finding_groups_clear(FindingGroups *groups);

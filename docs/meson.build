@@ -1,0 +1,1 @@
+install_man('mitaudit.8', 'mitaudit.conf.5')

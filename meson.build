@@ -1,0 +1,47 @@
+project('mitaudit', 'c',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 0.53',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'sysconfdir=/etc', 'localstatedir=/var'])
+
+cc = meson.get_compiler('c')
+python = find_program('python3')
+
+add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', language: 'c')
+# Tables leave trailing fields at zero on purpose.
+add_project_arguments(cc.get_supported_arguments(
+  '-Wno-missing-field-initializers', '-Wshadow', '-Wformat-security', '-Wstrict-prototypes', '-Wundef', '-Wvla',
+), language: 'c')
+strict_args = cc.get_supported_arguments('-Wconversion', '-Wmissing-prototypes', '-Wwrite-strings', '-Wimplicit-fallthrough')
+
+prefix = get_option('prefix')
+bin_dir = prefix / get_option('bindir')
+libexec_dir = prefix / get_option('libexecdir') / 'mitaudit'
+data_dir = prefix / get_option('datadir') / 'mitaudit'
+config_dir = prefix / get_option('sysconfdir') / 'mitaudit'
+
+paths = configuration_data({'BIN_DIR': bin_dir, 'LIBEXEC_DIR': libexec_dir, 'VERSION': meson.project_version()})
+
+build_config = configuration_data()
+build_config.set_quoted('MITAUDIT_VERSION', meson.project_version())
+build_config.set_quoted('MITAUDIT_BIN_DIR', bin_dir)
+build_config.set_quoted('MITAUDIT_LIBEXEC_DIR', libexec_dir)
+build_config.set_quoted('MITAUDIT_DATA_DIR', data_dir)
+build_config.set_quoted('MITAUDIT_CONFIG_FILE', config_dir / 'mitaudit.conf')
+# The units say StateDirectory=mitaudit, which is here whatever the prefix.
+build_config.set_quoted('MITAUDIT_STATE_DIR', '/var/lib/mitaudit')
+
+subdir('daemon')
+subdir('probes')
+
+# Both programs stand at the top of the build folder, where one finds the other and conf/baselines.
+mitaudit = executable('mitaudit', cli_sources, c_args: strict_args, dependencies: core, install: true)
+mitaudit_probe = executable('mitaudit-probe', probe_main,
+  c_args: probe_args, dependencies: probe_core, install: true, install_dir: libexec_dir)
+
+subdir('conf')
+subdir('units')
+subdir('docs')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,117 @@
+"""Replays corpora of real status lines, transitions and machines, which are not part of the project.
+
+MITAUDIT_CORPORA names their folder. Without it this file is not collected.
+"""
+
+import csv
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import FLAWS, diff, kinds, run, run_json, write
+
+DATA = Path(os.environ["MITAUDIT_CORPORA"])
+HOSTS = json.loads((DATA / "hosts.json").read_text())
+
+
+def rows(name):
+    with open(DATA / name, newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def one_line(root, flaw, line):
+    write(root / FLAWS / "other", "Not affected\n")
+    if line != "(absent)":
+        write(root / FLAWS / flaw, line + "\n")
+    return root
+
+
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hosts")
+    for name, host in HOSTS.items():
+        for path, text in host["files"].items():
+            write(folder / name / path, text)
+    return folder
+
+
+def test_every_status_line_gets_its_verdict(tmp_path):
+    for number, row in enumerate(rows("status-lines.tsv")):
+        status = run_json("--root", one_line(tmp_path / str(number), row["file"], row["line"]))
+        assert status["vulnerabilities"][row["file"]]["verdict"] == row["verdict"], row
+
+
+def test_every_binding_transition_gets_its_kind(tmp_path):
+    wrong = []
+    for number, row in enumerate(rows("transitions.tsv")):
+        before, after = (one_line(tmp_path / f"{number}{side}", row["file"], row[side])
+                         for side in ("before", "after"))
+        kind = kinds(diff(before, after))[row["file"]]
+        if row["binding"] == "yes" and kind != row["kind"]:
+            wrong.append((kind, row))
+        if row["kind"] == "weakened" and kinds(diff(after, before))[row["file"]] == "weakened":
+            wrong.append(("weakened both ways", row))
+    assert not wrong
+
+
+def test_every_machine_loads(hosts):
+    for name, host in HOSTS.items():
+        status = run_json("--root", hosts / name)
+        assert len(status["vulnerabilities"]) == sum(FLAWS in path for path in host["files"])
+        saved = write(hosts / f"{name}.json", json.dumps(status))
+        assert diff(saved, hosts / name)["changes"] == []
+        desktop = run_json("cost", "--root", hosts / name)["workloads"]["desktop"]
+        if status["cpu"]["architecture"] == "x86":
+            assert desktop["low"] <= desktop["slowdown"] <= desktop["high"]
+        run("check", "--root", hosts / name, status=(0, 1, 2))
+
+
+@pytest.mark.parametrize("before, after", [
+    ("qemu-icelake-6.1", "qemu-icelake-6.12"),
+    ("qemu-skylake-6.1", "qemu-skylake-6.1-later"),
+    ("qemu-skylake-6.1", "qemu-skylake-6.12"),
+    ("qemu-skylake-6.1-off", "qemu-skylake-6.12-off"),
+    ("i5-7500-1", "i5-7500-2"),
+    ("i7-6700-a1", "i7-6700-a2"),
+    ("i7-6700-b1", "i7-6700-b2"),
+    ("i5-9600k-1", "i5-9600k-2"),
+    ("i5-9600k-2", "i5-9600k-3"),
+    *(("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
+      for variant in "after-dashes dash-mds dash-v2 nosmt off-then-auto stuff typo v2-twice".split()),
+])
+def test_an_update_that_takes_nothing_away_is_not_critical(hosts, before, after):
+    assert diff(hosts / before, hosts / after)["severity"] != "critical"
+
+
+@pytest.mark.parametrize("before, after", [
+    ("qemu-skylake-6.1", "qemu-skylake-6.1-off"),
+    ("qemu-skylake-6.1", "qemu-skylake-6.1-nopti-after-dashes"),
+    ("qemu-skylake-6.1", "qemu-skylake-6.12-off"),
+    ("qemu-skylake-6.12-nosmt", "qemu-skylake-6.12"),
+    ("qemu-skylake-6.12-stuff", "qemu-skylake-6.12"),
+    ("qemu-zen2-6.12", "qemu-zen2-6.12-off"),
+    *(("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
+      for variant in "off nopti nopti-after-dashes off-pti-on".split()),
+])
+def test_a_switch_that_takes_protection_away_is_critical(hosts, before, after):
+    result = diff(hosts / before, hosts / after)
+    assert (result["severity"], result["causes"][0]) == ("critical", "cmdline")
+
+
+@pytest.mark.parametrize("host, effects", [
+    ("6.1-nopti-after-dashes", "applied applied"),
+    ("6.12-nopti-after-dashes", "ignored applied"),
+    ("6.12-after-dashes", "ignored"),
+    ("6.12-dash-v2", "ignored"),
+    ("6.12-dash-mds", "overridden"),
+    ("6.12-typo", "ignored"),
+    ("6.12-off-pti-on", "applied overridden"),
+    ("6.12-off-then-auto", "overridden applied"),
+    ("6.12-v2-twice", "overridden applied"),
+    ("6.12-stuff", "applied applied"),
+    ("6.12-nosmt", "applied"),
+])
+def test_effects_agree_with_real_boots(hosts, host, effects):
+    parameters = run_json("--root", hosts / f"qemu-skylake-{host}")["parameters"]
+    assert [parameter["effect"] for parameter in parameters] == effects.split()
