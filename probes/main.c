@@ -77,7 +77,7 @@ static void print_run(const Run *run) {
 int main(int argc, char **argv) {
     const bool has_request = argc == 2 && strcmp(argv[1], "--request") == 0;
     CoreKind kinds[CORE_KIND_LIMIT];
-    Run runs[CORE_KIND_LIMIT];
+    Run runs[CORE_KIND_LIMIT] = {0};
     cpu_set_t allowed;
     char smt[8];
 

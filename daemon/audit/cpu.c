@@ -109,10 +109,6 @@ void cpu_parse_cpuinfo(char *cpuinfo, Cpu *cpu) {
     }
 }
 
-static bool texts_agree(const char *a, const char *b) {
-    return !*a || !*b || streq(a, b);
-}
-
 static bool numbers_agree(int a, int b) {
     return a < 0 || b < 0 || a == b;
 }

@@ -128,16 +128,12 @@ void snapshot_remember(Snapshot *snapshot, const Snapshot *earlier) {
     parameters_judge(snapshot);
 }
 
-static bool agree(const char *a, const char *b) {
-    return !*a || !*b || streq(a, b);
-}
-
 bool snapshot_same_machine(const Snapshot *a, const Snapshot *b) {
-    return agree(a->host.machine_id, b->host.machine_id) && cpu_may_be_same(&a->cpu, &b->cpu);
+    return texts_agree(a->host.machine_id, b->host.machine_id) && cpu_may_be_same(&a->cpu, &b->cpu);
 }
 
 bool snapshot_same_kernel(const Snapshot *a, const Snapshot *b) {
-    return agree(a->host.kernel, b->host.kernel) && agree(a->host.build, b->host.build);
+    return texts_agree(a->host.kernel, b->host.kernel) && texts_agree(a->host.build, b->host.build);
 }
 
 bool snapshot_same_boot(const Snapshot *a, const Snapshot *b) {

@@ -25,6 +25,9 @@ int json_parse(const char *text, size_t length, Json **ret, Error *error) {
     if (count_bytes(text, length, '{') + count_bytes(text, length, '[') > JSON_LIMIT_CONTAINERS)
         return error_set(error, EFBIG, "more than the limit of %d objects and arrays", JSON_LIMIT_CONTAINERS);
 
+    if (count_bytes(text, length, ',') > JSON_LIMIT_VALUES)
+        return error_set(error, EFBIG, "more than the limit of %d values", JSON_LIMIT_VALUES);
+
     CLEANUP(free_tokener) struct json_tokener *tokener = allocated(json_tokener_new_ex(JSON_LIMIT_DEPTH));
     AUTO_JSON Json *json = json_tokener_parse_ex(tokener, text, (int)length);
     const enum json_tokener_error cause = json_tokener_get_error(tokener);

@@ -10,6 +10,7 @@
 #define JSON_LIMIT_BYTES ((size_t)4 * 1024 * 1024)
 #define JSON_LIMIT_DEPTH 24
 #define JSON_LIMIT_CONTAINERS 40000
+#define JSON_LIMIT_VALUES 300000
 
 typedef struct json_object Json;
 

@@ -24,6 +24,11 @@ static inline bool is_empty(const char *string) {
     return !string || !*string;
 }
 
+/* False only if both are known and differ. */
+static inline bool texts_agree(const char *a, const char *b) {
+    return is_empty(a) || is_empty(b) || streq(a, b);
+}
+
 static inline const char *or_else(const char *string, const char *fallback) {
     return is_empty(string) ? fallback : string;
 }

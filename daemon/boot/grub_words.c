@@ -83,8 +83,10 @@ Doubt word_expand(const Variables *variables, const char *word, Strings *fields)
             AUTO_FREE char *name = take_name(&at);
             const char *value = value_of(variables, name, &doubt);
             expanded_bytes += strlen(value);
-            if (expanded_bytes > GRUB_LIMIT_VALUE_BYTES)
-                return DOUBT_OPAQUE;
+            if (expanded_bytes > GRUB_LIMIT_VALUE_BYTES) {
+                doubt = DOUBT_OPAQUE;
+                continue;
+            }
             for (; *value; value++)
                 if (quote || !strchr(" \t\n", *value))
                     text_append(&field, value, 1);

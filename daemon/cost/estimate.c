@@ -128,25 +128,26 @@ static void estimate_workload(const Estimator *estimator, Workload workload, Est
     const Range load = prices_load(&estimate->prices);
     const double mid = basket_slowdown(estimator, workload, estimator->active, load.mid);
     WorkloadCost *cost = &estimate->workloads[workload];
-    double below = PUBLISHED_MARGIN(mid), above = below;
 
     if (isnan(mid))
         return;
     if (estimator->active & MECHANISM_BIT(MECHANISM_SMT_OFF))
         estimate->smt_off[workload] = effect_of(estimator, workload, MECHANISM_SMT_OFF, load.mid);
     if (is_published(estimator, workload)) {
+        cost->slowdown =
+            (Range){fmax(mid - PUBLISHED_MARGIN(mid), fmin(mid, 0)), mid, mid + PUBLISHED_MARGIN(mid)};
         cost->evidence = EVIDENCE_PUBLISHED;
-    } else {
-        const double margin =
-            hypot(model_margin(mid),
-                  isnan(estimate->smt_off[workload]) ? 0 : SMT_MARGIN(estimate->smt_off[workload]));
-        below = hypot(margin, mid - basket_slowdown(estimator, workload, estimator->active, load.low));
-        above = hypot(margin, basket_slowdown(estimator, workload, estimator->active, load.high) - mid);
-        cost->evidence =
-            estimate->prices.probed || estimate->prices.site ? EVIDENCE_CALIBRATED : EVIDENCE_MODELLED;
+        return;
     }
-    cost->slowdown = (Range){fmax(mid - below, fmin(mid, 0)), mid,
-                             includes_anything(&estimate->prices) ? mid + above : mid};
+
+    const Range by_load = {basket_slowdown(estimator, workload, estimator->active, load.low), mid,
+                           basket_slowdown(estimator, workload, estimator->active, load.high)};
+    const double smt_off = estimate->smt_off[workload];
+    cost->slowdown = includes_anything(&estimate->prices)
+                         ? model_range(by_load, isnan(smt_off) ? 0 : SMT_MARGIN(smt_off))
+                         : by_load;
+    cost->evidence =
+        estimate->prices.probed || estimate->prices.site ? EVIDENCE_CALIBRATED : EVIDENCE_MODELLED;
 }
 
 static void share_out(const Estimator *estimator, Estimate *estimate) {

@@ -1,5 +1,6 @@
 #include "cost/model.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Pulls a test towards its class, which decides wherever the test's own results cannot. */
@@ -99,7 +100,9 @@ static void observe_run(Model *model, const Baseline *baseline, const BaselineRu
     const bool smt_off = run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
 
     FOREACH (result, &run->results) {
-        Fit *const fits[] = {&find_test(model, result->test)->fit, &model->classes[result->class]};
+        ModelTest *test = find_test(model, result->test);
+        assert(test);
+        Fit *const fits[] = {&test->fit, &model->classes[result->class], &model->all};
         const TestResult *twin = smt_off ? twin_with_smt(baseline, run, result->test) : NULL;
         FOREACH_ROW (fit, fits) {
             if (!smt_off)
@@ -134,11 +137,18 @@ double model_slowdown(const ModelTest *test, const Features *features) {
 }
 
 double model_smt_factor(const Model *model, const ModelTest *test) {
-    const Fit *fit = test->fit.smt_count > 0 ? &test->fit : &model->classes[test->class];
+    const Fit *const nearest_first[] = {&test->fit, &model->classes[test->class], &model->all};
 
-    return fit->smt_count > 0 ? exp(fit->smt_log_sum / fit->smt_count) : 1;
+    /* That some tests ran faster without SMT on 18 cores promises nothing for other CPUs. */
+    FOREACH_ROW (fit, nearest_first)
+        if ((*fit)->smt_count > 0)
+            return fmax(exp((*fit)->smt_log_sum / (*fit)->smt_count), 1);
+    return 1;
 }
 
-double model_margin(double slowdown) {
-    return 0.015 + 0.3 * fabs(slowdown);
+Range model_range(Range by_load, double further_margin) {
+    const double mid = by_load.mid, margin = hypot(0.015 + 0.3 * fabs(mid), further_margin);
+
+    return (Range){fmax(mid - hypot(margin, mid - by_load.low), fmin(mid, 0)), mid,
+                   mid + hypot(margin, by_load.high - mid)};
 }

@@ -35,6 +35,7 @@ typedef struct ModelTest {
 typedef struct Model {
     LIST(ModelTest) tests; /* sorted by name */
     Fit classes[WORKLOAD_COUNT];
+    Fit all; /* for SMT only, in a class that was never measured without it */
 } Model;
 
 void model_clear(Model *model);
@@ -46,5 +47,6 @@ const ModelTest *model_find(const Model *model, const char *name);
 double model_slowdown(const ModelTest *test, const Features *features);
 double model_smt_factor(const Model *model, const ModelTest *test);
 
-/* How far either way the model is usually off, around a workload's slowdown. */
-double model_margin(double slowdown);
+/* Widens a workload's slowdowns at the low, middle and high load by how far the model is usually off, and
+ * by any further margin. */
+Range model_range(Range by_load, double further_margin);

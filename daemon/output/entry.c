@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-journal.h>
 
+#include "base/file.h"
 #include "output/cost.h"
 
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
@@ -229,7 +230,9 @@ int entry_send(const Entry *entry, Sink sink) {
         json_put_string(json, name, entry_get(entry, name));
     }
     const bool is_trouble = streq(entry_get(entry, "MITAUDIT_EVENT"), events[EVENT_TROUBLE].name);
-    FILE *stream = sink == SINK_TEXT && is_trouble ? stderr : stdout;
-    fprintf(stream, "%s\n", sink == SINK_JSON ? json_compact(json) : or_empty(entry_get(entry, "MESSAGE")));
-    return fflush(stream) == 0 ? 0 : -errno;
+    /* In one write, so that a failure leaves no half line for the next try to run into. */
+    AUTO_FREE char *line =
+        string_format("%s\n", sink == SINK_JSON ? json_compact(json) : or_empty(entry_get(entry, "MESSAGE")));
+    return descriptor_write_all(sink == SINK_TEXT && is_trouble ? STDERR_FILENO : STDOUT_FILENO, line,
+                                strlen(line));
 }
