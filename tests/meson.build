@@ -1,0 +1,22 @@
+cmocka = dependency('cmocka')
+
+testing = declare_dependency(
+  include_directories: include_directories('.'),
+  dependencies: [core, cmocka],
+  compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'),
+  sources: files('unit/fixtures.c'))
+
+foreach name : ['base', 'status', 'parameters', 'properties', 'cost', 'service', 'probes']
+  test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]), timeout: 300)
+endforeach
+
+test('cli', find_program('cli/run'),
+  env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'MITAUDIT_SANITIZE': get_option('b_sanitize')},
+  depends: [mitaudit, mitaudit_probe], timeout: 1200)
+
+foreach name : ['leave_one_out', 'steps']
+  executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)
+endforeach
+executable('bench-tax', 'bench/tax.c')
+
+subdir('fuzz')

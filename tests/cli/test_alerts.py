@@ -1,0 +1,179 @@
+"""Changes, their causes, and an alert's life."""
+
+import os
+import signal
+
+import pytest
+from support import EIBRS, FLAWS, IBRS, SMT_OFF, SWITCHED_OFF, VERW, diff, make_machine, only, write
+
+NO_PTI = {"meltdown": "Vulnerable"}
+KVM_LOADED = {"l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
+              "itlb_multihit": "KVM: Mitigation: Split huge pages"}
+KVM_OPEN = {"l1tf": "Mitigation: PTE Inversion; VMX: vulnerable", "itlb_multihit": "KVM: Vulnerable"}
+NEW_KERNEL = "6.13.0-1-amd64"
+
+
+def events(entries):
+    return [entry["MITAUDIT_EVENT"] for entry in entries]
+
+
+def test_a_first_start_and_an_unchanged_boot(desk):
+    assert events(desk.audit()) == ["status", "cost"]
+    assert events(desk.boot().audit()) == ["status", "cost"]
+    reworded = {"spectre_v2": IBRS.replace(";", ","), "tsa": "Not affected"}
+    assert events(desk.boot(reworded, kernel=NEW_KERNEL, microcode="0xfa").audit()) == ["status", "cost"]
+
+
+def test_from_the_loss_to_its_resolution(audited):
+    entries = audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()
+    [alert] = [entry for entry in entries if int(entry["PRIORITY"]) < 4]
+    assert alert["PRIORITY"] == "2" and alert["MITAUDIT_WEAKENED"].split() == sorted(SWITCHED_OFF)
+    assert alert["MESSAGE"].endswith("now vulnerable. Cause: new parameter mitigations=off.")
+
+    # It stays open, silently, while any part of it holds.
+    assert events(audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()) == ["status", "cost"]
+    assert audited.boot(NO_PTI).audit("resolved") == []
+    assert [open_alert["id"] for open_alert in audited.json()["alerts"]] == [alert["MITAUDIT_ALERT_ID"]]
+    audited.run("check", status=2)
+
+    [resolved] = audited.boot().audit("resolved")
+    assert resolved["MITAUDIT_ALERT_ID"] == alert["MITAUDIT_ALERT_ID"]
+    audited.run("check")
+    history = audited.json("history", "--since", "2020-01-01")["history"]
+    assert [item["event"] for item in history] == ["change", "change", "change", "resolved"]
+    assert audited.json("history", "--since", "2999-01-01")["history"] == []
+
+
+@pytest.mark.parametrize("lines, facts, causes, text", [
+    (NO_PTI, {"kernel": NEW_KERNEL}, ["kernel"], "kernel 6.12.9-1-amd64 to 6.13.0-1-amd64"),
+    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "nopti"}, ["cmdline", "kernel"], "new parameter nopti"),
+    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "tsx=off"}, ["kernel", "cmdline"], "kernel"),
+    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "mitigation=off"}, ["kernel"], "kernel"),
+    (NO_PTI, {"kernel": NEW_KERNEL, "microcode": "0xfa"}, ["kernel", "microcode"], "kernel"),
+    ({"srbds": "Vulnerable: No microcode"}, {"kernel": NEW_KERNEL, "microcode": "0x5e"}, ["microcode", "kernel"],
+     "microcode 0xf8 to 0x5e"),
+    (SMT_OFF, {"smt": False, "cmdline": "nosmt"}, ["cmdline", "smt"], "new parameter nosmt"),
+    (SMT_OFF, {"smt": False, "boot": 1}, ["smt", "runtime"], "SMT switched off"),
+    ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"boot": 1}, ["runtime"], "module"),
+    (NO_PTI, {"cpu": "i5-6500", "microcode": "0x1"}, ["hardware"], "to Intel Core i5-6500"),
+])
+def test_the_likeliest_cause_comes_first(tmp_path, lines, facts, causes, text):
+    result = diff(make_machine(tmp_path / "a"), make_machine(tmp_path / "b", lines, **{"boot": 2, **facts}))
+    assert result["causes"] == causes and text in result["cause_details"][0]["text"]
+
+
+def test_a_newly_reported_gap_stays_open_only_below_the_minimum(audited):
+    [change] = audited.boot({"first": VERW}, kernel=NEW_KERNEL).audit("change")
+    assert change["PRIORITY"] == "4" and audited.json()["alerts"] == []
+    gap = {"first": VERW, "second": "Vulnerable"}
+    audited.boot(gap, kernel="6.14.0").audit()
+    assert [alert["severity"] for alert in audited.json()["alerts"]] == ["warning"]
+    audited.run("check", status=1)
+    audited.configure("[waiver second]\nreason = no fix yet\n")
+    assert len(audited.audit("resolved")) == 1
+
+
+def test_falling_microcode_and_a_vanished_file(audited):
+    [change] = audited.boot({"vmscape": None}, microcode="0xde", kernel="6.1.0").audit("change")
+    assert change["MITAUDIT_WEAKENED"] == "microcode vmscape"
+    assert audited.boot(microcode="0xf0").audit("resolved") == []
+    assert len(audited.boot().audit("resolved")) == 1
+
+
+def test_kvm_coming_and_going_is_no_change_and_hides_no_loss(audited):
+    for lines in (KVM_LOADED, {}, KVM_LOADED, {}, {}):
+        assert events(audited.alter(lines).audit()) == ["status", "cost"]
+    assert audited.boot(cmdline="l1tf=off").audit("change") == []
+    [change] = audited.alter({"l1tf": KVM_OPEN["l1tf"]}, cmdline="l1tf=off").audit("change")
+    assert (change["MITAUDIT_WEAKENED"], change["MITAUDIT_CAUSE"]) == ("l1tf", "cmdline")
+
+    # Unloading KVM is no cure, but a boot without the parameter is.
+    assert events(audited.alter(cmdline="l1tf=off").audit()) == ["status", "cost"]
+    assert len(audited.boot().audit("resolved")) == 1
+
+
+def test_kvm_first_seen_open_is_exposed_once(audited):
+    assert audited.alter(KVM_OPEN).audit("change")[0]["MITAUDIT_EXPOSED"] == "itlb_multihit l1tf"
+    for lines in ({}, KVM_OPEN):
+        assert events(audited.alter(lines).audit()) == ["status", "cost"]
+
+
+def test_old_kernels_misreport_an_idle_kvm(desk):
+    desk.boot(KVM_LOADED, kernel="5.4.0").audit()
+    assert desk.boot({"itlb_multihit": "KVM: Vulnerable"}, kernel="5.4.0").audit("change") == []
+    assert desk.findings() == {}
+
+
+def test_an_unreadable_file_hides_no_loss(audited):
+    (audited.root / FLAWS / "meltdown").unlink()
+    (audited.root / FLAWS / "meltdown").mkdir()
+    assert [entry["PRIORITY"] for entry in audited.audit("change")] == ["4"]
+    assert audited.audit("change") == [] and audited.json()["vulnerabilities"]["meltdown"]["verdict"] == "unknown"
+    assert audited.boot(NO_PTI).audit("change")[0]["PRIORITY"] == "2"
+
+
+def test_a_missing_sysfs_is_no_loss(audited):
+    assert [entry["PRIORITY"] for entry in audited.alter(base={}).audit("change")] == ["4"]
+    audited.run("check", status=3)
+    assert events(audited.alter().audit()) == ["resolved", "status", "policy", "cost"]
+
+
+@pytest.mark.parametrize("facts", [{"machine_id": "b" * 32}, {"cpu": "i3-8100"}])
+def test_other_hardware_starts_afresh(audited, facts):
+    audited.boot({"srbds": "Vulnerable"}).audit()
+    audited.boot(NO_PTI, cmdline="nopti", **facts)
+    assert audited.json()["alerts"] == []
+    entries = audited.audit()
+    assert events(entries) == ["reset", "status", "policy", "cost"] and entries[0]["PRIORITY"] == "5"
+    audited.run("check", status=2)
+
+
+def test_ack_closes_the_alert_but_no_finding(audited):
+    [change] = audited.boot(NO_PTI, cmdline="nopti").audit("change")
+    alert_id = change["MITAUDIT_ALERT_ID"]
+    assert "neither an alert's id nor a flaw" in audited.run("ack", "0123", status=2).stderr
+    assert audited.json("ack", alert_id, "--reason", "a test box")["acknowledged"] == [alert_id]
+    assert audited.json("ack", alert_id)["acknowledged"] == []
+    assert audited.json()["alerts"] == [] and "left open by nopti" in audited.run("check", status=2).stdout
+    item = audited.json("history")["history"][-1]
+    assert (item["event"], item["reason"], item["kernel"]) == ("ack", "a test box", "6.12.9-1-amd64") and item["user"]
+    assert len(audited.audit("ack")) == 1
+
+
+def test_ack_of_one_flaw_leaves_the_others_open(audited):
+    audited.boot({**NO_PTI, "srbds": "Vulnerable"}).audit()
+    audited.run("ack", "CrossTalk")
+    assert [flaw["name"] for flaw in audited.json()["alerts"][0]["flaws"]] == ["meltdown"]
+    audited.run("ack", "meltdown")
+    audited.run("check", status=1)
+
+
+def test_root_leaves_the_files_to_their_owner(audited):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give files away")
+    audited.boot(NO_PTI).audit()
+    (audited.state / "lock").unlink()
+    for path in [audited.state, *audited.state.iterdir()]:
+        os.chown(path, 1234, 1234)
+    audited.run("ack", preexec_fn=lambda: os.umask(0o077))
+    assert {path.stat().st_uid for path in audited.state.iterdir()} == {1234}
+    assert (audited.state / "state.json").stat().st_mode & 0o777 == 0o644
+
+
+def test_the_timer_and_a_reload_start_an_audit(desk):
+    desk.boot({"spectre_v2": EIBRS + "BHI_DIS_S"})
+    with desk.daemon() as daemon:
+        desk.alter({"spectre_v2": "Vulnerable: eIBRS with unprivileged eBPF"})
+        desk.configure("[audit]\ninterval = 1s\n")
+        daemon.process.send_signal(signal.SIGHUP)
+        assert "unprivileged_bpf_disabled" in daemon.await_entries("change")[0]["MESSAGE"]
+        desk.alter({"spectre_v2": EIBRS + "BHI_DIS_S"})
+        daemon.await_entries("resolved")
+        assert (desk.state / "control").stat().st_mode & 0o077 == 0
+
+
+def test_another_build_of_one_release_is_a_kernel_change(desk):
+    write(desk.root / "proc/sys/kernel/version", "#1 SMP Debian 6.12.9-1\n")
+    desk.audit()
+    write(desk.boot(NO_PTI).root / "proc/sys/kernel/version", "#1 SMP Debian 6.12.9-2\n")
+    assert only(desk.audit(), "change")[0]["MITAUDIT_CAUSE"] == "kernel"

@@ -1,0 +1,199 @@
+"""Kills, failing disks and damaged files. No alert may be lost, and the state must always open."""
+
+import concurrent.futures
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from support import PROGRAM, SOURCE, make_machine, only, wait_for, write
+
+NO_PTI = {"meltdown": "Vulnerable"}
+# LeakSanitizer cannot work under ptrace, nor in a process that is killed.
+NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
+
+
+def parse(output):
+    return [json.loads(line) for line in output.splitlines(keepends=True) if line.endswith("\n")]
+
+
+def assert_alert_survived(desk, before):
+    after = desk.audit()
+    ids = {entry["MITAUDIT_ALERT_ID"] for entry in only(before + after, "change")}
+    assert only(after, "trouble") == []
+    assert len(ids) == 1 and ids == {alert["id"] for alert in json.loads(
+        (desk.state / "state.json").read_text())["alerts"]}
+
+
+def restorer(desk):
+    """The machine has just lost PTI. The function returned puts the state back to before its audit."""
+    shutil.copytree(desk.state, desk.folder / "before")
+    desk.boot(NO_PTI)
+
+    def restore():
+        shutil.rmtree(desk.state)
+        shutil.copytree(desk.folder / "before", desk.state)
+    return restore
+
+
+def test_a_thousand_kills(audited):
+    restore = restorer(audited)
+    command = [PROGRAM, "daemon", "--once", "--json", *audited.options]
+    dice, kills, mid_way, span_s = random.Random(1), 0, 0, 0.01
+    while kills < 1000:
+        restore()
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
+                                   env=NO_LEAK_CHECK)
+        time.sleep(dice.uniform(0, span_s))
+        process.kill()
+        output = process.communicate()[0]
+        # The span follows the length of a run, so that one in ten outlives its kill on any machine.
+        span_s *= 1.01 if process.returncode else 0.91
+        kills += process.returncode != 0
+        mid_way += process.returncode != 0 and "meltdown" in (audited.state / "state.json").read_text().split(
+            '"owed"')[1].split('"deliveries"')[0]
+        assert_alert_survived(audited, parse(output))
+    assert mid_way > 0
+
+
+@pytest.mark.parametrize("fault", ["error=EIO", "signal=KILL"])
+@pytest.mark.parametrize("call", ["write", "fsync", "/^rename"])
+def test_a_failure_at_each_write_sync_and_rename(audited, call, fault):
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    restore, trace = restorer(audited), audited.folder / "trace"
+    for number in range(1, 100):
+        restore()
+        result = subprocess.run(["strace", "-o", trace, "-e", f"trace={call}", "-e",
+                                 f"inject={call}:{fault}:when={number}", PROGRAM, "daemon", "--once", "--json",
+                                 *audited.options], capture_output=True, text=True, env=NO_LEAK_CHECK)
+        if "INJECTED" not in trace.read_text() and "SIGKILL +++" not in trace.read_text():
+            break
+        assert_alert_survived(audited, parse(result.stdout))
+    assert 4 < number < 99
+
+
+@pytest.mark.parametrize("spoil, mend, cause", [
+    ("cat /dev/zero > $0/filler", "rm $0/filler", "No space left"),
+    ("mount -o remount,ro $0", "mount -o remount,rw $0", "Read-only"),
+])
+def test_a_full_or_read_only_disk(desk, spoil, mend, cause):
+    namespace = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    if subprocess.run([*namespace, "true"]).returncode != 0:
+        pytest.skip("no mount namespace can be made here")
+    desk.configure("[audit]\ninterval = 1s\n")
+    desk.state.mkdir()
+    wrapper = write(desk.folder / "wrapper", f"""#!/bin/sh
+exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$@"' {desk.state} {PROGRAM} "$@"
+""", 0o755)
+    with desk.daemon(program=wrapper) as daemon:
+        def inside(script):
+            user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
+            return subprocess.run(["nsenter", "--mount", *user, "--target", str(daemon.process.pid), "sh", "-c",
+                                   script, desk.state], capture_output=True, text=True)
+        wait_for(lambda: inside(spoil).returncode == 0 or "No space" in cause)
+        desk.alter(NO_PTI)
+        daemon.await_entries("change")
+        desk.alter({**NO_PTI, "srbds": "Vulnerable"})
+        assert len(daemon.await_entries("change", 2)) == 2
+        [trouble] = daemon.entries("trouble")
+        assert cause in trouble["MESSAGE"]
+
+        inside(mend)
+        wait_for(lambda: len(json.loads(inside("cat $0/state.json").stdout)["alerts"]) == 2)
+        assert len(daemon.entries("change")) == 2
+
+
+def test_a_second_daemon_leaves_the_first_alone(desk):
+    with desk.daemon() as daemon:
+        assert "locked by another mitaudit" in desk.run("daemon", status=2).stderr
+        desk.alter(NO_PTI)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.await_entries("change")
+        assert len(desk.json("ack")["acknowledged"]) == 1
+
+
+def test_ack_during_audits(desk):
+    with desk.daemon() as daemon, concurrent.futures.ThreadPoolExecutor(3) as pool:
+        acks, lost = [], {}
+        for number in range(15):
+            lost[f"flaw{number}"] = "Vulnerable"
+            desk.alter(lost)
+            daemon.process.send_signal(signal.SIGHUP)
+            acks += [pool.submit(desk.json, "ack") for _ in range(2)]
+        wait_for(lambda: any("flaw14" in entry["MESSAGE"] for entry in daemon.entries("change")))
+        closed = [alert_id for ack in acks for alert_id in ack.result()["acknowledged"]]
+        still_open = [alert["id"] for alert in desk.json()["alerts"]]
+        assert sorted(closed + still_open) == sorted(e["MITAUDIT_ALERT_ID"] for e in daemon.entries("change"))
+
+
+@pytest.mark.parametrize("damage", [
+    lambda text: "", lambda text: text[:len(text) // 2], lambda text: "\0" * len(text), lambda text: "{}",
+    lambda text: "[" * 9999, lambda text: text.replace("Mitigation: PTI", "Vulnerable"),
+    lambda text: text.replace('"alerts":[]', '"alerts":7'), lambda text: text.replace("a" * 32, "b" * 32),
+])
+def test_damaged_state_hides_no_weakening(audited, damage):
+    path = audited.state / "state.json"
+    damaged = write(path, damage(path.read_text())).read_text()
+    assert "state.json" in audited.run("status", status=2).stderr and path.read_text() == damaged
+
+    entries = audited.boot(NO_PTI).audit()
+    assert [entry["PRIORITY"] for entry in only(entries, "change")] == ["2"]
+    assert "the spare copy is used" in only(entries, "trouble")[0]["MESSAGE"]
+    assert (audited.state / "state.json.damaged").read_text() == damaged
+    assert audited.audit("trouble") == []
+
+
+def test_with_no_good_copy_policy_still_tells(audited):
+    for name in ("state.json", "state.json.spare"):
+        write(audited.state / name, "garbage")
+    entries = audited.boot(NO_PTI, cmdline="nopti").audit()
+    assert "no good copy is left" in only(entries, "trouble")[0]["MESSAGE"] and only(entries, "policy")
+    audited.run("check", status=2)
+
+
+def test_a_newer_releases_state_is_never_overwritten(audited):
+    newer = write(audited.state / "state.json", '{"schema": 2, "future": true}').read_text()
+    assert "newer mitaudit" in audited.run("ack", status=2).stderr
+    with audited.daemon() as daemon:
+        audited.alter(NO_PTI)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.await_entries("change")
+        assert len(daemon.entries("trouble")) == 1
+    assert (audited.state / "state.json").read_text() == newer
+
+
+def test_state_of_format_1_opens_whole(desk):
+    """The fixture was written by the first release, and is never regenerated."""
+    stored = SOURCE / "tests/cli/state-format-1.json"
+    write(desk.state / "state.json", stored.read_bytes())
+    make_machine(desk.root, NO_PTI, cmdline="nopti", boot=2)
+    desk.hook("fails", "exit 1")
+    assert desk.audit("change") == []
+    before, after = json.loads(stored.read_text()), json.loads((desk.state / "state.json").read_text())
+    for key in ("alerts", "history", "rounds", "attempts", "deliveries", "cost_change", "sequence"):
+        assert before[key] and after[key] == before[key], key
+
+
+def test_a_bad_configuration_at_start_and_on_reload(desk):
+    desk.boot({"srbds": "Vulnerable"}).configure("[audit]\ninterval = 1s\nfrob = 1\n[waiver srbds]\nreason = ok\n")
+    with desk.daemon() as daemon:
+        assert "mitaudit.conf:3: unknown key 'frob'" in daemon.entries("trouble")[0]["MESSAGE"]
+        desk.configure("[audit]\ninterval = 1h\n[oops\n")
+        daemon.process.send_signal(signal.SIGHUP)
+        assert "previous configuration stays" in daemon.await_entries("trouble", 2)[1]["MESSAGE"]
+        assert daemon.entries("policy") == []
+        desk.alter({"srbds": "Vulnerable", **NO_PTI})
+        daemon.await_entries("change")
+
+
+def test_a_damaged_baseline_is_named_and_the_rest_are_used(desk):
+    write(desk.folder / "etc/baselines/bad.conf", "[baseline]\nname = x\ncpu = nonsense/\n")
+    assert "bad.conf" in desk.run("cost", status=2).stderr
+    entries = desk.audit()
+    assert "bad.conf" in only(entries, "trouble")[0]["MESSAGE"]
+    assert only(entries, "cost")[0]["MITAUDIT_BASELINE"] == "i7-7700K"

@@ -1,0 +1,94 @@
+"""The real probe, and the daemon's dealings with probes that misbehave. Nothing here judges a timing."""
+
+import ctypes
+import json
+import shutil
+
+import pytest
+from support import BUILD, PROGRAM, only, run, run_json, wait_for, write
+
+PR_SET_SPECULATION_CTRL, STORE_BYPASS, FORCE_DISABLE = 53, 0, 8
+
+
+@pytest.fixture
+def live(desk):
+    return ["--state-dir", desk.state, "--config", desk.config]
+
+
+def with_probe(desk, script):
+    """A copy of the program that finds this script as its probe."""
+    write(desk.folder / "bin/mitaudit-probe", f"#!/bin/sh\n{script}\n", 0o755)
+    shutil.copytree(BUILD / "conf/baselines", desk.folder / "bin/conf/baselines", dirs_exist_ok=True)
+    return shutil.copy(PROGRAM, desk.folder / "bin")
+
+
+def answer(syscall):
+    probes = {"syscall": {"conclusive": True, "cycles": syscall, "ns": 100}, "switch": {"cycles": 9000}}
+    return json.dumps({"cpu_ms": 240, "context": {"seccomp": False},
+                       "cores": [{"kind": "uniform", "best_ipc": 3.93, "gate_ipc": 3.93, "probes": probes}]})
+
+
+def test_a_round_gives_figures_or_says_why_not(live):
+    result = run_json("probe", *live)
+    assert isinstance(result["context"]["seccomp"], bool)
+    assert {"syscall", "switch", "socket", "fault", "file", "thread", "process", "compute"} < set(result["probes"])
+    for probe in result["probes"].values():
+        if probe["conclusive"]:
+            assert probe["cycles"] > 0 and probe["ns"] > 0 and probe["batches"] >= 5
+        else:
+            assert probe["cycles"] is None and probe["ns"] is None and probe["reason"]
+
+
+def test_a_sandbox_a_refused_prctl_and_a_closed_gate():
+    def forbid_switching():
+        ctypes.CDLL(None).prctl(PR_SET_SPECULATION_CTRL, STORE_BYPASS, FORCE_DISABLE, 0, 0)
+
+    # No core runs 60 no-ops a cycle.
+    result = json.loads(run("0", BUILD / "mitaudit-probe", "--request", program=BUILD / "tests/bench-tax",
+                            input="uniform 60\nperformance 60\nefficiency 60\n", preexec_fn=forbid_switching).stdout)
+    probes = result["cores"][0]["probes"]
+    assert result["context"]["seccomp"] and "does not let" in probes["store_ssbd"]["reason"]
+    assert not any(probe["conclusive"] for probe in probes.values())
+
+
+@pytest.mark.parametrize("script, cause", [
+    ("kill -SEGV $$", "without an answer"), ("echo '{}'", "no timings"), ("yes", "larger than 1 MiB"),
+])
+def test_a_broken_probe_costs_one_round(desk, live, script, cause):
+    output = run("daemon", "--once", "--json", *live, program=with_probe(desk, script)).stdout
+    entries = [json.loads(line) for line in output.splitlines()]
+    assert cause in only(entries, "trouble")[0]["MESSAGE"]
+    assert [entry["MITAUDIT_ROUNDS"] for entry in only(entries, "cost")] == ["0"]
+
+
+def test_a_probe_that_hangs_does_not_hold_up_the_daemon(desk, live):
+    started = desk.folder / "started"
+    program = with_probe(desk, f"touch {started}; exec sleep 1000")
+    desk.configure("[probes]\ninterval = 1s\n")
+    with desk.daemon(live, program) as daemon:
+        wait_for(started.exists, 300)
+        assert run_json("ack", *live)["acknowledged"] == [] and not daemon.entries("trouble")
+        wait_for(lambda: daemon.entries("trouble"), 60)
+        assert "took too long" in daemon.entries("trouble")[0]["MESSAGE"]
+
+
+def test_rounds_are_kept_passed_on_and_exported(desk, live):
+    request = desk.folder / "request"
+    for cycles in (900, 1000, 1400):
+        program = with_probe(desk, f"cat > {request}; echo '{answer(cycles)}'")
+        run("daemon", "--once", *live, program=program)
+    assert request.read_text() == "uniform 3.930\n"
+    assert run_json("cost", *live)["probes"]["syscall"]["cycles"] == 1000
+
+    write(desk.folder / "etc/baselines/site.conf", run("baseline", "export", *live).stdout)
+    assert run_json("baseline", "show", *live)["runs"][0]["probes"] == {"syscall": 1000, "switch": 9000}
+
+
+def test_probes_can_be_switched_off(desk, live):
+    desk.configure("[probes]\nenabled = no\n")
+    program = with_probe(desk, f"touch {desk.folder}/ran")
+    assert "itigations" in run("daemon", "--once", *live, program=program).stdout
+    run("cost", *live, program=program)
+    desk.configure("")
+    desk.audit(program=program)
+    assert not (desk.folder / "ran").exists()

@@ -1,0 +1,38 @@
+"""Things that stand in two places and must agree, and the direction of includes."""
+
+import re
+
+from support import SOURCE, run, run_json, write
+
+LAYERS = {"base": 0, "audit": 1, "cost": 2, "boot": 2, "fleet": 3, "output": 4, "service": 5, "cli": 6}
+
+
+def test_includes_point_one_way():
+    for path in (SOURCE / "daemon").glob("*/*.[ch]"):
+        for folder in re.findall(r'#include "(\w+)/', path.read_text()):
+            assert folder == path.parent.name or LAYERS[folder] < LAYERS[path.parent.name], path
+
+
+def test_every_event_has_its_catalog_text_and_is_in_the_reference():
+    events = dict(re.findall(r'\{"([\w-]+)", "(\w{32})"\}', (SOURCE / "daemon/base/events.c").read_text()))
+    assert list(events.values()) == re.findall(r"^-- (\w+)", (SOURCE / "conf/mitaudit.catalog").read_text(), re.M)
+    reference = (SOURCE / "docs/interface.md").read_text()
+    assert len(events) == 10 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
+
+
+def test_the_shipped_configuration_lists_every_default(tmp_path):
+    shipped = (SOURCE / "conf/mitaudit.conf").read_text()
+    defaults = write(tmp_path / "empty", "")
+    assert run_json("config", write(tmp_path / "all", re.sub(r"^#(?=\w)", "", shipped, flags=re.M))) == run_json(
+        "config", defaults)
+    manual = (SOURCE / "docs/mitaudit.conf.5").read_text()
+    for line in run("config", defaults).stdout.splitlines():
+        assert line in shipped and line.split()[0] in manual
+
+
+def test_the_manual_and_the_completion_know_every_verb_and_option():
+    usage = run("--help").stdout
+    words = re.findall(r"^  ([a-z-]+) ", usage, re.M) + re.findall(r"--[a-z-]+", usage)
+    for path in ("docs/mitaudit.8", "conf/mitaudit.bash"):
+        text = (SOURCE / path).read_text()
+        assert len(words) > 20 and [word for word in words if word.removeprefix("-") not in text] == []

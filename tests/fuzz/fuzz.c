@@ -1,0 +1,163 @@
+/* libFuzzer targets for every parser of ours. FUZZ_TARGET picks one; each has its folder in seeds/. */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "boot/grub_run.h"
+#include "boot/image.h"
+#include "output/fleet.h"
+#include "unit/fixtures.h"
+
+#define FILES "spectre_v1 spectre_v2 l1tf itlb_multihit mds spec_store_bypass spec_rstack_overflow new"
+
+static void use_report(Auditor *auditor) {
+    CLEANUP(report_clear) Report report;
+
+    auditor_report(auditor, &report);
+    auditor_announce(auditor, &report, true);
+    free(report_to_metrics(&report));
+}
+
+static void audit(Auditor *auditor, const char *cmdline, const char *lines) {
+    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.12", cmdline, lines);
+
+    auditor_take_snapshot(auditor, &snapshot);
+    use_report(auditor);
+}
+
+/* Each line of the input is what every file says in one audit. */
+static void fuzz_status(Text *input) {
+    CLEANUP(auditor_clear) Auditor auditor = {0};
+    int audits = 0;
+
+    FOREACH_WORD (line, input->data, "\n") {
+        char files[] = FILES;
+        AUTO_TEXT Text lines = {0};
+        FOREACH_WORD (file, files, " ")
+            text_add(&lines, "%s=%s\n", file, line);
+        if (audits++ < 3)
+            audit(&auditor, "", lines.data);
+    }
+}
+
+static void fuzz_cmdline(Text *input) {
+    CLEANUP(auditor_clear) Auditor auditor = {0};
+    BootEntry entry = {.known = true, .kernel = "6.18"};
+    Error error;
+
+    audit(&auditor, "", SKYLAKE_2020);
+    cmdline_parse(input->data, &entry.parameters, &error);
+    auditor_take_boot_entry(&auditor, &entry);
+    use_report(&auditor);
+    audit(&auditor, input->data, "meltdown=Vulnerable\nspectre_v2=Vulnerable; IBPB: disabled\n");
+}
+
+static void fuzz_cpuinfo(Text *input) {
+    Cpu cpu = CPU_UNKNOWN;
+
+    cpu_parse_cpuinfo(input->data, &cpu);
+    free(cpu_short_name(&cpu));
+}
+
+static void fuzz_config(Text *input) {
+    CLEANUP(auditor_clear) Auditor auditor = {.config = config_defaults()};
+    AUTO_STRINGS Strings problems = {0};
+    Error error;
+
+    if (text_decode(input, &error) < 0)
+        return;
+    config_add_text(&auditor.config, "fuzz", input->data, &problems);
+    audit(&auditor, "nopti", "meltdown=Vulnerable\n");
+}
+
+static void fuzz_baseline(Text *input) {
+    CLEANUP(auditor_clear) Auditor auditor = {0};
+    AUTO_STRINGS Strings problems = {0};
+
+    baselines_add_text(&auditor.baselines, "fuzz", input->data, &problems);
+    audit(&auditor, "", SKYLAKE_2020);
+}
+
+static void fuzz_state(Text *input) {
+    CLEANUP(auditor_clear) Auditor auditor = {0};
+    AUTO_JSON Json *json = NULL;
+    Step step;
+    Error error;
+
+    if (json_parse(input->data, input->length, &json, &error) < 0 ||
+        state_from_json(json, &auditor.state, &error) < 0)
+        return;
+    step_find(&auditor.state.rounds, &step);
+    use_report(&auditor);
+    audit(&auditor, "", SKYLAKE_2020);
+    json_object_put(state_to_json(&auditor.state));
+}
+
+static void fuzz_fleet(Text *input) {
+    CLEANUP(answers_clear) Answers answers = {0};
+    CLEANUP(fleet_clear) Fleet fleet = {0};
+    Error error;
+
+    FOREACH_WORD (line, input->data, "\n") {
+        AUTO_JSON Json *json = NULL;
+        if (json_parse(line, strlen(line), &json, &error) >= 0)
+            fleet_add(&fleet, json, &(Arrival){"fuzz"}, &error);
+    }
+    fleet_settle(&fleet);
+    answers_make(&fleet, START_S, DAY_S, &answers);
+    free(fleet_to_html(&fleet, &answers));
+    free(fleet_to_csv(&fleet, &answers));
+    json_object_put(fleet_to_json(&fleet, &answers, "mds"));
+}
+
+static void fuzz_grub(Text *input) {
+    CLEANUP(grub_clear) Grub grub = {.root = "/nonexistent"};
+    Error error;
+
+    if (grub_run_text(&grub, input->data, true, &error) < 0)
+        return;
+    for (size_t i = 0; i < grub.menu.count && i < 8; i++)
+        grub_run_block(&grub, grub.menu.items[i].body, true, &error);
+}
+
+static void fuzz_bls(Text *input) {
+    CLEANUP(bls_entries_clear) BlsEntries entries = {0};
+    BlsEntry *entry = bls_add(&entries, input->data);
+
+    bls_parse(input->data, entry);
+    if ((version_compare(entry->version, entry->title) > 0) !=
+        (version_compare(entry->title, entry->version) < 0))
+        abort();
+}
+
+static void fuzz_image(Text *input) {
+    AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd), *section = NULL;
+
+    descriptor_write_all(fd, input->data, input->length);
+    image_section(fd, ".cmdline", &section);
+    free(image_release(path));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const struct {
+        const char *name;
+        void (*run)(Text *input);
+    } targets[] = {
+        {"status", fuzz_status}, {"cmdline", fuzz_cmdline},   {"cpuinfo", fuzz_cpuinfo},
+        {"config", fuzz_config}, {"baseline", fuzz_baseline}, {"state", fuzz_state},
+        {"fleet", fuzz_fleet},   {"grub", fuzz_grub},         {"bls", fuzz_bls},
+        {"image", fuzz_image},
+    };
+    AUTO_TEXT Text input = {0};
+
+    text_append(&input, size > 0 ? (const char *)data : "", size);
+    FOREACH_ROW (target, targets)
+        if (streq(target->name, getenv("FUZZ_TARGET"))) {
+            target->run(&input);
+            return 0;
+        }
+    fputs("FUZZ_TARGET names no target\n", stderr);
+    abort();
+}

@@ -1,0 +1,51 @@
+/* The parts of mitaudit-probe that do not depend on timing. */
+#include "probes/cores.h"
+#include "probes/gate.h"
+#include "unit/fixtures.h"
+
+static void the_best_rate_is_a_cluster_not_a_spike(void **state) {
+    double values[204] = {5.2, 9.7, 4.4, 6.1};
+
+    (void)state;
+    for (size_t i = 4; i < ELEMENTS(values); i++)
+        values[i] = i % 5 == 0 ? 3.93 : 2 + (double)i / 1000;
+    assert_true(best_ipc(values, ELEMENTS(values)) == 3.93);
+    assert_true(best_ipc(values, 5) == 0);
+}
+
+static size_t kinds_of(const char *machine, size_t cpus, CoreKind *kinds) {
+    AUTO_FREE char *sysfs = string_format(SOURCE_DIR "/tests/hosts/%s/sys", machine);
+    cpu_set_t allowed;
+
+    CPU_ZERO(&allowed);
+    while (cpus-- > 0)
+        CPU_SET(cpus, &allowed);
+    return core_kinds_read(sysfs, &allowed, kinds);
+}
+
+static void core_types_come_from_the_kernels_lists(void **state) {
+    CoreKind kinds[CORE_KIND_LIMIT];
+
+    (void)state;
+    assert_int_equal(kinds_of("cores-hybrid", 32, kinds), 2);
+    assert_string_equal(kinds[1].name, "efficiency");
+    assert_int_equal(CPU_COUNT(&kinds[0].cpus), 16);
+    assert_int_equal(cpu_after(&kinds[0].cpus, 7), 24);
+    assert_int_equal(cpu_after(&kinds[1].cpus, 23), 8);
+
+    assert_int_equal(kinds_of("cores-hybrid", 4, kinds), 1);
+    assert_string_equal(kinds[0].name, "performance");
+
+    assert_int_equal(kinds_of("cores-big-little", 2, kinds), 2);
+    assert_int_equal(cpu_after(&kinds[0].cpus, -1), 1);
+
+    assert_int_equal(kinds_of("skylake", 2, kinds), 1);
+    assert_string_equal(kinds[0].name, "uniform");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_best_rate_is_a_cluster_not_a_spike),
+                                       cmocka_unit_test(core_types_come_from_the_kernels_lists)};
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
