@@ -1,0 +1,67 @@
+"""Debian roots for containers, guests and the cross build. Each is built once and kept."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+SUITE = "bookworm"
+RUNTIME = "systemd systemd-sysv dbus libinih1 libjson-c5 libudev1 passwd curl jq"
+
+# The newer kernel waits in /opt until the guest is to be updated.
+GUEST_SETUP = """
+printf 'virtio_pci\\nvirtio_blk\\next4\\n' >> /etc/initramfs-tools/modules
+printf 'MODULES=list\\nCOMPRESS=gzip\\n' > /etc/initramfs-tools/conf.d/small
+update-initramfs -u -k all
+mkdir -p /opt/newer /boot/grub
+mv /boot/*-6.12* /opt/newer
+cp -r /usr/lib/grub/i386-pc /boot/grub/
+grub-mkimage -O i386-pc -p '(hd0)/boot/grub' -o /opt/core.img biosdisk ext2
+"""
+# The tests start these themselves, with their own options.
+CONTAINER_SETUP = "systemctl disable prometheus prometheus-alertmanager prometheus-node-exporter"
+
+RECIPES = {
+    "container": (f"{RUNTIME} procps prometheus prometheus-alertmanager prometheus-node-exporter "
+                  "systemd-journal-remote python3 ansible-core python3-apt", CONTAINER_SETUP),
+    "guest": (f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-cloud-amd64 linux-image-6.12-cloud-amd64",
+              GUEST_SETUP),
+    "aarch64": ("libsystemd-dev libudev-dev libinih-dev libjson-c-dev", None),
+}
+
+
+def own_sources():
+    """This machine's Debian mirror, if it has one for the suite; otherwise mmdebstrap's default."""
+    for path in map(Path, ["/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"]):
+        if path.exists() and SUITE in path.read_text():
+            return [path]
+    return []
+
+
+def build_root(name, folder):
+    packages, setup = RECIPES[name]
+    folder = Path(folder)
+    stamp = folder.with_suffix(".recipe")
+    if stamp.exists() and stamp.read_text() == repr(RECIPES[name]):
+        return folder
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    options = ["--variant=apt"] if setup else ["--variant=extract", "--architectures=arm64"]
+    subprocess.run(["mmdebstrap", "--quiet", *options, f"--include={packages}", SUITE, folder, *own_sources()],
+                   check=True)
+    if setup:
+        subprocess.run(["chroot", folder, "sh", "-ec", setup], check=True, stdout=subprocess.DEVNULL)
+        (folder / "etc/hostname").write_text("lab\n")
+    else:
+        # Links such as libudev.so are absolute, and would lead out of the root.
+        for link in (folder / "usr/lib/aarch64-linux-gnu").glob("*.so"):
+            if link.is_symlink() and link.readlink().is_absolute():
+                target = folder / link.readlink().relative_to("/")
+                link.unlink()
+                link.symlink_to(target)
+    stamp.write_text(repr(RECIPES[name]))
+    return folder
+
+
+if __name__ == "__main__":
+    build_root(*sys.argv[1:])
