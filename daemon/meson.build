@@ -27,9 +27,9 @@ core_sources = files(
   'output/baseline.c', 'output/command_cost.c', 'output/cost.c', 'output/entry.c', 'output/explanation.c',
   'output/fleet_data.c', 'output/fleet_html.c', 'output/fleet_text.c', 'output/metrics.c', 'output/report.c',
   'output/sentences.c', 'output/status_text.c', 'output/terminal.c',
-  'service/auditor.c', 'service/config.c', 'service/control.c', 'service/errands.c', 'service/hooks.c',
-  'service/job.c', 'service/ledger.c', 'service/machine.c', 'service/metrics_file.c', 'service/schedule.c',
-  'service/service.c', 'service/state.c', 'service/store.c',
+  'service/announce.c', 'service/auditor.c', 'service/config.c', 'service/control.c', 'service/errands.c',
+  'service/hooks.c', 'service/job.c', 'service/ledger.c', 'service/machine.c', 'service/metrics_file.c',
+  'service/schedule.c', 'service/service.c', 'service/state.c', 'service/store.c',
 )
 
 cli_sources = files(

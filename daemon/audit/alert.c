@@ -1,8 +1,13 @@
 #include "audit/alert.h"
 
+static void item_clear(AlertItem *item) {
+    free(item->before);
+    strings_clear(&item->parts);
+}
+
 void alert_clear(Alert *alert) {
     FOREACH (item, &alert->items)
-        free(item->before);
+        item_clear(item);
     LIST_CLEAR(&alert->items);
     free(TAKE(alert->cause_text));
     free(TAKE(alert->message));
@@ -14,11 +19,12 @@ void alerts_clear(Alerts *alerts) {
     LIST_CLEAR(alerts);
 }
 
-static void add_item(Alert *alert, const char *name, const char *before) {
+static AlertItem *add_item(Alert *alert, const char *name, const char *before) {
     AlertItem *item = LIST_ADD(&alert->items);
 
     STRING_SET(item->name, name);
     item->before = string_copy_clean(before);
+    return item;
 }
 
 Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *after) {
@@ -29,9 +35,13 @@ Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *
         STRING_SET(alert.cause, cause_names[diff->causes.items[0].kind]);
         alert.cause_text = string_copy(diff->causes.items[0].text);
     }
-    FOREACH (change, &diff->changes)
-        if (change_severity(change) == alert.severity)
-            add_item(&alert, change->name, change->before);
+    FOREACH (change, &diff->changes) {
+        if (change_severity(change) != alert.severity)
+            continue;
+        AlertItem *item = add_item(&alert, change->name, change->before);
+        FOREACH (part, &change->parts)
+            strings_add(&item->parts, *part);
+    }
     return alert;
 }
 
@@ -47,7 +57,17 @@ static bool is_restored(const Alert *alert, const AlertItem *item, const Snapsho
         return false;
     status_parse(item->name, item->before, &before);
     snapshot_known_status(now, vulnerability, &status);
-    return status.understood && transition_kind(&before, &status, &circumstances, NULL) != KIND_WEAKENED;
+    if (!status.understood)
+        return false;
+
+    AUTO_STRINGS Strings fallen = {0};
+    if (transition_kind(&before, &status, &circumstances, &fallen) != KIND_WEAKENED)
+        return true;
+    /* Another part that has fallen since has an alert of its own. */
+    FOREACH (part, &fallen)
+        if (streq(*part, PART_MAIN) || strings_contain(&item->parts, *part))
+            return false;
+    return fallen.count > 0 && item->parts.count > 0 && !status.hides_parts;
 }
 
 static bool is_tolerated(const AlertItem *item, const Findings *findings) {
@@ -67,7 +87,7 @@ bool alert_is_over(const Alert *alert, const Snapshot *now, const Findings *find
 bool alert_drop_item(Alert *alert, const char *name) {
     for (size_t i = 0; i < alert->items.count; i++)
         if (streq(alert->items.items[i].name, name)) {
-            free(alert->items.items[i].before);
+            item_clear(&alert->items.items[i]);
             LIST_REMOVE(&alert->items, i);
             return true;
         }
@@ -107,6 +127,7 @@ void alerts_to_json(const Alerts *alerts, Json *array) {
             Json *entry = json_append_object(items);
             json_put_string(entry, "name", item->name);
             json_put_string(entry, "before", item->before);
+            json_put_strings(entry, "parts", &item->parts);
         }
     }
 }
@@ -127,7 +148,9 @@ int alerts_from_json(Json *array, Alerts *alerts, Error *error) {
         alert->cause_text = json_copy_string(json, "cause_text");
         alert->message = json_copy_string(json, "message");
         JSON_FOREACH (entry, json_get(json, "flaws"))
-            add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"));
+            json_get_strings(
+                entry, "parts",
+                &add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"))->parts);
     }
     return 0;
 }

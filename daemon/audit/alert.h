@@ -5,7 +5,8 @@
 
 typedef struct AlertItem {
     char name[64];
-    char *before; /* the line, or the microcode revision, to get back to */
+    char *before;  /* the line, or the microcode revision, to get back to */
+    Strings parts; /* those of it that fell */
 } AlertItem;
 
 typedef struct Alert {

@@ -135,10 +135,14 @@ static void consider_runtime(const Search *search) {
     };
     const bool same_boot = snapshot_same_boot(search->before, search->after);
 
+    /* After a reboot these switches are still the likeliest, unless something else explains the line. */
+    bool is_explained = false;
+    FOREACH (cause, &search->diff->causes)
+        is_explained |= cause->likelihood >= EXPLAINS_ANYTHING;
+
     FOREACH (change, &search->diff->changes)
         FOREACH_ROW (row, switches_by_part)
-            if (strings_contain(&change->parts, row->part) &&
-                (same_boot || search->diff->causes.count == 0)) {
+            if (strings_contain(&change->parts, row->part) && (same_boot || !is_explained)) {
                 add_cause(search, CAUSE_RUNTIME, likelihood_of(search, change), NULL, NULL,
                           string_format("a switch at run time: %s", row->text));
                 return;

@@ -39,8 +39,8 @@ const ControlInfo controls[CONTROL_COUNT] = {
 #define POWER (1U << ARCHITECTURE_POWERPC)
 #define S390 (1U << ARCHITECTURE_S390)
 #define ALL (~0U)
-#define NO "0 n N off"
-#define YES "1 y Y on"
+#define NO "0 n N no No NO off Off OFF f F false False FALSE"
+#define YES "1 y Y yes Yes YES on On ON t T true True TRUE"
 #define UNTIL_6_7 KERNEL_VERSION_OF(6, 7, 0)
 #define UNTIL_6_18 KERNEL_VERSION_OF(6, 18, 0)
 
@@ -94,8 +94,8 @@ const Switch switches[] = {
     {"setcpuid", CONTROL_CPUID, X86, .narrow = "*"},
     {"sysctl.kernel.unprivileged_bpf_disabled", CONTROL_EBPF, ALL, .off = "0", .on = "1 2"},
     /* Only some vendors' kernels know these two. The status line tells whether this one does. */
-    {"noibrs", CONTROL_V2, X86, .flag = STANCE_NARROW},
-    {"noibpb", CONTROL_V2_USER, X86, .flag = STANCE_OFF},
+    {"noibrs", CONTROL_V2, X86, .flag = STANCE_NARROW, .yields = true},
+    {"noibpb", CONTROL_V2_USER, X86, .flag = STANCE_OFF, .yields = true},
 };
 
 const size_t switch_count = ELEMENTS(switches);
@@ -150,7 +150,7 @@ static void squeeze(char *array, size_t size, const char *name) {
     size_t length = 0;
 
     for (; *name && length + 1 < size; name++)
-        if (!strchr("-_'\"", *name))
+        if (*name != '-' && *name != '_' && *name != '\'' && *name != '"')
             array[length++] = *name;
     array[length] = '\0';
     string_lower(array);
@@ -159,14 +159,14 @@ static void squeeze(char *array, size_t size, const char *name) {
 const Switch *switch_near(const char *name) {
     const Switch *nearest = NULL;
     char typed[48], right[48];
-    size_t least = 3;
+    size_t least = EDIT_DISTANCE_FAR;
 
     squeeze(typed, sizeof typed, name);
     FOREACH_ROW (row, switches) {
         squeeze(right, sizeof right, row->name);
         /* Short names are one letter from real parameters: nosmp, nopat, tsc, pci. So are modules'. */
         const size_t allowed = strlen(right) < 8 || strchr(right, '.') ? 0 : strlen(right) < 11 ? 1 : 2;
-        const size_t distance = edit_distance(typed, right);
+        const size_t distance = allowed > 0 ? edit_distance(typed, right) : !streq(typed, right);
         if (distance <= allowed && distance < least) {
             least = distance;
             nearest = row;

@@ -82,6 +82,7 @@ typedef struct Switch {
     const char *on;
     int early_until;        /* before this version, x86 reads it with its simpler early parser */
     bool beats_valued_form; /* wins wherever it stands */
+    bool yields;            /* to any other parameter for its control */
 } Switch;
 
 extern const Switch switches[];

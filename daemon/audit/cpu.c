@@ -162,6 +162,7 @@ ShortText signature_format(const Signature *signature) {
 }
 
 int signature_parse(const char *string, Signature *ret, Error *error) {
+    static const char *const vendors[] = {VENDOR_INTEL, VENDOR_AMD, VENDOR_HYGON, "CentaurHauls", "Shanghai"};
     Signature signature = SIGNATURE_ANY;
     int *const numbers[] = {&signature.family, &signature.model, &signature.stepping};
     AUTO_FREE char *copy = string_copy(string);
@@ -175,8 +176,8 @@ int signature_parse(const char *string, Signature *ret, Error *error) {
             valid &= count <= ELEMENTS(numbers) && parse_small(word, numbers[count - 1]);
         count++;
     }
-    if (!valid || (!isalpha((unsigned char)signature.vendor[0]) && !starts_with(signature.vendor, "0x")) ||
-        strchr(signature.vendor, '-'))
+    /* Arm and RISC-V give their vendors as numbers. */
+    if (!valid || (NAME_LOOKUP(vendors, signature.vendor) < 0 && !starts_with(signature.vendor, "0x")))
         return error_set(error, EINVAL,
                          "'%.80s' is not a CPU such as 'GenuineIntel 6/94/3' (vendor family/model/stepping)",
                          string);

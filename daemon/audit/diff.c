@@ -109,8 +109,9 @@ bool change_concerns(const Change *change, Control control) {
         return strings_contain(&change->parts, "SMT") || strings_contain(&change->parts, "STIBP");
     if (control == CONTROL_MICROCODE)
         return streq(change->name, CHANGE_MICROCODE) ||
-               !strcasestr(or_empty(change->before), "no microcode") !=
-                   !strcasestr(or_empty(change->after), "no microcode");
+               (change->parts.count > 0 && !strcasestr(or_empty(change->before), "no microcode") !=
+                                               !strcasestr(or_empty(change->after), "no microcode")) ||
+               (streq(change->name, "old_microcode") && change->before && change->after);
     if (!streq(info->flaw, change->name))
         return false;
     return streq(info->part, PART_MAIN) || strings_contain(&change->parts, info->part) ||

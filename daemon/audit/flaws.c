@@ -214,34 +214,49 @@ const Flaw *flaw_by_name(const char *name) {
     return NULL;
 }
 
-static char *letters_of(const char *string) {
-    char *letters = string_copy(string), *out = letters;
-
-    for (; *string; string++)
-        if (isalnum((unsigned char)*string))
-            *out++ = (char)tolower((unsigned char)*string);
-    *out = '\0';
-    return letters;
+/* Compares up to the end of the first or to one of `ends`, passing over case and punctuation. */
+static bool has_letters(const char *name, const char *ends, const char *query) {
+    for (;; name++, query++) {
+        while (!strchr(ends, *name) && !isalnum((unsigned char)*name))
+            name++;
+        while (*query && !isalnum((unsigned char)*query))
+            query++;
+        if (strchr(ends, *name) || tolower((unsigned char)*name) != tolower((unsigned char)*query))
+            return strchr(ends, *name) && !*query;
+    }
 }
 
-static bool has_letters(const char *string, const char *wanted) {
-    AUTO_FREE char *letters = letters_of(string);
+static bool any_has_letters(const char *words, size_t skipped, const char *query) {
+    for (const char *word = words; word; word = strchr(word + 1, ' '))
+        if (has_letters(word + (*word == ' ') + skipped, " ", query))
+            return true;
+    return false;
+}
 
-    return streq(letters, wanted);
+static bool is_among(const char *aliases, const char *cves, const char *query) {
+    return any_has_letters(aliases, 0, query) || any_has_letters(cves, 0, query) ||
+           any_has_letters(cves, strlen("CVE-"), query);
 }
 
 const Flaw *flaw_find(const char *query) {
-    AUTO_FREE char *wanted = letters_of(query);
-
-    FOREACH_ROW (flaw, known_flaws) {
-        AUTO_FREE char *cves = string_copy(or_empty(flaw->cves));
-        if (has_letters(flaw->name, wanted) || has_letters(flaw->title, wanted) ||
-            has_word(flaw->aliases, wanted))
+    FOREACH_ROW (flaw, known_flaws)
+        if (has_letters(flaw->name, "", query) || has_letters(flaw->title, "", query) ||
+            is_among(flaw->aliases, flaw->cves, query))
             return flaw;
-        FOREACH_WORD (cve, cves, " ")
-            if (has_letters(cve, wanted) || has_letters(cve + strlen("CVE-"), wanted))
-                return flaw;
-    }
+    return NULL;
+}
+
+const char *flaw_part(const char *query) {
+    static const char *const parts[][3] = {
+        {"BHI", "bhi bhb spectrebhb branchhistoryinjection",
+         "CVE-2022-0001 CVE-2022-0002 CVE-2022-23960 CVE-2024-2201"},
+        {"PBRSB-eIBRS", "pbrsb", "CVE-2022-26373"},
+        {"swapgs", "swapgs", "CVE-2019-1125"},
+    };
+
+    FOREACH_ROW (row, parts)
+        if (is_among((*row)[1], (*row)[2], query))
+            return (*row)[0];
     return NULL;
 }
 

@@ -26,6 +26,9 @@ const Flaw *flaw_by_name(const char *name);
 /* Takes a file name, a common name or a CVE, however it is capitalised or hyphenated. */
 const Flaw *flaw_find(const char *query);
 
+/* Some names and CVEs mean one part of a file's line, which older kernels do not print. NULL otherwise. */
+const char *flaw_part(const char *query);
+
 /* The flaw may be NULL, which has none. */
 void flaw_cves_to_json(const Flaw *flaw, Json *array);
 

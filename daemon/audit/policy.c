@@ -65,20 +65,6 @@ static void describe(Finding *finding, FindingKind kind, Remedy remedy, const ch
     STRING_SET(finding->action, action);
 }
 
-/* Of the parameters that open this flaw, one without a waiver if there is any. */
-static const Parameter *opening_parameter(const Policy *policy, const Snapshot *snapshot, const char *flaw,
-                                          const Status *status) {
-    const Parameter *found = status->no_microcode ? snapshot->settings.of[CONTROL_MICROCODE].by : NULL;
-
-    for (Control control = 0; control < CONTROL_COUNT; control++) {
-        const Parameter *by =
-            streq(controls[control].flaw, flaw) ? control_opened_by(snapshot, control) : NULL;
-        if (by && (!found || is_approved(policy, snapshot, found)))
-            found = by;
-    }
-    return found;
-}
-
 static bool lacks_microcode(const Snapshot *snapshot, const char *flaw, const Status *status) {
     if (status->verdict == VERDICT_MITIGATED || snapshot->cpu.architecture > ARCHITECTURE_X86)
         return false;
@@ -87,6 +73,30 @@ static bool lacks_microcode(const Snapshot *snapshot, const char *flaw, const St
         return control_seen(snapshot, CONTROL_V2) != SEEN_OFF &&
                snapshot->cpu.architecture == ARCHITECTURE_X86;
     return status->no_microcode || streq(flaw, "old_microcode");
+}
+
+/* Of the parameters that open this flaw, one without a waiver if there is any. The gaps that they account
+ * for are taken out of the status. */
+static const Parameter *opening_parameter(const Policy *policy, const Snapshot *snapshot, const char *flaw,
+                                          Status *status) {
+    const bool could_be_loaded =
+        lacks_microcode(snapshot, flaw, status) && !flaw_has_no_microcode(flaw_by_name(flaw), &snapshot->cpu);
+    const Parameter *found = could_be_loaded ? snapshot->settings.of[CONTROL_MICROCODE].by : NULL;
+
+    if (found)
+        status_close_gaps(status, PART_MAIN);
+    for (Control control = 0; control < CONTROL_COUNT; control++) {
+        const Parameter *by =
+            streq(controls[control].flaw, flaw) ? control_opened_by(snapshot, control) : NULL;
+        if (!by)
+            continue;
+        /* These parts speak for their whole line. */
+        status_close_gaps(
+            status, has_word("swapgs eBPF VMX", controls[control].part) ? PART_MAIN : controls[control].part);
+        if (!found || is_approved(policy, snapshot, found))
+            found = by;
+    }
+    return found;
 }
 
 static void describe_microcode(Finding *finding, const Snapshot *snapshot) {
@@ -136,8 +146,11 @@ static bool examine(const Policy *policy, const Snapshot *snapshot, const Vulner
     if (status.verdict == VERDICT_NOT_AFFECTED || status.verdict == VERDICT_UNKNOWN)
         return false;
 
-    const Parameter *parameter = opening_parameter(policy, snapshot, vulnerability->name, &status);
-    if (parameter) {
+    Status rest = status;
+    const Parameter *parameter = opening_parameter(policy, snapshot, vulnerability->name, &rest);
+    if (is_approved(policy, snapshot, parameter) && rest.verdict > policy->minimum) {
+        describe_gap(finding, &rest);
+    } else if (parameter) {
         AUTO_FREE char *problem =
             string_format("left %sopen by %s", status.verdict == VERDICT_VULNERABLE ? "" : "partly ",
                           parameter_format(parameter).text);
@@ -225,13 +238,37 @@ static bool part_is_approved(const Policy *policy, const Snapshot *before, const
     return false;
 }
 
+static bool microcode_is_approved(const Policy *policy, const Snapshot *before, const Snapshot *after) {
+    return microcode_fell(&before->cpu, &after->cpu) &&
+           (is_waived(policy, after, WAIVER_MICROCODE, CHANGE_MICROCODE) ||
+            is_approved(policy, after, after->settings.of[CONTROL_MICROCODE].by));
+}
+
+/* Protections lean on each other. If all that differs was announced, so were its side effects. */
+static bool all_is_approved(const Policy *policy, const Snapshot *before, const Snapshot *after) {
+    const bool rollback = microcode_is_approved(policy, before, after);
+    bool any = rollback;
+
+    if (!snapshot_same_kernel(before, after) || (microcode_fell(&before->cpu, &after->cpu) && !rollback) ||
+        (before->cpu.smt != after->cpu.smt && !setting_changed(before, after, CONTROL_SMT)))
+        return false;
+    for (Control control = 0; control < CONTROL_COUNT; control++) {
+        if (!setting_changed(before, after, control))
+            continue;
+        /* A parameter that is gone was announced only if an approved one has taken its place. */
+        const Parameter *gone = before->settings.of[control].by, *by = after->settings.of[control].by;
+        FOREACH (other, &after->parameters)
+            if (!by && gone && parameter_names_equal(other->name, gone->name))
+                by = other;
+        if (!is_approved(policy, after, by))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
 void policy_approve(const Policy *policy, const Snapshot *before, const Snapshot *after, Diff *diff) {
-    const bool rollback = microcode_fell(&before->cpu, &after->cpu) &&
-                          is_waived(policy, after, WAIVER_MICROCODE, CHANGE_MICROCODE);
-    /* With nothing else changed, whatever was lost went with the microcode. */
-    const bool only_microcode = snapshot_same_kernel(before, after) &&
-                                parameters_equal(&before->parameters, &after->parameters) &&
-                                before->cpu.smt == after->cpu.smt;
+    const bool wholly = all_is_approved(policy, before, after);
 
     FOREACH (change, &diff->changes) {
         if (change->kind < KIND_EXPOSED)
@@ -239,9 +276,9 @@ void policy_approve(const Policy *policy, const Snapshot *before, const Snapshot
         change->approved = change->parts.count > 0;
         FOREACH (part, &change->parts)
             change->approved &= part_is_approved(policy, before, after, change, *part);
-        if (change_concerns(change, CONTROL_MICROCODE))
-            change->approved |=
-                rollback || is_approved(policy, after, after->settings.of[CONTROL_MICROCODE].by);
-        change->approved |= rollback && only_microcode;
+        change->approved |=
+            change_concerns(change, CONTROL_MICROCODE) && microcode_is_approved(policy, before, after);
+        change->approved |= wholly && !change->late && !strings_contain(&change->parts, "eBPF") &&
+                            !strings_contain(&change->parts, "module");
     }
 }

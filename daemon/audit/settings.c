@@ -34,9 +34,9 @@ static Stance stance_of(const Switch *known, const char *value) {
 
 static void read_vectors(Reading *reading, int version) {
     AUTO_FREE char *list = string_copy(reading->parameter->value);
-    bool found = false;
-
-    reading->vectors = starts_with(list, "off,") ? 0 : VECTOR_ANY;
+    /* The parser that came with the vectors matches the first word by its beginning. */
+    bool found = starts_with(list, "off");
+    reading->vectors = found ? 0 : VECTOR_ANY;
     FOREACH_WORD (word, list, ",")
         FOREACH_ROW (row, vector_words)
             if (streq(row->word, word)) {
@@ -48,7 +48,7 @@ static void read_vectors(Reading *reading, int version) {
     reading->stance = reading->vectors == 0 ? STANCE_OFF : STANCE_NARROW;
     reading->depends_on_version = true;
     if (version < VECTORS_SINCE)
-        REJECT(reading, "attack vectors need Linux 6.17");
+        REJECT(reading, "kernels before Linux 6.17 do not know this value");
 }
 
 /* retbleed= takes a list, in which "nosmt" and "force" only add to a technique. */
@@ -135,6 +135,8 @@ void readings_make(const Parameters *parameters, const Cpu *cpu, int version, Re
 static bool replaces(const Reading *later, const Reading *earlier, int version) {
     const bool early = version > 0 && version < later->known->early_until;
 
+    if (later->known->yields != earlier->known->yields)
+        return earlier->known->yields;
     /* Of two that say the same, the first is the one that decides. */
     if (later->stance == earlier->stance &&
         (later->stance == STANCE_OFF || streq(later->parameter->value, earlier->parameter->value)))
@@ -181,6 +183,9 @@ static void apply_spectre_v2(Settings *settings, const Cpu *cpu) {
     for (Control control = 0; control < CONTROL_COUNT; control++)
         if (controls[control].follows_v2 && v2.stance == STANCE_OFF && cpu->architecture != ARCHITECTURE_ARM)
             imply_off(settings, control, v2.by);
+
+    if (streq(v2.by->value, "on") && settings->of[CONTROL_V2_USER].by)
+        settings->of[CONTROL_V2_USER] = v2;
 
     /* Intel's defence against Retbleed is IBRS, which forced retpolines displace. */
     const bool stuffs = retbleed.by && strstr(retbleed.by->value, "stuff");

@@ -93,13 +93,19 @@ void snapshot_known_status(const Snapshot *snapshot, const Vulnerability *vulner
     status_inherit(ret, &earlier);
 }
 
-/* A part that was off may be on again after such a reboot, and would then never be seen to be. */
-static bool gap_may_be_stale(const Snapshot *snapshot, const Snapshot *earlier, const Status *known) {
+/* Once the reason for a gap has gone, remembering the gap would keep it open until KVM next runs. */
+static bool gap_is_over(const Snapshot *snapshot, const Snapshot *earlier, const char *flaw,
+                        const Status *known) {
     const Part *flush = status_part(known, "VMX");
+    bool was_off = false, is_off = false;
 
-    return (flush ? flush : known->parts)->level == LEVEL_OFF &&
-           (!parameters_equal(&snapshot->parameters, &earlier->parameters) ||
-            (misreports_idle_kvm(earlier) && !snapshot_same_kernel(snapshot, earlier)));
+    for (Control control = 0; control < CONTROL_COUNT; control++)
+        if (streq(controls[control].flaw, flaw)) {
+            was_off |= earlier->settings.of[control].stance == STANCE_OFF;
+            is_off |= snapshot->settings.of[control].stance == STANCE_OFF;
+        }
+    return (flush ? flush : known->parts)->level == LEVEL_OFF && !is_off &&
+           (was_off || (!flush && misreports_idle_kvm(earlier) && !misreports_idle_kvm(snapshot)));
 }
 
 void snapshot_remember(Snapshot *snapshot, const Snapshot *earlier) {
@@ -121,7 +127,7 @@ void snapshot_remember(Snapshot *snapshot, const Snapshot *earlier) {
         parse_in_context(snapshot, vulnerability, &now);
         snapshot_known_status(earlier, old, &known);
         if (now.understood
-                ? status_lacks_kvm_parts(&now, &known) && !gap_may_be_stale(snapshot, earlier, &known)
+                ? status_lacks_kvm_parts(&now, &known) && !gap_is_over(snapshot, earlier, old->name, &known)
                 : known.understood)
             vulnerability->last_known = string_copy(or_else(old->last_known, old->raw));
     }

@@ -93,6 +93,11 @@ const Part *status_part(const Status *status, const char *name) {
     return NULL;
 }
 
+bool status_omits(const Status *status, const char *part) {
+    return part && (status->verdict == VERDICT_MITIGATED || status->verdict == VERDICT_PARTIAL) &&
+           !status_part(status, part);
+}
+
 /* A line with more parts than there is room for keeps its last gap, so that none goes unnoticed. */
 static Part *set_part(Status *status, const char *name, const Phrase *meaning) {
     Part *part = find_part(status, name);
@@ -218,6 +223,13 @@ static Verdict verdict_of_parts(const Status *status) {
         if (status->parts[i].traits & (TRAIT_GAP | TRAIT_PARTIAL))
             return VERDICT_PARTIAL;
     return VERDICT_MITIGATED;
+}
+
+void status_close_gaps(Status *status, const char *part) {
+    for (size_t i = 0; i < status->part_count; i++)
+        if (streq(part, PART_MAIN) || streq(part, status->parts[i].name))
+            status->parts[i].traits &= ~(unsigned)(TRAIT_GAP | TRAIT_PARTIAL);
+    status->verdict = verdict_of_parts(status);
 }
 
 /* Adds what the kernel leaves out because it goes without saying. */

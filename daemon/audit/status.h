@@ -61,6 +61,12 @@ void status_parse(const char *flaw, const char *line, Status *ret);
 
 const Part *status_part(const Status *status, const char *name);
 
+/* Takes one part's gap as accounted for, or with PART_MAIN all of them, and derives the verdict anew. */
+void status_close_gaps(Status *status, const char *part);
+
+/* Whether a line that claims protection says nothing of this part, as those of older kernels do not. */
+bool status_omits(const Status *status, const char *part);
+
 /* Whether the line says less than it would with KVM in use. */
 bool status_lacks_kvm_parts(const Status *status, const Status *earlier);
 

@@ -73,17 +73,17 @@ static const char *parse_time_of_day(const char *rest, struct tm *parts) {
 }
 
 int time_parse(const char *string, int64_t *ret_s, Error *error) {
-    static const char *const formats[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"};
+    static const char *const formats[] = {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%b %d, %Y"};
     const size_t leading_digits = strspn(string, "0123456789");
 
-    if (leading_digits > 0 && leading_digits < 4)
+    if (leading_digits > 0 && leading_digits < 4 && string[leading_digits] != ' ')
         return error_set(error, EINVAL, "the date '%s' is ambiguous; write it as YYYY-MM-DD", string);
     FOREACH_ROW (format, formats) {
         struct tm parts = {0};
-        const char *rest = leading_digits == 4 ? strptime(string, *format, &parts) : NULL;
+        const char *rest = strptime(string, *format, &parts);
         if (rest)
             rest = parse_time_of_day(rest, &parts);
-        if (!rest || *rest)
+        if (!rest || *rest || parts.tm_year < 0)
             continue;
 
         const int day = parts.tm_mday;

@@ -28,7 +28,7 @@ TimeText time_format(int64_t time_s);
 TimeText date_format(int64_t time_s);
 TimeText duration_format(int64_t duration_s);
 
-/* A date with the year first, and optionally a time and a zone. */
+/* A date with the year first or the month by name, and optionally a time and a zone. */
 int time_parse(const char *string, int64_t *ret_s, Error *error);
 
 /* "90s", "5 min", "1h 30min". A bare number is seconds, as in systemd. */

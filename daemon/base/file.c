@@ -111,6 +111,18 @@ static int decode_utf16(Text *text, Error *error) {
     return 0;
 }
 
+/* Word processors and web pages put no-break spaces where spaces were. */
+static void plain_spaces(char *text) {
+    char *out = text;
+
+    for (const char *in = text; *in; in++) {
+        const bool no_break = in[0] == '\xc2' && in[1] == '\xa0';
+        *out++ = (char)(no_break ? ' ' : *in);
+        in += no_break;
+    }
+    *out = '\0';
+}
+
 int text_decode(Text *text, Error *error) {
     text_append(text, "", 0);
     if (starts_with(text->data, "\xff\xfe") || starts_with(text->data, "\xfe\xff")) {
@@ -124,6 +136,8 @@ int text_decode(Text *text, Error *error) {
     }
     if (strlen(text->data) != text->length)
         return error_set(error, EBADMSG, "not a text file: it holds a NUL byte");
+    plain_spaces(text->data);
+    text->length = strlen(text->data);
     return 0;
 }
 

@@ -22,7 +22,8 @@ int descriptor_write_all(int fd, const char *bytes, size_t length);
 
 int file_read(const char *path, size_t limit_bytes, Text *ret, Error *error);
 
-/* For files that people edit: also drops a byte-order mark, converts UTF-16 and refuses binary data. */
+/* For files that people edit: also drops a byte-order mark, converts UTF-16 and no-break spaces, and
+ * refuses binary data. */
 int file_read_text(const char *path, size_t limit_bytes, Text *ret, Error *error);
 int text_decode(Text *text, Error *error);
 

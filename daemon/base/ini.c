@@ -80,8 +80,9 @@ static int read_header(Reader *reader, Error *error) {
 static int read_setting(Reader *reader, Error *error) {
     char head[sizeof reader->key - 8];
 
-    /* inih sees only the start of a line; the value is then taken from the whole one. */
-    STRING_SET(head, reader->text);
+    /* inih sees a line only up to its value, which is then taken from the whole one. */
+    const size_t separator = strcspn(reader->text, "=:");
+    string_set(head, separator + 2 < sizeof head ? separator + 2 : sizeof head, reader->text);
     reader->key[0] = '\0';
     if (ini_parse_string(head, take_key, reader) != 0 || !reader->key[0] || !strpbrk(reader->text, "=:")) {
         reader->handler(reader->userdata, &(IniLine){.unreadable = true}, error);
@@ -94,18 +95,6 @@ static int read_setting(Reader *reader, Error *error) {
     return reader->handler(reader->userdata, &reader->line, error);
 }
 
-/* Word processors and web pages put no-break spaces where spaces were. */
-static void plain_spaces(char *text) {
-    char *out = text;
-
-    for (const char *in = text; *in; in++) {
-        const bool no_break = in[0] == '\xc2' && in[1] == '\xa0';
-        *out++ = (char)(no_break ? ' ' : *in);
-        in += no_break;
-    }
-    *out = '\0';
-}
-
 /* Cuts off one line, which may end in LF, CRLF or CR. */
 static char *next_line(char **rest) {
     char *line = *rest, *end = line + strcspn(line, "\r\n");
@@ -115,11 +104,17 @@ static char *next_line(char **rest) {
     return line;
 }
 
+char *ini_place(const IniLine *line) {
+    char *place = string_format("%s:%u", line->path, line->number);
+
+    string_clean(place);
+    return place;
+}
+
 void ini_read_text(const char *path, char *text, IniHandler handler, void *userdata, Strings *problems) {
     Reader reader = {.handler = handler, .userdata = userdata};
     unsigned found = 0;
 
-    plain_spaces(text);
     for (unsigned number = 1; text && found < INI_LIMIT_PROBLEMS; number++) {
         Error error;
 
@@ -128,10 +123,11 @@ void ini_read_text(const char *path, char *text, IniHandler handler, void *userd
             continue;
         string_clean(reader.text);
 
-        AUTO_FREE char *place = string_format("%s:%u", path, number);
-        reader.line.place = place;
+        reader.line.path = path;
+        reader.line.number = number;
         const int r = reader.text[0] == '[' ? read_header(&reader, &error) : read_setting(&reader, &error);
         if (r < 0) {
+            AUTO_FREE char *place = ini_place(&reader.line);
             error_prefix(&error, r, place);
             strings_add(problems, error.text);
             found++;
@@ -142,7 +138,7 @@ void ini_read_text(const char *path, char *text, IniHandler handler, void *userd
 int ini_unknown(Error *error, const char *kind, const char *name, const char *choices) {
     AUTO_FREE char *words = string_copy(choices);
     const char *nearest = NULL;
-    size_t least = 3;
+    size_t least = EDIT_DISTANCE_FAR;
 
     FOREACH_WORD (word, words, " ") {
         const size_t distance = edit_distance(name, word);

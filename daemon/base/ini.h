@@ -16,9 +16,13 @@ typedef struct IniLine {
     const char *argument; /* the rest of the header, as typed */
     const char *key;      /* in lower case; NULL for the header itself */
     const char *value;
-    const char *place; /* "PATH:LINE" */
-    bool unreadable;   /* only a note that a line of this section was lost; it is already reported */
+    const char *path;
+    unsigned number;
+    bool unreadable; /* only a note that a line of this section was lost; it is already reported */
 } IniLine;
+
+/* "PATH:LINE" */
+char *ini_place(const IniLine *line);
 
 /* A header that the handler refuses takes its keys with it. */
 typedef int (*IniHandler)(void *userdata, const IniLine *line, Error *error);

@@ -49,6 +49,10 @@ char *string_format(const char *format, ...) {
     return string;
 }
 
+char *string_until(const char *string, const char *ends) {
+    return allocated(strndup(string, strcspn(string, ends)));
+}
+
 void string_replace(char **target, char *owned) {
     free(*target);
     *target = owned;
@@ -91,7 +95,8 @@ static size_t printable_length(const unsigned char *bytes) {
 
 void string_clean(char *string) {
     while (*string) {
-        const size_t length = printable_length((const unsigned char *)string);
+        const size_t length =
+            *string >= ' ' && *string <= '~' ? 1 : printable_length((const unsigned char *)string);
         if (length == 0)
             *string = isspace((unsigned char)*string) ? ' ' : '?';
         string += MAX(length, 1);
@@ -150,8 +155,9 @@ size_t edit_distance(const char *a, const char *b) {
     size_t row[64];
     const size_t b_length = strlen(b);
 
-    if (b_length >= ELEMENTS(row) || strlen(a) >= ELEMENTS(row))
-        return ELEMENTS(row);
+    const size_t a_length = strlen(a);
+    if (b_length >= ELEMENTS(row) || MAX(a_length, b_length) - MIN(a_length, b_length) >= EDIT_DISTANCE_FAR)
+        return EDIT_DISTANCE_FAR;
     for (size_t j = 0; j <= b_length; j++)
         row[j] = j;
     for (; *a; a++) {

@@ -46,6 +46,7 @@ bool has_word(const char *words, const char *word);
 
 char *string_copy(const char *string); /* NULL stays NULL */
 PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *string_format(const char *format, ...);
+__attribute__((returns_nonnull)) char *string_until(const char *string, const char *ends);
 void string_replace(char **target, char *owned);
 char *string_trim(char *string);
 void string_lower(char *string);
@@ -72,7 +73,8 @@ bool parse_number(const char *string, double *ret);
 int name_lookup(const char *const *names, size_t count, const char *name);
 #define NAME_LOOKUP(names, name) name_lookup((names), ELEMENTS(names), (name))
 
-/* Edits that turn one short word into another, for "did you mean". */
+/* Edits that turn one short word into another, for "did you mean". From this many on it is not exact. */
+#define EDIT_DISTANCE_FAR 3
 size_t edit_distance(const char *a, const char *b);
 
 /* FNV-1a, for ids and for noticing that something moved. Not for secrecy. */

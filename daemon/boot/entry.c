@@ -92,7 +92,7 @@ static void read_build(const char *root, const char *release, BuildOptions *buil
         if (!option)
             continue;
 
-        AUTO_FREE char *name = string_format("%.*s", (int)strcspn(option, "= "), option);
+        AUTO_FREE char *name = string_until(option, "= ");
         const char *value = unset ? "=n" : option + strlen(name);
         if (build_option_matters(name) && build->lines.count < BOOT_ENTRY_LIMIT)
             strings_add_owned(&build->lines, string_format("%s=%s", name, streq(value, "=y") ? "y" : "n"));
@@ -137,12 +137,16 @@ static void build_to_json(const BuildOptions *build, Json *object, const char *k
         json_put_strings(object, key, &build->lines);
 }
 
-void boot_entry_to_json(const BootEntry *entry, Json *object) {
+void boot_entry_name_to_json(const BootEntry *entry, Json *object) {
     json_put_bool(object, "known", entry->known);
     json_put_string(object, "reason", entry->reason);
     json_put_string(object, "loader", entry->loader);
     json_put_string(object, "entry", entry->title);
     json_put_string(object, "kernel", entry->kernel);
+}
+
+void boot_entry_to_json(const BootEntry *entry, Json *object) {
+    boot_entry_name_to_json(entry, object);
     parameters_to_json(&entry->parameters, json_put_array(object, "parameters"));
     build_to_json(&entry->next_build, object, "build_options");
     build_to_json(&entry->running_build, object, "running_build_options");

@@ -37,5 +37,7 @@ typedef struct BootEntry {
 void boot_entry_clear(BootEntry *entry);
 void boot_entry_find(const char *root, BootEntry *ret);
 
+/* Only which entry it is, or why that is not known. */
+void boot_entry_name_to_json(const BootEntry *entry, Json *object);
 void boot_entry_to_json(const BootEntry *entry, Json *object);
 int boot_entry_from_json(Json *object, BootEntry *ret, Error *error);

@@ -80,9 +80,6 @@ static int enter(Grub *grub, const char *path, Error *error) {
         int r = find_item(&menu, step, &item, error);
         if (r < 0)
             return r;
-        if (item->is_submenu && !*path)
-            return error_set(error, ENODATA, "the default is the submenu '%s', where GRUB waits for a key",
-                             item->title);
         r = grub_run_block(grub, item->body, true, error);
         if (r < 0)
             return r;

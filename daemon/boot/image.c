@@ -23,8 +23,10 @@ char *boot_path_find(const char *root, const char *path) {
         *at = '/';
     if (strstr(plain, "../"))
         return NULL;
-    if (starts_with(plain, "/boot/") && path_exists(root, plain))
-        return path_join(root, plain);
+    /* On btrfs a subvolume's name comes first: "/@/boot/vmlinuz". */
+    const char *in_boot = strstr(plain, "/boot/");
+    if (in_boot && path_exists(root, in_boot))
+        return path_join(root, in_boot);
     for (size_t i = ELEMENTS(boot_mounts); i-- > 0;) {
         AUTO_FREE char *below = path_join(boot_mounts[i], plain);
         if (path_exists(root, below))

@@ -5,6 +5,8 @@
 #include "audit/effects.h"
 #include "boot/bls.h"
 
+#define NOT_LETTERS "0123456789.-_+~"
+
 typedef struct BuildRule {
     const char *names; /* new and old */
     Control control;
@@ -48,7 +50,7 @@ static Tristate is_built(const BuildOptions *build, const BuildRule *rule) {
     Tristate built = TRISTATE_UNKNOWN;
 
     FOREACH (line, &build->lines) {
-        AUTO_FREE char *name = allocated(strndup(*line, strcspn(*line, "=")));
+        AUTO_FREE char *name = string_until(*line, "=");
         if (has_word(rule->names, name) && built != TRISTATE_YES)
             built = ends_with(*line, "=y") ? TRISTATE_YES : TRISTATE_NO;
     }
@@ -165,6 +167,36 @@ static bool would_be_lost(const Forecast *forecast, Control control) {
     return is_running(forecast, control) && !verw_stays_on(forecast, control);
 }
 
+/* Whether the protection rests on a parameter that asks for more than the default, and that will be gone. */
+static bool loses_hardening(const Forecast *forecast, Control control) {
+    static const struct {
+        Control control;
+        Control shows_in;
+        const char *values;
+        const char *technique;
+    } hardenings[] = {
+        {CONTROL_SSB, CONTROL_SSB, "on", "SSBD"},
+        {CONTROL_GDS, CONTROL_GDS, "force", "no AVX"},
+        {CONTROL_V2, CONTROL_V2_USER, "on", "always-on"},
+        {CONTROL_V2_USER, CONTROL_V2_USER, "on prctl,ibpb seccomp,ibpb", "always-on"},
+        {CONTROL_RETBLEED, CONTROL_RETBLEED, "stuff", "stuffing"},
+    };
+    const Status status = status_of(forecast, control), v2 = status_of(forecast, CONTROL_V2);
+    const Part *part = status_part(&status, controls[control].part);
+    bool held = false, stays = false;
+
+    FOREACH_ROW (row, hardenings) {
+        const Parameter *now = forecast->now->settings.of[row->control].by,
+                        *next = forecast->next.settings.of[row->control].by;
+        if (row->shows_in != control || !part || !streq(part->technique, row->technique))
+            continue;
+        held |= now && has_word(row->values, now->value);
+        stays |= next && has_word(row->values, next->value);
+    }
+    /* IBRS takes the place of stuffing, if the CPU has it. One that has shows IBPB too. */
+    return held && !stays && !(control == CONTROL_RETBLEED && status_part(&v2, "IBPB"));
+}
+
 static void foresee_control(const Forecast *forecast, Control control) {
     const ControlInfo *info = &controls[control];
     const Parameter *by = forecast->next.settings.of[control].by,
@@ -180,6 +212,9 @@ static void foresee_control(const Forecast *forecast, Control control) {
                 ? string_format("%s off: the kernel is built without %s", subject, forecast->lacks[control])
                 : string_format("%s %s by %s", subject, next == STANCE_OFF ? "switched off" : "narrowed",
                                 parameter_format(by).text));
+    else if (loses_hardening(forecast, control))
+        foresee(forecast, info->flaw, info->part, KIND_WEAKENED,
+                string_format("%s back at the kernel's default", subject));
     else if (opener && next < stance_or_on(&forecast->by_rules, control))
         foresee(forecast, info->flaw, info->part, KIND_STRENGTHENED,
                 string_format("%s no longer held back by %s", subject, parameter_format(opener).text));
@@ -221,12 +256,21 @@ static void foresee_the_unnamed(const Forecast *forecast) {
                         microcode_format(forecast->now->cpu.microcode).text, "the firmware's own revision");
 }
 
-/* The flavour after the numbers, "-amd64" or "-lts", says nothing about age. */
-static bool is_older(const char *release, const char *than) {
-    AUTO_FREE char *a = allocated(strndup(release, strspn(release, "0123456789.-"))),
-                   *b = allocated(strndup(than, strspn(than, "0123456789.-")));
+static bool same_flavour(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, NOT_LETTERS);
+        b += strspn(b, NOT_LETTERS);
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
 
-    return kernel_version(release) > 0 && kernel_version(than) > 0 && version_compare(a, b) < 0;
+/* Each flavour, "-generic" or "-oem", counts its builds in its own way. */
+static bool is_older(const char *release, const char *than) {
+    const int version = kernel_version(release), other = kernel_version(than);
+
+    return version > 0 && (version < other || (version == other && same_flavour(release, than) &&
+                                               version_compare(release, than) < 0));
 }
 
 void next_boot_predict(const Snapshot *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
@@ -234,11 +278,7 @@ void next_boot_predict(const Snapshot *now, const BootEntry *entry, const Policy
         .now = now, .entry = entry, .next = {.time_s = now->time_s, .cpu = now->cpu}, .diff = &ret->diff};
     Snapshot *next = &forecast.next;
 
-    *ret = (NextBoot){.known = entry->known};
-    STRING_SET(ret->reason, entry->reason);
-    STRING_SET(ret->loader, entry->loader);
-    STRING_SET(ret->title, entry->title);
-    STRING_SET(ret->kernel, entry->kernel);
+    *ret = (NextBoot){entry};
     if (!entry->known)
         return;
 
@@ -276,11 +316,7 @@ bool next_boot_is_weaker(const NextBoot *next) {
 }
 
 void next_boot_to_json(const NextBoot *next, Json *object) {
-    json_put_bool(object, "known", next->known);
-    json_put_string(object, "reason", next->reason);
-    json_put_string(object, "loader", next->loader);
-    json_put_string(object, "entry", next->title);
-    json_put_string(object, "kernel", next->kernel);
+    boot_entry_name_to_json(next->entry, object);
     parameters_to_json(&next->parameters, json_put_array(object, "parameters"));
     diff_to_json(&next->diff, object);
 }

@@ -12,12 +12,8 @@
 bool build_option_matters(const char *name);
 
 typedef struct NextBoot {
-    bool known;
-    char reason[512];
-    char loader[16];
-    char title[160];
-    char kernel[72];
-    Parameters parameters;
+    const BootEntry *entry;
+    Parameters parameters; /* the entry's, with the effects that they will have */
     Diff diff;
 } NextBoot;
 

@@ -112,7 +112,14 @@ static int compare_entries(const void *left, const void *right) {
 }
 
 static int read_entries(const char *root, BlsEntries *entries, Error *error) {
+    /* Beside an EFI partition of its own, a /boot with GRUB's folder is not one that this loader reads. */
+    const bool boot_is_grubs =
+        (path_exists(root, "boot/grub") || path_exists(root, "boot/grub2")) &&
+        (path_exists(root, "efi/loader/entries") || path_exists(root, "boot/efi/loader/entries"));
+
     FOREACH_ROW (mount, boot_mounts) {
+        if (boot_is_grubs && streq(*mount, "boot"))
+            continue;
         AUTO_FREE char *base = path_join(root, *mount), *files = path_join(base, "loader/entries"),
                        *images = path_join(base, "EFI/Linux");
         int r = bls_read_folder(files, entries, error);

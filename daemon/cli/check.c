@@ -18,13 +18,16 @@ static const char *const state_names[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"
 
 typedef struct Outcome {
     CheckState state;
-    Strings problems; /* worst first */
+    Strings problems;
+    const char *worst; /* the first of those that decided the state */
     Text performance;
 } Outcome;
 
 static void note(Outcome *outcome, CheckState state, char *owned) {
-    outcome->state = MAX(outcome->state, state);
     strings_add_owned(&outcome->problems, owned);
+    if (state > outcome->state)
+        outcome->worst = owned;
+    outcome->state = MAX(outcome->state, state);
 }
 
 /* A '|' would start the performance data. */
@@ -121,16 +124,22 @@ int verb_check(const Invocation *invocation) {
     view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
     auditor_report(&view.auditor, &report);
 
+    /* Without its configuration nothing can be judged; but damaged state must not hide what is certain. */
     FOREACH (problem, &view.problems)
-        note(&outcome, CHECK_UNKNOWN, string_copy(*problem));
+        if (!view.config_is_sound)
+            note(&outcome, CHECK_UNKNOWN, string_copy(*problem));
     if (!add_performance(&outcome, &report))
         note(&outcome, CHECK_UNKNOWN,
              string_copy("No status can be read from /sys/devices/system/cpu/vulnerabilities."));
     note_findings(&outcome, &report);
+    FOREACH (problem, &view.problems)
+        if (view.config_is_sound)
+            note(&outcome, outcome.state == CHECK_CRITICAL ? CHECK_CRITICAL : CHECK_UNKNOWN,
+                 string_copy(*problem));
     note_silence(&outcome, invocation, report.snapshot);
 
     AUTO_FREE char *summary = outcome.state == CHECK_OK ? status_sentence(report.snapshot, &report.findings)
-                                                        : string_copy(outcome.problems.items[0]);
+                                                        : string_copy(outcome.worst);
     FOREACH (expiry, &report.expiry_notes)
         note(&outcome, CHECK_OK, string_copy(*expiry));
     return conclude(invocation, &outcome, summary);

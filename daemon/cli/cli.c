@@ -62,6 +62,7 @@ int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *er
 
     *ret = (View){0};
     config_load(invocation->options[OPTION_CONFIG], &auditor->config, &ret->problems);
+    ret->config_is_sound = ret->problems.count == 0;
     if (needs & NEED_BASELINES)
         config_load_baselines(&auditor->config, &auditor->baselines, &ret->problems);
     if (needs & NEED_STATE && store.folder)

@@ -78,6 +78,7 @@ typedef enum Need {
 typedef struct View {
     Auditor auditor;
     Strings problems; /* with its files; the command goes on with what could be read */
+    bool config_is_sound;
 } View;
 
 void view_clear(View *view);

@@ -53,12 +53,16 @@ static int answer(const Invocation *invocation, const Fleet *fleet, const Answer
         status |= write_output(csv, fleet_to_csv(fleet, answers));
     if (streq(html, "-") || streq(csv, "-"))
         return status;
-    if (invocation->options[OPTION_JSON])
-        print_json(fleet_to_json(fleet, answers, flaw));
-    else if (flaw)
-        fleet_print_flaw(fleet, flaw);
-    else
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = fleet_to_json(fleet, answers);
+        if (flaw)
+            fleet_add_flaw_to_json(fleet, flaw, query, document);
+        print_json(document);
+    } else if (flaw) {
+        fleet_print_flaw(fleet, flaw, query);
+    } else {
         fleet_print(fleet, answers);
+    }
     return status;
 }
 

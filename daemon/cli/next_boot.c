@@ -4,10 +4,10 @@
 
 static void print_next_boot(const NextBoot *next, const char *sentence) {
     puts(sentence);
-    if (!next->known)
+    if (!next->entry->known)
         return;
-    printf("Entry: %s (%s)\nKernel: %s\n", next->title, next->loader,
-           or_else(next->kernel, "its image does not tell"));
+    printf("Entry: %s (%s)\nKernel: %s\n", next->entry->title, next->entry->loader,
+           or_else(next->entry->kernel, "its image does not tell"));
     parameters_print(&next->parameters);
     diff_print(&next->diff);
 }
@@ -33,7 +33,7 @@ int verb_next_boot(const Invocation *invocation) {
         print_next_boot(&next, sentence);
     }
     /* "No change" would be a guess, so not knowing counts as trouble. */
-    if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next.known)
+    if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next.entry->known)
         return EXIT_TROUBLE;
     return diff_severity(&next.diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;
 }

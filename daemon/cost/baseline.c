@@ -38,7 +38,7 @@ typedef struct Loader {
 
 /* The sign is required: a bare 0.07 could be a fraction or a percentage. */
 static int parse_percent(const char *value, double *ret, Error *error) {
-    AUTO_FREE char *digits = string_format("%.*s", (int)strcspn(value, "%"), value);
+    AUTO_FREE char *digits = string_until(value, "%");
     double percent = 0;
 
     if (!streq(strchr(value, '%'), "%") || !parse_number(string_trim(digits), &percent))
@@ -64,7 +64,7 @@ static int take_timing(BaselineRun *run, const char *name, const char *value, Er
 }
 
 static int take_result(Loader *loader, BaselineRun *run, const IniLine *line, Error *error) {
-    AUTO_FREE char *prefix = string_format("%.*s", (int)strcspn(line->key, "."), line->key);
+    AUTO_FREE char *prefix = string_until(line->key, ".");
     const int class = NAME_LOOKUP(workload_names, prefix);
     double slowdown = 0;
 

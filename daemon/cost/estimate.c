@@ -187,7 +187,9 @@ static const char *lack_of_basis(const Snapshot *snapshot, const Estimate *estim
     if (model->tests.count == 0)
         return "no baseline file could be read";
     if (architecture != ARCHITECTURE_X86 && !estimate->prices.site && estimate->prices.active != 0)
-        return "published measurements exist for x86 only; a site baseline would give a figure";
+        return snapshot->cpu.signature.stepping < 0
+                   ? "published measurements exist for x86 only"
+                   : "published measurements exist for x86 only; a site baseline would give a figure";
     return NULL;
 }
 

@@ -178,7 +178,8 @@ static Rows weaker_rows(Fleet *fleet) {
         FOREACH (host, &groups[i]->hosts)
             if (flaws)
                 vote(&votes, *host, flaws,
-                     (Row){groups[i]->cpu, groups[i]->snapshot.host.kernel, flaws, SEVERITY_WARNING});
+                     (Row){groups[i]->cpu, groups[i]->snapshot.host.kernel, flaws,
+                           MAX(host_severity(*host), SEVERITY_WARNING)});
     }
     return count_votes(&votes);
 }
@@ -260,17 +261,24 @@ void answers_clear(Answers *answers) {
     LIST_CLEAR(&answers->silent);
 }
 
-Exposure group_exposure(const Group *group, const char *flaw) {
+Exposure group_exposure(const Group *group, const char *query) {
     static const Exposure by_verdict[VERDICT_COUNT] = {
         [VERDICT_NOT_AFFECTED] = EXPOSURE_SAFE,   [VERDICT_MITIGATED] = EXPOSURE_SAFE,
         [VERDICT_PARTIAL] = EXPOSURE_PARTLY_OPEN, [VERDICT_VULNERABLE] = EXPOSURE_OPEN,
         [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
     };
-    const Vulnerability *vulnerability = snapshot_find(&group->snapshot, flaw);
-    const Flaw *known = flaw_by_name(flaw);
+    const Flaw *known = flaw_find(query);
+    const Vulnerability *vulnerability = snapshot_find(&group->snapshot, known ? known->name : query);
+    const char *part_name = flaw_part(query);
 
-    if (vulnerability)
-        return by_verdict[vulnerability_verdict(vulnerability)];
+    if (vulnerability) {
+        Status status;
+        status_parse(vulnerability->name, vulnerability->raw, &status);
+        const Part *part = part_name ? status_part(&status, part_name) : NULL;
+        if (part)
+            return part->traits & TRAIT_GAP ? EXPOSURE_OPEN : EXPOSURE_SAFE;
+        return status_omits(&status, part_name) ? EXPOSURE_UNREPORTED : by_verdict[status.verdict];
+    }
     if (known && known->has_no_file)
         return EXPOSURE_UNKNOWN;
     return known && flaw_likely_affects(known, &group->snapshot.cpu) ? EXPOSURE_LIKELY_UNREPORTED

@@ -52,7 +52,8 @@ typedef enum Exposure {
     EXPOSURE_COUNT,
 } Exposure;
 
-Exposure group_exposure(const Group *group, const char *flaw);
+/* To a file, or to one part of its line if the name or CVE means that. */
+Exposure group_exposure(const Group *group, const char *query);
 
 /* Every file that any host reports with something to say, and every flaw that one likely hides. */
 void fleet_flaws(const Fleet *fleet, Strings *ret);

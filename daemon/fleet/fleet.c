@@ -202,6 +202,16 @@ static void take_outlook(Fleet *fleet, FleetHost *host, Json *document) {
     host->cost_is_lower_bound = json_length(json_get(cost, "not_included")) > 0;
 }
 
+/* Under one machine id, another name is a renamed host; but on another CPU, or at much the same time in
+ * another file, it is a clone that kept the id. Merging those would hide a machine. */
+static bool is_clone_of(const FleetHost *host, const char *name, Json *document, const Arrival *arrival) {
+    const Cpu cpu = cpu_from_json(json_get(document, "cpu"));
+
+    return !streq(host->name, name) && host->source != arrival->source &&
+           (!cpu_may_be_same(&cpu, &host->group->snapshot.cpu) ||
+            llabs(arrival->time_us - host->time_us) < HOUR_S * USEC_PER_S);
+}
+
 int fleet_add(Fleet *fleet, Json *document, const Arrival *arrival, Error *error) {
     static const char *const lists[] = {"alerts", "findings", "waivers"};
     const Host identity = host_from_json(json_get(document, "host"));
@@ -210,6 +220,13 @@ int fleet_add(Fleet *fleet, Json *document, const Arrival *arrival, Error *error
     FleetHost *host =
         tree_find(&(FleetHost){.key = fleet_share(fleet, key)}, &fleet->host_index, compare_host_keys);
     Group *group = NULL;
+
+    AUTO_FREE char *clone_key = string_format("%s/%s", key, name);
+    if (host && identity.name[0] &&
+        (fleet_find_host(fleet, clone_key) || is_clone_of(host, name, document, arrival))) {
+        key = clone_key;
+        host = tree_find(&(FleetHost){.key = fleet_share(fleet, key)}, &fleet->host_index, compare_host_keys);
+    }
 
     int r = status_document_check(document, error);
     FOREACH_ROW (list, lists)

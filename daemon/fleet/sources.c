@@ -1,5 +1,6 @@
 #include "fleet/sources.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <systemd/sd-journal.h>
 
@@ -41,33 +42,52 @@ static char *journal_field(sd_journal *journal, const char *name) {
     return allocated(strndup((const char *)data + strlen(name) + 1, length - strlen(name) - 1));
 }
 
-static int take_entry(Fleet *fleet, sd_journal *journal, size_t source, Error *error) {
+typedef struct Source {
+    const char *path;
+    size_t number;
+    int64_t modified_us;
+    int64_t now_us;
+} Source;
+
+/* A report from the future would outrank every true one, and keep its host from ever being silent. */
+static int64_t plausible_time_us(const Source *source, int64_t time_us) {
+    return time_us > 0 && time_us < source->now_us + DAY_S * USEC_PER_S
+               ? time_us
+               : MIN(source->modified_us, source->now_us) - USEC_PER_S;
+}
+
+static int take_entry(Fleet *fleet, sd_journal *journal, const Source *source, Error *error) {
     AUTO_FREE char *key = journal_field(journal, "MITAUDIT_HOST");
     const FleetHost *known = key ? fleet_find_host(fleet, key) : NULL;
     uint64_t time_us = 0;
 
     /* A file is read from its end, so its order decides even if the host's clock went back. */
     int r = sd_journal_get_realtime_usec(journal, &time_us);
-    if (r < 0 || (known && (known->source == source || known->time_us >= (int64_t)time_us)))
+    if (r < 0 || (known && known->source == source->number))
         return r < 0 ? error_set(error, r, "damaged: %s", strerror(-r)) : 0;
+
+    AUTO_FREE char *host_name = journal_field(journal, "_HOSTNAME");
+    const Arrival arrival = {or_else(host_name, "(unnamed)"), plausible_time_us(source, (int64_t)time_us),
+                             source->number};
+    if (known && known->time_us >= arrival.time_us && streq(known->name, host_name))
+        return 0;
 
     /* Any user can send an entry with our id, but none can choose its unit. */
     AUTO_FREE char *unit = journal_field(journal, "_SYSTEMD_UNIT");
     if (unit && !starts_with(unit, "mitaudit"))
         return 0;
 
-    AUTO_FREE char *text = journal_field(journal, "MITAUDIT_JSON"),
-                   *host_name = journal_field(journal, "_HOSTNAME");
+    AUTO_FREE char *text = journal_field(journal, "MITAUDIT_JSON");
     AUTO_JSON Json *document = NULL;
     r = json_parse(or_empty(text), strlen(or_empty(text)), &document, error);
     if (r >= 0)
-        r = fleet_add(fleet, document, &(Arrival){or_else(host_name, "(unnamed)"), (int64_t)time_us, source},
-                      error);
+        r = fleet_add(fleet, document, &arrival, error);
     return r < 0 ? error_prefix(error, r, "a status entry is damaged") : 0;
 }
 
 /* One file at a time: opened together, each step would have to ask every file. */
-static int read_journal(Fleet *fleet, const char *path, size_t source, Error *error) {
+static int read_journal(Fleet *fleet, const Source *source, Error *error) {
+    const char *path = source->path;
     CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
     AUTO_FREE char *match = string_format("MESSAGE_ID=%s", events[EVENT_STATUS].message_id);
     int damage = 0;
@@ -91,7 +111,8 @@ static int read_journal(Fleet *fleet, const char *path, size_t source, Error *er
     return r < 0 ? error_set(error, r, "%s: not a readable journal file: %s", path, strerror(-r)) : damage;
 }
 
-static int read_status_file(Fleet *fleet, const char *path, size_t source, Error *error) {
+static int read_status_file(Fleet *fleet, const Source *source, Error *error) {
+    const char *path = source->path;
     AUTO_JSON Json *document = NULL;
     AUTO_FREE char *name = string_copy(path_name(path));
 
@@ -103,21 +124,26 @@ static int read_status_file(Fleet *fleet, const char *path, size_t source, Error
         name[strlen(name) - strlen(".json")] = '\0';
     r = fleet_add(fleet, document,
                   &(Arrival){has_word("status mitaudit", name) ? path : name,
-                             json_get_time(document, "time") * USEC_PER_S, source},
+                             plausible_time_us(source, json_get_time(document, "time") * USEC_PER_S),
+                             source->number},
                   error);
     return r < 0 ? error_prefix(error, r, path) : 0;
 }
 
-static int read_file(Fleet *fleet, const char *path, size_t source, Error *error) {
+static int read_file(Fleet *fleet, const char *path, size_t number, Error *error) {
+    struct stat info = {0};
     char magic[sizeof JOURNAL_MAGIC] = "";
     AUTO_CLOSE int fd = file_open(path, error);
 
     if (fd < 0)
         return fd;
+    fstat(fd, &info);
+
+    const Source source = {path, number, info.st_mtime * USEC_PER_S, clock_read_us(CLOCK_REALTIME)};
     const bool is_journal = read(fd, magic, sizeof magic - 1) > 0 && streq(magic, JOURNAL_MAGIC);
     if (is_journal || ends_with(path, ".journal") || ends_with(path, ".journal~"))
-        return read_journal(fleet, path, source, error);
-    return read_status_file(fleet, path, source, error);
+        return read_journal(fleet, &source, error);
+    return read_status_file(fleet, &source, error);
 }
 
 int fleet_read(Fleet *fleet, const Strings *paths, Progress progress, Error *error) {

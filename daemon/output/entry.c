@@ -193,7 +193,7 @@ Entry entry_for_next_boot(const NextBoot *next) {
     Json *json = json_new_document();
 
     add_diff(&entry, &next->diff);
-    entry_add(&entry, "NEXT_KERNEL", next->kernel);
+    entry_add(&entry, "NEXT_KERNEL", next->entry->kernel);
     next_boot_to_json(next, json);
     add_json(&entry, json);
     return entry;
@@ -226,7 +226,7 @@ int entry_send(const Entry *entry, Sink sink) {
 
     AUTO_JSON Json *json = json_new_document();
     FOREACH (field, entry) {
-        AUTO_FREE char *name = allocated(strndup(*field, strcspn(*field, "=")));
+        AUTO_FREE char *name = string_until(*field, "=");
         json_put_string(json, name, entry_get(entry, name));
     }
     const bool is_trouble = streq(entry_get(entry, "MITAUDIT_EVENT"), events[EVENT_TROUBLE].name);

@@ -113,12 +113,22 @@ int explanation_make(const Report *report, const char *query, Json **ret, Error 
              : string_copy("mitaudit's table does not know this flaw; only the kernel's line tells of it.");
     AUTO_FREE char *fix = fix_for(report, flaw, vulnerability, finding);
     Json *json = json_new_document();
+    Status status;
+
+    status_parse(name, vulnerability ? vulnerability->raw : NULL, &status);
+    if (status_omits(&status, flaw_part(query))) {
+        string_replace(&meaning,
+                       string_format("The line does not mention %s, the part that you asked about: the "
+                                     "kernel is too old to know it, or does not report it for this CPU.",
+                                     flaw_part(query)));
+        string_replace(&fix, string_copy("a newer kernel would tell."));
+        status.verdict = VERDICT_UNKNOWN;
+    }
 
     json_put_string(json, "name", name);
     json_put_string(json, "title", flaw ? flaw->title : NULL);
     flaw_cves_to_json(flaw, json_put_array(json, "cves"));
-    json_put_string(json, "verdict",
-                    verdict_names[vulnerability ? vulnerability_verdict(vulnerability) : VERDICT_UNKNOWN]);
+    json_put_string(json, "verdict", verdict_names[status.verdict]);
     json_put_string(json, "raw", vulnerability ? vulnerability->raw : NULL);
     json_put_string(json, "effect", effect);
     json_put_string(json, "meaning", meaning);

@@ -12,10 +12,11 @@ const char *host_state(const FleetHost *host);
 extern const char *const exposure_names[EXPOSURE_COUNT];
 
 void fleet_print(const Fleet *fleet, const Answers *answers);
-void fleet_print_flaw(const Fleet *fleet, const char *flaw);
+/* The flaw is the file that the query, as the user typed it, refers to. */
+void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query);
+void fleet_add_flaw_to_json(const Fleet *fleet, const char *flaw, const char *query, Json *document);
 
-/* The flaw may be NULL. */
-Json *fleet_to_json(const Fleet *fleet, const Answers *answers, const char *flaw);
+Json *fleet_to_json(const Fleet *fleet, const Answers *answers);
 
 char *fleet_to_csv(const Fleet *fleet, const Answers *answers);
 char *fleet_to_html(const Fleet *fleet, const Answers *answers);

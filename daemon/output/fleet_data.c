@@ -66,25 +66,23 @@ static void put_costs(Json *document, const Answers *answers) {
     }
 }
 
-static void put_flaw(Json *document, const Fleet *fleet, const char *flaw) {
+void fleet_add_flaw_to_json(const Fleet *fleet, const char *flaw, const char *query, Json *document) {
     Json *json = json_put_object(document, "flaw"), *lists[EXPOSURE_COUNT];
 
     json_put_string(json, "name", flaw);
     for (Exposure exposure = 0; exposure < EXPOSURE_COUNT; exposure++)
         lists[exposure] = json_put_array(json, exposure_names[exposure]);
     FOREACH (group, &fleet->groups) {
-        Json *list = lists[group_exposure(*group, flaw)];
+        Json *list = lists[group_exposure(*group, query)];
         FOREACH (host, &(*group)->hosts)
             json_append_string(list, (*host)->name);
     }
 }
 
-Json *fleet_to_json(const Fleet *fleet, const Answers *answers, const char *flaw) {
+Json *fleet_to_json(const Fleet *fleet, const Answers *answers) {
     Json *document = json_new_document();
 
     json_put_integer(document, "hosts", (int64_t)fleet->hosts.count);
-    if (flaw)
-        put_flaw(document, fleet, flaw);
     put_rows(document, "alerts", &answers->alerts, (const char *[3]){"update"});
     put_rows(document, "next_boot", &answers->next_boot, (const char *[3]){"update"});
     put_rows(document, "todo", &answers->todo, (const char *[3]){"action", "cpu"});

@@ -94,7 +94,7 @@ static void add_hosts_cells(Text *page, const HostList *hosts) {
     AUTO_FREE char *names = host_names(hosts, NAMES_SHOWN);
 
     text_add(page, "<td class=\"n\">%zu</td>", hosts->count);
-    add_escaped(page, "<td class=\"quiet\">", names, "</td></tr>\n");
+    add_escaped(page, "<td class=\"quiet which\">", names, "</td></tr>\n");
 }
 
 /* A section without a text for being empty is left out when it is. */

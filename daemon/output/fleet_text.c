@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "audit/flaws.h"
 #include "base/clock.h"
 #include "output/fleet.h"
 #include "output/sentences.h"
@@ -31,9 +32,10 @@ char *cost_row_figure(const CostRow *cost) {
     if (isnan(cost->slowdown.mid))
         return string_copy("unknown");
     if (cost->slowdown.high == 0)
-        return string_copy("0% (mitigations off)");
-    return string_format("%s%s (%s)", cost->is_lower_bound && cost->slowdown.mid >= 0.0095 ? "at least " : "",
-                         percent_format(cost->slowdown.mid).text, range_format(cost->slowdown).text);
+        return string_copy("0% (none running)");
+    return string_format(
+        "%s (%s)", (cost->is_lower_bound ? lower_bound_format : percent_format)(cost->slowdown.mid).text,
+        range_format(cost->slowdown).text);
 }
 
 char *host_open_flaws(const FleetHost *host) {
@@ -131,7 +133,7 @@ void fleet_print(const Fleet *fleet, const Answers *answers) {
     print_groups(fleet);
 }
 
-void fleet_print_flaw(const Fleet *fleet, const char *flaw) {
+void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query) {
     static const char *const titles[EXPOSURE_COUNT] = {
         [EXPOSURE_OPEN] = "Vulnerable",
         [EXPOSURE_PARTLY_OPEN] = "Partly open",
@@ -141,13 +143,14 @@ void fleet_print_flaw(const Fleet *fleet, const char *flaw) {
         [EXPOSURE_SAFE] = "Protected or not affected",
     };
 
-    printf("%s on %zu host%s\n", flaw, fleet->hosts.count, plural(fleet->hosts.count));
+    printf("%s%s%s on %zu host%s\n", or_empty(flaw_part(query)), flaw_part(query) ? " in " : "", flaw,
+           fleet->hosts.count, plural(fleet->hosts.count));
     for (Exposure exposure = 0; exposure < EXPOSURE_COUNT; exposure++) {
         Table table = {"llll"};
         size_t count = 0;
 
         FOREACH (group, &fleet->groups) {
-            if (group_exposure(*group, flaw) != exposure)
+            if (group_exposure(*group, query) != exposure)
                 continue;
             const Vulnerability *vulnerability = snapshot_find(&(*group)->snapshot, flaw);
             count += (*group)->hosts.count;

@@ -100,9 +100,11 @@ static void add_policy(Text *text, const Findings *findings) {
 static void add_next_boot(Text *text, const NextBoot *next) {
     const Cause *cause =
         next_boot_is_weaker(next) && next->diff.causes.count > 0 ? next->diff.causes.items : NULL;
-    AUTO_FREE char *update = cause ? update_name(cause_names[cause->kind], next->kernel, cause->text) : NULL;
+    AUTO_FREE char *update =
+        cause ? update_name(cause_names[cause->kind], next->entry->kernel, cause->text) : NULL;
 
-    single(text, "next_boot_known", "Whether the next boot's entry could be found.", next->known, NULL);
+    single(text, "next_boot_known", "Whether the next boot's entry could be found.", next->entry->known,
+           NULL);
     single(text, "next_boot_weaker", "Whether the next boot will be less protected than this one.",
            next_boot_is_weaker(next),
            cause ? LABELS("cause", cause_names[cause->kind], "update", update) : NULL);
@@ -125,6 +127,11 @@ static void add_cost(Text *text, const Report *report) {
                    LABELS("workload", workload_names[workload], "evidence", evidence_names[cost->evidence]));
         }
     }
+    AUTO_FAMILY Family missing =
+        begin(text, "cost_not_included",
+              "Active mechanisms that cannot be priced, which make the estimate a lower bound.");
+    FOREACH (name, &report->estimate.not_included)
+        sample(&missing, 1, LABELS("mechanism", *name));
     if (change->time_s == 0)
         return;
     single(text, "cost_change_ratio", "By how much the latest update moved a probe's measured time.",

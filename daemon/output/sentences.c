@@ -19,6 +19,15 @@ ShortText percent_format(double fraction) {
     return result;
 }
 
+ShortText lower_bound_format(double fraction) {
+    const ShortText figure = percent_format(fraction);
+    ShortText result;
+
+    snprintf(result.text, sizeof result.text, "at least %.40s",
+             starts_with(figure.text, "under") ? "a fraction of 1%" : figure.text);
+    return result;
+}
+
 ShortText range_format(Range range) {
     ShortText result = {""};
 
@@ -171,8 +180,8 @@ char *next_boot_sentence(const NextBoot *next) {
     const Change *previous = NULL;
     Text text = {0};
 
-    if (!next->known)
-        return string_format("Cannot tell what boots next: %s.", next->reason);
+    if (!next->entry->known)
+        return string_format("Cannot tell what boots next: %s.", next->entry->reason);
     FOREACH (change, &next->diff.changes) {
         if (verbs[change->kind] && previous && previous->kind == change->kind)
             text_add(&text, ", %s", change->name);
@@ -265,13 +274,10 @@ char *cost_sentence(const Estimate *estimate) {
             "No mitigation that can be priced is running, so they cost at least 0%%. Not included: %s.",
             missing);
 
-    const ShortText figure = percent_format(desktop.mid);
-    const bool is_tiny = starts_with(figure.text, "under");
+    const ShortText figure = incomplete ? lower_bound_format(desktop.mid) : percent_format(desktop.mid);
     text_add(&text, "Mitigations slow desktop work by %s%s (%s); network %s, builds %s.",
-             incomplete ? "at least "
-             : is_tiny  ? ""
-                        : "about ",
-             incomplete && is_tiny ? "a fraction of 1%" : figure.text, range_format(desktop).text,
+             incomplete || starts_with(figure.text, "under") ? "" : "about ", figure.text,
+             range_format(desktop).text,
              percent_format(estimate->workloads[WORKLOAD_NETWORK].slowdown.mid).text,
              percent_format(estimate->workloads[WORKLOAD_BUILD].slowdown.mid).text);
     add_evidence(&text, estimate);

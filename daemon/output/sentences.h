@@ -8,6 +8,7 @@
 
 /* Rounded to what a range supports: "under 1%", "7%", "45%". */
 ShortText percent_format(double fraction);
+ShortText lower_bound_format(double fraction); /* "at least 7%" */
 ShortText range_format(Range range);
 
 char *status_sentence(const Snapshot *snapshot, const Findings *findings);

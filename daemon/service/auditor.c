@@ -1,13 +1,8 @@
 #include "service/auditor.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "audit/flaws.h"
-#include "base/clock.h"
-
-#define STATUS_REPEAT_S DAY_S /* so that a fleet can tell a quiet host from a silent one */
 
 void auditor_clear(Auditor *auditor) {
     state_clear(&auditor->state);
@@ -15,44 +10,7 @@ void auditor_clear(Auditor *auditor) {
     baselines_clear(&auditor->baselines);
 }
 
-/* If the journal stays away for long, routine entries make room for the ones that matter. */
-static void owe(State *state, Entry entry) {
-    if (state->owed.count == OWED_LIMIT) {
-        size_t least = 0;
-        for (size_t i = 1; i < state->owed.count; i++)
-            if (entry_priority(&state->owed.items[i]) > entry_priority(&state->owed.items[least]))
-                least = i;
-        strings_clear(&state->owed.items[least]);
-        LIST_REMOVE(&state->owed, least);
-    }
-    *LIST_ADD(&state->owed) = entry;
-    state->dirty = true;
-}
-
-/* Owes the entry, and keeps it in the history too. */
-static void record(State *state, Entry entry, int64_t time_s) {
-    if (state->history.count == HISTORY_LIMIT) {
-        history_item_clear(&state->history.items[0]);
-        LIST_REMOVE(&state->history, 0);
-    }
-
-    HistoryItem *item = LIST_ADD(&state->history);
-    *item = (HistoryItem){
-        .time_s = time_s,
-        .kernel = string_copy(state->snapshot.host.kernel),
-        .message = string_copy(entry_get(&entry, "MESSAGE")),
-        .user = string_copy(entry_get(&entry, "MITAUDIT_USER")),
-        .reason = string_copy(entry_get(&entry, "MITAUDIT_REASON")),
-    };
-    STRING_SET(item->event, entry_get(&entry, "MITAUDIT_EVENT"));
-    STRING_SET(item->id, entry_get(&entry, "MITAUDIT_ALERT_ID"));
-    STRING_SET(item->severity, entry_get(&entry, "MITAUDIT_SEVERITY"));
-    if (!entry_get(&entry, "MITAUDIT_KERNEL"))
-        entry_add(&entry, "KERNEL", state->snapshot.host.kernel);
-    owe(state, entry);
-}
-
-static void queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *diff) {
+void auditor_queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *diff) {
     State *state = &auditor->state;
     const char *event = entry_get(entry, "MITAUDIT_EVENT"), *id = entry_get(entry, "MITAUDIT_ALERT_ID");
     AUTO_JSON Json *input = json_new_document();
@@ -73,7 +31,7 @@ static void queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *di
         AUTO_FREE char *message =
             string_format("The hooks have not taken %d events; the oldest, %s, is given up.", DELIVERY_LIMIT,
                           state->deliveries.items[0].key);
-        owe(state, entry_new(EVENT_TROUBLE, LOG_ERR, message));
+        state_owe(state, entry_new(EVENT_TROUBLE, LOG_ERR, message));
         delivery_clear(&state->deliveries.items[0]);
         LIST_REMOVE(&state->deliveries, 0);
     }
@@ -81,17 +39,6 @@ static void queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *di
     snprintf(delivery->key, sizeof delivery->key, "%s:%s", event, id);
     delivery->input = string_copy(json_compact(input));
     auditor->hooks_have_news = true;
-}
-
-/* Derived, not drawn: if the state cannot be saved, the same change gets the same id again. */
-static ShortText next_id(State *state, const Entry *entry) {
-    AUTO_FREE char *facts =
-        string_format("%s|%s|%" PRId64 "|%s", state->snapshot.host.machine_id, state->snapshot.host.boot_id,
-                      state->sequence++, entry_get(entry, "MESSAGE"));
-    ShortText id;
-
-    snprintf(id.text, sizeof id.text, "%012" PRIx64, string_hash(facts) >> 16);
-    return id;
 }
 
 static void close_alert(State *state, size_t index) {
@@ -122,14 +69,14 @@ static void report_change(Auditor *auditor, const Snapshot *before, const Findin
     Entry entry = entry_for_change(&diff);
     if (diff_severity(&diff) >= SEVERITY_WARNING) {
         CLEANUP(alert_clear) Alert alert = alert_from_diff(&diff, before, &state->snapshot);
-        STRING_SET(alert.id, next_id(state, &entry).text);
+        STRING_SET(alert.id, state_next_id(state, &entry).text);
         alert.message = string_copy(entry_get(&entry, "MESSAGE"));
         entry_add(&entry, "ALERT_ID", alert.id);
-        queue_for_hooks(auditor, &entry, &diff);
+        auditor_queue_for_hooks(auditor, &entry, &diff);
         if (alert.severity == SEVERITY_CRITICAL || !alert_is_over(&alert, &state->snapshot, findings))
             open_alert(state, TAKE(alert));
     }
-    record(state, entry, state->snapshot.time_s);
+    state_record(state, entry, state->snapshot.time_s);
 }
 
 static void add_alert_fields(Entry *entry, const char *id, const char *names) {
@@ -161,8 +108,8 @@ static void resolve_alerts(Auditor *auditor, size_t older_count, const Findings 
                                                 alert->id, names);
         Entry entry = entry_new(EVENT_RESOLVED, LOG_NOTICE, message);
         add_alert_fields(&entry, alert->id, names);
-        queue_for_hooks(auditor, &entry, &(Diff){0});
-        record(state, entry, state->snapshot.time_s);
+        auditor_queue_for_hooks(auditor, &entry, &(Diff){0});
+        state_record(state, entry, state->snapshot.time_s);
         close_alert(state, i);
         older_count--;
     }
@@ -191,7 +138,7 @@ static void start_afresh(State *state, const Snapshot *before) {
                             signature_format(&state->snapshot.cpu.signature).text);
     Entry entry = entry_new(EVENT_RESET, LOG_NOTICE, message);
     entry_add(&entry, "CAUSE", cause_names[CAUSE_HARDWARE]);
-    record(state, entry, state->snapshot.time_s);
+    state_record(state, entry, state->snapshot.time_s);
 }
 
 static uint64_t snapshot_digest(const Snapshot *snapshot) {
@@ -234,15 +181,6 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     resolve_alerts(auditor, older_alerts, &findings);
 }
 
-/* Returns whether the digest is new. */
-static bool mark(State *state, Mark which, uint64_t digest) {
-    const bool is_new = state->marks[which] != digest;
-
-    state->marks[which] = digest;
-    state->dirty |= is_new;
-    return is_new;
-}
-
 void auditor_take_round(Auditor *auditor, const Round *round) {
     State *state = &auditor->state;
     Step step;
@@ -250,7 +188,7 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
     rounds_add(&state->rounds, round);
     state->dirty = true;
     if (!round_is_conclusive(round) || !step_find(&state->rounds, &step) ||
-        !mark(state, MARK_STEP, step_id(&step)))
+        !state_mark(state, MARK_STEP, step_id(&step)))
         return;
 
     AUTO_FREE char *cause = step_likely_cause(&step);
@@ -258,7 +196,7 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
                                       .ratio = step.moves[0].after_cycles / step.moves[0].before_cycles - 1};
     STRING_SET(state->cost_change.probe, probe_infos[step.moves[0].probe].name);
     STRING_SET(state->cost_change.cause, cause);
-    record(state, entry_for_step(&step), round->time_s);
+    state_record(state, entry_for_step(&step), round->time_s);
 }
 
 static uint64_t boot_entry_digest(const BootEntry *entry) {
@@ -280,80 +218,6 @@ bool auditor_take_boot_entry(Auditor *auditor, BootEntry *entry) {
     return is_new;
 }
 
-void auditor_report(const Auditor *auditor, Report *ret) {
-    const State *state = &auditor->state;
-
-    *ret = (Report){&state->snapshot, &auditor->config.policy, &state->alerts, &state->cost_change};
-    report_complete(ret, &auditor->baselines, &state->rounds,
-                    state->has_boot_entry ? &state->boot_entry
-                                          : &(BootEntry){.reason = "the boot files have not been read yet"});
-}
-
-/* Leaves out what KVM's coming and going moves. */
-static uint64_t status_digest(const Auditor *auditor, const Report *report) {
-    const Snapshot *snapshot = report->snapshot;
-    AUTO_JSON Json *json = json_new_object();
-
-    findings_to_json(&report->findings, json_put_array(json, "findings"));
-    alerts_to_json(report->alerts, json_put_array(json, "alerts"));
-    waivers_to_json(report->policy, &snapshot->cpu, json_put_array(json, "waivers"));
-
-    const State *state = &auditor->state;
-    const HistoryItem *latest =
-        state->history.count > 0 ? &state->history.items[state->history.count - 1] : &(HistoryItem){0};
-    AUTO_FREE char *facts =
-        string_format("%s|%s|%" PRId64 "|%d|%d|%s|%" PRId64 "|%s", snapshot->host.kernel, snapshot->host.name,
-                      snapshot->cpu.microcode, snapshot->cpu.smt, next_boot_is_weaker(&report->next_boot),
-                      json_compact(json), latest->time_s, or_empty(latest->message));
-    return string_hash(facts);
-}
-
-static uint64_t cost_digest(const Estimate *estimate) {
-    const WorkloadCost *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
-    AUTO_FREE char *facts = string_format(
-        "%d|%" PRIx64 "|%s|%d", desktop->evidence, mechanisms_comparable(estimate->prices.active),
-        percent_format(desktop->slowdown.mid).text, estimate->round_count > 0);
-
-    return string_hash(facts);
-}
-
-static void announce_next_boot(Auditor *auditor, const NextBoot *next) {
-    State *state = &auditor->state;
-    AUTO_FREE char *sentence = next_boot_sentence(next);
-
-    /* Files that are being rewritten are no reason to warn a second time afterwards. */
-    if (!next->known || !mark(state, MARK_NEXT_BOOT, next_boot_is_weaker(next) ? string_hash(sentence) : 0) ||
-        !next_boot_is_weaker(next))
-        return;
-
-    Entry entry = entry_for_next_boot(next);
-    entry_add(&entry, "ALERT_ID", next_id(state, &entry).text);
-    queue_for_hooks(auditor, &entry, &next->diff);
-    record(state, entry, state->snapshot.time_s);
-}
-
-void auditor_announce(Auditor *auditor, const Report *report, bool with_cost) {
-    State *state = &auditor->state;
-    const int64_t now_s = report->snapshot->time_s;
-    AUTO_FREE char *policy = policy_sentence(&report->findings, &report->expiry_notes);
-    AUTO_FREE char *all_met = policy_sentence(&(Findings){0}, &(Strings){0});
-
-    announce_next_boot(auditor, &report->next_boot);
-    if (mark(state, MARK_STATUS, status_digest(auditor, report)) ||
-        llabs(now_s - state->status_logged_s) >= STATUS_REPEAT_S) {
-        state->status_logged_s = now_s;
-        owe(state, entry_for_status(report));
-    }
-    if (mark(state, MARK_POLICY, streq(policy, all_met) ? 0 : string_hash(policy)))
-        owe(state, entry_for_policy(report));
-    if (with_cost && mark(state, MARK_COST, cost_digest(&report->estimate)))
-        owe(state, entry_for_cost(&report->estimate));
-}
-
-void auditor_forget_announcements(Auditor *auditor) {
-    auditor->state.marks[MARK_STATUS] = auditor->state.marks[MARK_COST] = 0;
-}
-
 static bool names_anything(const State *state, const char *target) {
     FOREACH (item, &state->history)
         if (strcasecmp(item->id, target) == 0)
@@ -373,7 +237,7 @@ static void record_acknowledgement(State *state, const Acknowledgement *ack, con
     add_alert_fields(&entry, id, names);
     entry_add(&entry, "USER", user);
     entry_add(&entry, "REASON", reason);
-    record(state, entry, ack->time_s);
+    state_record(state, entry, ack->time_s);
 }
 
 int auditor_acknowledge(Auditor *auditor, const Acknowledgement *ack, Strings *ids, Error *error) {

@@ -22,6 +22,8 @@ void auditor_take_round(Auditor *auditor, const Round *round);
 /* Returns whether it differs from the last one. */
 bool auditor_take_boot_entry(Auditor *auditor, BootEntry *entry);
 
+void auditor_queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *diff);
+
 /* The report points into the auditor. */
 void auditor_report(const Auditor *auditor, Report *ret);
 

@@ -1,5 +1,7 @@
 #include "service/config.h"
 
+#include <limits.h>
+
 #include "audit/flaws.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -112,6 +114,19 @@ static int take_setting(Config *config, const IniLine *line, Error *error) {
     return line->key ? ini_unknown(error, "key", line->key, choices.data) : 0;
 }
 
+/* A value that no kernel takes could never be the one to waive. */
+static int check_parameter(const char *typed, Error *error) {
+    CLEANUP(parameters_clear) Parameters parameters = {0};
+    CLEANUP(readings_clear) Readings readings = {0};
+
+    const int r = cmdline_parse(typed, &parameters, error);
+    readings_make(&parameters, &CPU_UNKNOWN, INT_MAX, &readings);
+    FOREACH (reading, &readings)
+        if (!reading->accepted)
+            return error_set(error, EINVAL, "'%s' cannot be waived: %s", typed, reading->rejection);
+    return r;
+}
+
 static int name_waiver(Waiver *waiver, const char *typed, Error *error) {
     AUTO_FREE char *name = string_copy(typed);
 
@@ -131,6 +146,7 @@ static int name_waiver(Waiver *waiver, const char *typed, Error *error) {
         STRING_SET(waiver->name, flaw->name);
     } else if (known && (has_value || known->flag != STANCE_DEFAULT)) {
         waiver->kind = WAIVER_PARAMETER;
+        return check_parameter(waiver->name, error);
     } else if (known) {
         return error_set(error, EINVAL, "a waiver for '%s' needs the value too, as typed on the command line",
                          name);
@@ -175,12 +191,14 @@ static int take_waiver_line(Loader *loader, const IniLine *line, Error *error) {
     Waiver *waiver = &loader->waiver;
 
     if (!line->key) {
-        *waiver = (Waiver){.cpu = SIGNATURE_ANY, .place = string_copy_clean(line->place)};
+        *waiver = (Waiver){.cpu = SIGNATURE_ANY, .place = ini_place(line)};
         loader->waiver_is_sound = true;
         if (loader->config->policy.waivers.count == CONFIG_LIMIT_WAIVERS)
             return error_set(error, E2BIG, "more than the limit of %d waivers", CONFIG_LIMIT_WAIVERS);
         return name_waiver(waiver, line->argument, error);
     }
+    if (streq(line->key, "cpu") && waiver->cpu.vendor[0])
+        return error_set(error, EEXIST, "a waiver has one cpu; write another waiver for the next");
     if (streq(line->key, "cpu"))
         return signature_parse(line->value, &waiver->cpu, error);
     if (streq(line->key, "until")) {

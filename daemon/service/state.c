@@ -1,13 +1,14 @@
 #include "service/state.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static const char *const mark_names[MARK_COUNT] = {
     [MARK_STATUS] = "status",    [MARK_POLICY] = "policy",       [MARK_COST] = "cost",
     [MARK_STEP] = "cost_change", [MARK_NEXT_BOOT] = "next_boot",
 };
 
-void history_item_clear(HistoryItem *item) {
+static void history_item_clear(HistoryItem *item) {
     free(item->kernel);
     free(item->message);
     free(item->user);
@@ -34,6 +35,61 @@ void state_clear(State *state) {
     rounds_clear(&state->rounds);
     boot_entry_clear(&state->boot_entry);
     *state = (State){0};
+}
+
+/* If the journal stays away for long, routine entries make room for the ones that matter. */
+void state_owe(State *state, Entry entry) {
+    if (state->owed.count == OWED_LIMIT) {
+        size_t least = 0;
+        for (size_t i = 1; i < state->owed.count; i++)
+            if (entry_priority(&state->owed.items[i]) > entry_priority(&state->owed.items[least]))
+                least = i;
+        strings_clear(&state->owed.items[least]);
+        LIST_REMOVE(&state->owed, least);
+    }
+    *LIST_ADD(&state->owed) = entry;
+    state->dirty = true;
+}
+
+void state_record(State *state, Entry entry, int64_t time_s) {
+    if (state->history.count == HISTORY_LIMIT) {
+        history_item_clear(&state->history.items[0]);
+        LIST_REMOVE(&state->history, 0);
+    }
+
+    HistoryItem *item = LIST_ADD(&state->history);
+    *item = (HistoryItem){
+        .time_s = time_s,
+        .kernel = string_copy(state->snapshot.host.kernel),
+        .message = string_copy(entry_get(&entry, "MESSAGE")),
+        .user = string_copy(entry_get(&entry, "MITAUDIT_USER")),
+        .reason = string_copy(entry_get(&entry, "MITAUDIT_REASON")),
+    };
+    STRING_SET(item->event, entry_get(&entry, "MITAUDIT_EVENT"));
+    STRING_SET(item->id, entry_get(&entry, "MITAUDIT_ALERT_ID"));
+    STRING_SET(item->severity, entry_get(&entry, "MITAUDIT_SEVERITY"));
+    if (!entry_get(&entry, "MITAUDIT_KERNEL"))
+        entry_add(&entry, "KERNEL", state->snapshot.host.kernel);
+    state_owe(state, entry);
+}
+
+bool state_mark(State *state, Mark which, uint64_t digest) {
+    const bool is_new = state->marks[which] != digest;
+
+    state->marks[which] = digest;
+    state->dirty |= is_new;
+    return is_new;
+}
+
+/* Derived, not drawn: if the state cannot be saved, the same change gets the same id again. */
+ShortText state_next_id(State *state, const Entry *entry) {
+    AUTO_FREE char *facts =
+        string_format("%s|%s|%" PRId64 "|%s", state->snapshot.host.machine_id, state->snapshot.host.boot_id,
+                      state->sequence++, entry_get(entry, "MESSAGE"));
+    ShortText id;
+
+    snprintf(id.text, sizeof id.text, "%012" PRIx64, string_hash(facts) >> 16);
+    return id;
 }
 
 void history_item_to_json(const HistoryItem *item, Json *json) {

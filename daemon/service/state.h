@@ -57,12 +57,20 @@ typedef struct State {
     bool dirty; /* differs from what is on disk */
 } State;
 
-void history_item_clear(HistoryItem *item);
 void history_item_to_json(const HistoryItem *item, Json *json);
 void delivery_clear(Delivery *delivery);
 void delivery_to_json(const Delivery *delivery, Json *json);
 void state_clear(State *state);
 #define AUTO_STATE CLEANUP(state_clear)
+
+/* Both take the entry over; the second also keeps it in the history. */
+void state_owe(State *state, Entry entry);
+void state_record(State *state, Entry entry, int64_t time_s);
+
+/* Returns whether the digest is new. */
+bool state_mark(State *state, Mark which, uint64_t digest);
+
+ShortText state_next_id(State *state, const Entry *entry);
 
 Json *state_to_json(const State *state);
 

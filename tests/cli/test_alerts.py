@@ -55,6 +55,9 @@ def test_from_the_loss_to_its_resolution(audited):
     (SMT_OFF, {"smt": False, "cmdline": "nosmt"}, ["cmdline", "smt"], "new parameter nosmt"),
     (SMT_OFF, {"smt": False, "boot": 1}, ["smt", "runtime"], "SMT switched off"),
     ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"boot": 1}, ["runtime"], "module"),
+    ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"microcode": "0xfa"}, ["runtime", "microcode"], "module"),
+    ({"new": "Vulnerable: No microcode"}, {"kernel": NEW_KERNEL, "microcode": "0xfa"}, ["kernel", "microcode"],
+     "kernel"),
     (NO_PTI, {"cpu": "i5-6500", "microcode": "0x1"}, ["hardware"], "to Intel Core i5-6500"),
 ])
 def test_the_likeliest_cause_comes_first(tmp_path, lines, facts, causes, text):
@@ -73,6 +76,13 @@ def test_a_newly_reported_gap_stays_open_only_below_the_minimum(audited):
     assert len(audited.audit("resolved")) == 1
 
 
+def test_an_alert_is_about_the_parts_that_fell(audited):
+    [first] = audited.alter({"spectre_v2": IBRS + " - vulnerable module loaded"}).audit("change")
+    assert audited.boot({"spectre_v2": "Vulnerable"}).audit("resolved") == []
+    resolved = audited.boot({"spectre_v2": IBRS.replace("IBPB: conditional", "IBPB: disabled")}).audit("resolved")
+    assert first["MITAUDIT_ALERT_ID"] in [entry["MITAUDIT_ALERT_ID"] for entry in resolved]
+
+
 def test_falling_microcode_and_a_vanished_file(audited):
     [change] = audited.boot({"vmscape": None}, microcode="0xde", kernel="6.1.0").audit("change")
     assert change["MITAUDIT_WEAKENED"] == "microcode vmscape"
@@ -89,6 +99,7 @@ def test_kvm_coming_and_going_is_no_change_and_hides_no_loss(audited):
 
     # Unloading KVM is no cure, but a boot without the parameter is.
     assert events(audited.alter(cmdline="l1tf=off").audit()) == ["status", "cost"]
+    assert events(audited.boot(cmdline="l1tf=off tsx=off").audit()) == ["status", "cost"]
     assert len(audited.boot().audit("resolved")) == 1
 
 

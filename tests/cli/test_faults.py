@@ -141,7 +141,10 @@ def test_damaged_state_hides_no_weakening(audited, damage):
     damaged = write(path, damage(path.read_text())).read_text()
     assert "state.json" in audited.run("status", status=2).stderr and path.read_text() == damaged
 
-    entries = audited.boot(NO_PTI).audit()
+    audited.run("check", status=3)
+    audited.boot(NO_PTI, cmdline="nopti").run("check", status=2)
+
+    entries = audited.audit()
     assert [entry["PRIORITY"] for entry in only(entries, "change")] == ["2"]
     assert "the spare copy is used" in only(entries, "trouble")[0]["MESSAGE"]
     assert (audited.state / "state.json.damaged").read_text() == damaged

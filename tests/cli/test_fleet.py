@@ -1,11 +1,12 @@
 import csv
 import io
 import json
+import os
 import shutil
 
 import pytest
 import sample_fleet
-from support import SWITCHED_OFF, run, run_json, write
+from support import EIBRS, SWITCHED_OFF, run, run_json, write
 from test_status import on_a_terminal
 
 
@@ -56,6 +57,24 @@ def test_each_host_counts_once_at_its_latest(known, tmp_path):
     assert [group["host_names"] for group in result["groups"]] == [["b"]] and result["alerts"] == []
 
 
+def test_clones_and_wrong_clocks_hide_no_host(known, tmp_path):
+    for file, name, number, kind, age in [("a", "clone", 1, "off", 0), ("b", "origin", 1, "healthy", 0),
+                                          ("c", "late", 2, "off", 0), ("d", "late", 2, "healthy", -3000)]:
+        write(tmp_path / file, json.dumps(sample_fleet.as_host(known[kind], name, number, age)))
+    os.utime(tmp_path / "d", (1e9, 1e9))
+    result = run_json("fleet", tmp_path)
+    assert result["hosts"] == 3 and result["alerts"][0]["host_names"] == ["clone", "late"]
+
+
+def test_a_cve_that_means_one_part_of_a_line(desk):
+    for number, line in enumerate(["Mitigation: Enhanced IBRS", EIBRS + "Vulnerable", EIBRS + "BHI_DIS_S"]):
+        desk.boot({"spectre_v2": line}, machine_id=f"{number:032}", name=f"host{number}")
+        write(desk.folder / f"fleet/{number}", desk.run("--json").stdout)
+        assert desk.json("status", "bhi")["verdict"] == ["unknown", "partial", "mitigated"][number]
+    flaw = run_json("fleet", desk.folder / "fleet", "--flaw", "CVE-2024-2201")["flaw"]
+    assert (flaw["unreported"], flaw["vulnerable"], flaw["safe"]) == (["host0"], ["host1"], ["host2"])
+
+
 def test_wording_and_kvm_split_no_group(desk):
     write(desk.folder / "fleet/a", desk.run("--json").stdout)
     desk.boot({"l1tf": "Mitigation: Page Table Inversion; VMX: cache flushes, SMT vulnerable",
@@ -104,6 +123,7 @@ def test_the_textfile_is_what_status_prints(audited):
     text = (folder / "mitaudit.prom").read_text()
     assert text.splitlines()[:-1] == audited.run("status", "--prometheus").stdout.splitlines()[:-1]
     for line in ['mitaudit_vulnerability_info{codename="a\\"b\\\\c",verdict="vulnerable",technique=""} 1',
+                 'mitaudit_cost_not_included{mechanism="gds_microcode"} 1',
                  'mitaudit_alerts_open{severity="critical"} 1', 'mitaudit_findings{severity="critical"} 1',
                  'mitaudit_alert_info{severity="critical",cause="cmdline",update="new parameter nopti"} 1']:
         assert line in text.splitlines()

@@ -89,7 +89,7 @@ def outcome(desk):
     ("${saved_entry}", "", (NEWER, [])),
     ("Advanced>Tom's Linux", "", (NEWER, ["nopti"])),
     ("0", "next_entry=1>1", (OLDER, [])),
-    ("1", "", "waits for a key"),
+    ("1", "", (NEWER, ["nopti"])),
     ("Windows", "", "another program"),
     ("4", "", "only GRUB can decide"),
     ("Last", "", (NEWER, [])),
@@ -158,6 +158,8 @@ def test_two_loaders(desk):
     assert outcome(desk) == (RUNNING, ["nosmt"])
     efi_variable(desk, "LoaderInfo", "systemd-boot 252")
     assert outcome(desk) == (NEWER, ["nopti"])
+    entry(desk, "a", "mds=off", mount="efi")
+    assert outcome(desk) == (NEWER, ["mds"])
 
 
 def test_unified_images(desk):
@@ -185,7 +187,8 @@ def test_secure_boot_decides_whose_options_count(desk):
 def test_the_release_of_an_image_without_one_in_its_name(desk):
     header = bytes(0x202) + b"HdrS" + bytes(8) + struct.pack("<H", 0x100)
     write(desk.root / "boot/vmlinuz-linux", header.ljust(0x300, b"\0") + b"6.13.1-arch1-1 (linux@host) #1\0")
-    assert outcome(plan(desk, kernel="linux")) == ("6.13.1-arch1-1", [])
+    for folder in ("", "(hd0,1)/boot", "/@/boot"):
+        assert outcome(grub(desk, f"menuentry a {{ linux {folder}/vmlinuz-linux; }}")) == ("6.13.1-arch1-1", [])
 
 
 def each(kind, names):
@@ -203,6 +206,15 @@ def each(kind, names):
     ({}, "", "nospectre_v2", each("weakened", ["spectre_v2", "retbleed"])),
     ({}, "", "tsx=on", each("weakened", ["tsx_async_abort"])),
     ({}, "", "retbleed=stuff", each("method", ["retbleed"])),
+    ({"spec_store_bypass": "Mitigation: Speculative Store Bypass disabled"}, "spec_store_bypass_disable=on", "",
+     each("weakened", ["spec_store_bypass"])),
+    ({"gather_data_sampling": "Mitigation: AVX disabled, no microcode"}, "gather_data_sampling=force", "",
+     each("weakened", ["gather_data_sampling"])),
+    ({}, "gather_data_sampling=force", "", {}),
+    ({"spectre_v2": "Mitigation: IBRS; IBPB: always-on"}, "spectre_v2=on", "", each("weakened", ["spectre_v2"])),
+    ({"spectre_v2": "Mitigation: IBRS; IBPB: always-on"}, "spectre_v2=on", "spectre_v2_user=on", {}),
+    ({"spectre_v2": "Mitigation: Retpolines", "retbleed": "Mitigation: Stuffing"}, "retbleed=stuff", "",
+     each("weakened", ["retbleed"])),
     ({}, "", "nosmt", each("strengthened", ["mds", "mmio_stale_data"])),
     (SMT_OFF, "mitigations=auto,nosmt", "", each("weakened", ["mds", "mmio_stale_data"])),
     ({"spectre_v2": EIBRS + "SW loop"}, "", "spectre_bhi=vmexit", each("weakened", ["spectre_v2"])),
@@ -233,7 +245,8 @@ def test_build_options(desk, running, following, expected):
 def test_a_return_to_an_older_kernel(desk):
     result = plan(desk, kernel=OLDER).json("next-boot", status=1)
     assert (result["severity"], result["causes"]) == ("warning", ["kernel"]) and "older kernel" in result["message"]
-    plan(desk, kernel="6.12.9-1-rt-amd64").run("next-boot")
+    plan(desk.boot(kernel="6.8.0-1015-oem"), kernel="6.8.0-51-generic").run("next-boot")
+    plan(desk.boot(kernel="6.8.0-101-generic"), kernel="6.8.0-51-generic").run("next-boot", status=1)
 
 
 def test_the_service_warns_once(desk):

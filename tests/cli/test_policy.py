@@ -33,6 +33,7 @@ def test_a_healthy_machine_with_performance_data(desk):
     ({"srbds": "Vulnerable: No microcode"}, {"cmdline": "dis_ucode_ldr"}, "srbds", "critical", "parameter"),
     ({"spec_store_bypass": "Vulnerable"}, {}, "spec_store_bypass", "warning", "microcode"),
     ({"old_microcode": "Vulnerable"}, {}, "old_microcode", "warning", "microcode"),
+    ({"old_microcode": "Vulnerable"}, {"cmdline": "dis_ucode_ldr"}, "old_microcode", "critical", "parameter"),
     ({"gather_data_sampling": "Vulnerable: No microcode"}, {"cpu": "i5-6500"}, "gather_data_sampling", "warning",
      "none"),
     ({"retbleed": None}, {}, "retbleed", "warning", "kernel"),
@@ -98,10 +99,28 @@ def test_an_approved_parameter_is_a_notice_and_covers_nothing_else(audited):
     assert change["PRIORITY"] == "2"
 
 
+def test_a_waived_parameter_hides_no_other_gap_in_its_file(desk):
+    desk.configure("[waiver spectre_v2_user=off]\nreason = a lab\n")
+    desk.boot({"spectre_v2": "Mitigation: IBRS; IBPB: disabled"}, cmdline="spectre_v2_user=off").run("check")
+    desk.boot({"spectre_v2": "Vulnerable: LFENCE; IBPB: disabled"}, cmdline="spectre_v2_user=off")
+    desk.run("check", status=1)
+
+
+def test_an_approved_parameters_side_effects_are_approved(desk):
+    desk.configure("[waiver mitigations=off]\nreason = a lab\n")
+    l1tf = "Mitigation: PTE Inversion; VMX: "
+    desk.boot({**SMT_OFF, "l1tf": l1tf + "cache flushes, SMT disabled"}, cmdline="mitigations=auto,nosmt", smt=False)
+    desk.audit()
+    desk.boot({**SWITCHED_OFF, "l1tf": l1tf + "vulnerable"}, cmdline="mitigations=off")
+    assert desk.audit("change")[0]["PRIORITY"] == "5"
+
+
 def test_an_approved_rollback(audited):
     audited.configure("[waiver microcode]\nreason = 0xf8 hangs\n")
     [change] = audited.boot({"srbds": "Vulnerable: No microcode"}, microcode="0xde").audit("change")
     assert change["PRIORITY"] == "5" and audited.json()["alerts"] == []
+    audited.boot({"spectre_v2": IBRS + " - vulnerable module loaded"}, microcode="0xd0")
+    assert audited.audit("change")[0]["PRIORITY"] == "2"
 
 
 @pytest.mark.parametrize("extra, status, note", [

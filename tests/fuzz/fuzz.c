@@ -108,7 +108,7 @@ static void fuzz_fleet(Text *input) {
     answers_make(&fleet, START_S, DAY_S, &answers);
     free(fleet_to_html(&fleet, &answers));
     free(fleet_to_csv(&fleet, &answers));
-    json_object_put(fleet_to_json(&fleet, &answers, "mds"));
+    json_object_put(fleet_to_json(&fleet, &answers));
 }
 
 static void fuzz_grub(Text *input) {

@@ -54,6 +54,12 @@ static void effects(void **state) {
         {"6.12", "-- nopti", V2_ON PTI_OFF, "applied", ""}, /* a backport; the line decides */
         {"6.12", "nopti", "meltdown=Not affected\n", "redundant", "not affected"},
         {"5.4", "retbleed=off", ON, "ignored", "does not know"},
+        {"6.12", "spectre_v2=off noibrs", V2_OFF, "applied overridden", ""},
+        {"6.12", "spectre_v2_user=off spectre_v2=on", "spectre_v2=Mitigation: IBRS; IBPB: always-on\n",
+         "overridden applied", ""},
+        {"6.12", "kvm.nx_huge_pages=no", "itlb_multihit=KVM: Vulnerable\n", "applied", ""},
+        {"6.12", "mitigations=off,nosmt", ON, "ignored", "do not know this value"},
+        {"7.3", "mitigations=off,nosmt", OFF, "applied", ""},
         {"6.12", "kpti=0", ON, "ignored", "does not exist on x86"},
         {"6.12", "mitigations=auto,no_user_kernel", ON, "ignored", "6.17"},
         {"6.18", "mitigations=auto,no_user_kernel", V2_ON PTI_OFF, "applied", ""},
