@@ -41,10 +41,13 @@ enum {
     SLOTS = 200,         /* two seconds */
     SLOTS_AT_MOST = 500, /* while too few batches have counted */
     SLOTS_BEFORE_MOVING = 3,
-    SLOT_LIMIT_MS = 4, /* well below a frame of video */
+    SLOT_LIMIT_MS = 2, /* well below a frame of video */
+    /* Timings drift a little from one quiet spell to the next, so a figure must rest on many. */
+    SLOTS_NEEDED = 8,
+    SLOTS_WANTED = 50,
     BATCH_LIMIT = 512,
     BATCHES_NEEDED = 5,
-    BATCHES_WANTED = 120,
+
     GATE_LIMIT = 16384,
 };
 
@@ -55,6 +58,7 @@ typedef struct Batch {
     double ns;
     double ipc_low;
     double ipc_high;
+    unsigned slot;
 } Batch;
 
 typedef struct Track {
@@ -71,6 +75,7 @@ typedef struct Harness {
     double start_ms;
     double minimum_ipc;
     double gate_ipc; /* what the gate is held to while measuring */
+    unsigned slot;
     size_t turn;
     size_t gate_count;
     double gates[GATE_LIMIT];
@@ -220,7 +225,7 @@ static bool run_batch(Harness *harness, const Probe *probe, Track *track) {
     else if (open && near(before.cycle_ns, after.cycle_ns))
         track->batches[track->batch_count++] =
             (Batch){2 * ns / (before.cycle_ns + after.cycle_ns), ns, MIN(before.ipc, after.ipc),
-                    MAX(before.ipc, after.ipc)};
+                    MAX(before.ipc, after.ipc), harness->slot};
     return open;
 }
 
@@ -241,11 +246,29 @@ static bool run_slot(Harness *harness, double allowance_ms) {
     return true;
 }
 
+static bool counts(const Batch *batch, double ipc) {
+    return near(batch->ipc_low, ipc) && near(batch->ipc_high, ipc);
+}
+
+/* The slots in which the first probe had a batch that counts. */
+static unsigned quiet_slots(const Harness *harness) {
+    const Track *track = &harness->tracks[0];
+    const Batch *previous = NULL;
+    unsigned count = 0;
+
+    for (const Batch *batch = track->batches; batch < track->batches + track->batch_count; batch++)
+        if (counts(batch, harness->gate_ipc)) {
+            count += !previous || previous->slot != batch->slot;
+            previous = batch;
+        }
+    return count;
+}
+
 static size_t counted_batches(const Track *track, double ipc, double *cycles, double *ns) {
     size_t count = 0;
 
     for (const Batch *batch = track->batches; batch < track->batches + track->batch_count; batch++)
-        if (near(batch->ipc_low, ipc) && near(batch->ipc_high, ipc)) {
+        if (counts(batch, ipc)) {
             cycles[count] = batch->cycles;
             ns[count++] = batch->ns;
         }
@@ -270,13 +293,12 @@ static void update_gate(Harness *harness) {
 
 static void measure(Harness *harness) {
     const Run *run = harness->run;
-    double cycles[BATCH_LIMIT], ns[BATCH_LIMIT];
 
     for (unsigned slot = 0, closed = 0; slot < SLOTS_AT_MOST; slot++) {
         const double left_ms = run->budget_ms - spent_ms(harness);
-        if (left_ms <= 0 || (slot >= SLOTS && counted_batches(&harness->tracks[0], harness->gate_ipc, cycles,
-                                                              ns) >= BATCHES_WANTED))
+        if (left_ms <= 0 || (slot >= SLOTS && quiet_slots(harness) >= SLOTS_WANTED))
             break;
+        harness->slot = slot;
         /* Quiet spells can be rare, so what closed slots saved is spent as soon as the gate opens. */
         const double saved_ms = run->budget_ms * (slot + 1) / SLOTS - (run->budget_ms - left_ms);
         const double allowance_ms = MIN(left_ms, MIN(saved_ms, SLOT_LIMIT_MS));
@@ -297,7 +319,7 @@ static Result conclude(const Harness *harness, size_t index) {
 
     result.batches = counted_batches(track, harness->gate_ipc, cycles, ns);
     if (!result.reason &&
-        (result.batches < (probes[index].every == 1 ? 4 : 1) * BATCHES_NEEDED || !is_trusted(harness->run)))
+        (result.batches < BATCHES_NEEDED || quiet_slots(harness) < SLOTS_NEEDED || !is_trusted(harness->run)))
         result.reason = "the core was not quiet for long enough";
     if (result.reason)
         return result;

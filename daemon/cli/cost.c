@@ -16,7 +16,7 @@ static int cost_of_command(const Invocation *invocation, const Estimate *estimat
         return run.exit_status;
     }
 
-    const CommandCost cost = command_cost(estimate, &run.usage);
+    const CommandCost cost = command_cost(estimate, &run);
     if (invocation->options[OPTION_JSON]) {
         print_json(command_cost_to_json(estimate, &run, &cost));
     } else {

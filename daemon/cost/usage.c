@@ -5,7 +5,9 @@
 #include <math.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -54,8 +56,26 @@ static uint64_t find_tracepoint_id(void) {
     return id;
 }
 
-/* The counter is ours and stays off; the command inherits it, and its exec switches its copy on. */
-static int open_syscall_counter(void) {
+static double syscall_time_s(void) {
+    enum {
+        BATCHES = 10,
+        CALLS = 1000
+    };
+    int64_t fastest_us = INT64_MAX;
+
+    for (int batch = 0; batch < BATCHES; batch++) {
+        const int64_t start_us = clock_read_us(CLOCK_MONOTONIC);
+        for (int call = 0; call < CALLS; call++)
+            syscall(SYS_getppid);
+        const int64_t took_us = clock_read_us(CLOCK_MONOTONIC) - start_us;
+        fastest_us = MIN(fastest_us, took_us);
+    }
+    return (double)fastest_us / 1e6 / CALLS;
+}
+
+/* The counter is ours and stays off; the command inherits it, and its exec switches its copy on.
+ * Counting slows each call about as much as a mitigation does, so that is measured, to be taken off. */
+static int open_syscall_counter(double *ret_overhead_s) {
     struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
                                          .size = sizeof attributes,
                                          .config = find_tracepoint_id(),
@@ -63,9 +83,18 @@ static int open_syscall_counter(void) {
                                          .inherit = 1,
                                          .enable_on_exec = 1};
 
-    return attributes.config == 0
-               ? -1
-               : (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (attributes.config == 0)
+        return -1;
+
+    const double plain_s = syscall_time_s();
+    const int counter = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (counter < 0)
+        return -1;
+    ioctl(counter, PERF_EVENT_IOC_ENABLE, 0);
+    *ret_overhead_s = fmax(syscall_time_s() - plain_s, 0);
+    ioctl(counter, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(counter, PERF_EVENT_IOC_RESET, 0);
+    return counter;
 }
 
 /* Ours include those of the children that we have reaped. */
@@ -102,7 +131,8 @@ static int spawn(char *const *argv, pid_t *ret) {
 }
 
 int usage_measure(char *const *argv, CommandRun *ret, Error *error) {
-    AUTO_CLOSE int counter = open_syscall_counter();
+    double overhead_s = 0;
+    AUTO_CLOSE int counter = open_syscall_counter(&overhead_s);
     const double calls_before = reads_and_writes();
     const int64_t start_us = clock_read_us(CLOCK_MONOTONIC);
     struct rusage used = {0};
@@ -129,16 +159,21 @@ int usage_measure(char *const *argv, CommandRun *ret, Error *error) {
     ret->usage.faults = (double)(used.ru_minflt + used.ru_majflt);
     ret->usage.system_s = seconds(used.ru_stime);
     ret->usage.user_s = seconds(used.ru_utime);
+    ret->counting_s = fmin((double)syscalls * overhead_s, ret->usage.system_s);
     ret->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     return 0;
 }
 
-CommandCost command_cost(const Estimate *estimate, const Usage *usage) {
+/* A command that runs in parallel loses its share of the CPU time; one that waits, of the whole. */
+CommandCost command_cost(const Estimate *estimate, const CommandRun *run) {
+    const double time_s =
+        fmax(fmax(run->usage.elapsed_s, run->usage.system_s + run->usage.user_s) - run->counting_s, 1e-6);
+    Usage usage = run->usage;
+
+    usage.system_s -= run->counting_s;
     const bool clock_is_assumed = isnan(estimate->timings.cycle_ns);
-    const Range lost = prices_lost_s(&estimate->prices, usage,
+    const Range lost = prices_lost_s(&estimate->prices, &usage,
                                      clock_is_assumed ? ASSUMED_CYCLE_NS : estimate->timings.cycle_ns);
-    /* A command that runs in parallel loses its share of the CPU time; one that waits, of the whole. */
-    const double time_s = fmax(fmax(usage->elapsed_s, usage->system_s + usage->user_s), 1e-6);
 
     if (estimate->no_basis)
         return (CommandCost){{NAN, NAN, NAN}, {NAN, NAN, NAN}, EVIDENCE_UNKNOWN};

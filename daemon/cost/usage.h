@@ -5,6 +5,7 @@
 
 typedef struct CommandRun {
     Usage usage;
+    double counting_s; /* what counting its system calls added to its time */
     bool all_syscalls; /* false: only reads and writes could be counted */
     int exit_status;   /* as a shell would give it; also set on failure */
 } CommandRun;
@@ -18,4 +19,4 @@ typedef struct CommandCost {
     bool clock_is_assumed;
 } CommandCost;
 
-CommandCost command_cost(const Estimate *estimate, const Usage *usage);
+CommandCost command_cost(const Estimate *estimate, const CommandRun *run);

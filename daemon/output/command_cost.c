@@ -28,6 +28,7 @@ Json *command_cost_to_json(const Estimate *estimate, const CommandRun *run, cons
     json_put_number(document, "elapsed_s", run->usage.elapsed_s, 6);
     json_put_number(document, "user_s", run->usage.user_s, 6);
     json_put_number(document, "system_s", run->usage.system_s, 6);
+    json_put_number(document, "counting_s", run->counting_s, 6);
     json_put_number(document, "lost_s", cost->lost_s.mid, 6);
     json_put_number(document, "slowdown", cost->slowdown.mid, 4);
     json_put_number(document, "low", cost->slowdown.low, 4);
