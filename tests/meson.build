@@ -18,5 +18,6 @@ foreach name : ['leave_one_out', 'steps']
   executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)
 endforeach
 executable('bench-tax', 'bench/tax.c')
+shared_module('bench-calendar', 'bench/calendar.c')
 
 subdir('fuzz')

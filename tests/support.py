@@ -32,8 +32,10 @@ SWAPGS = "Mitigation: usercopy/swapgs barriers and __user pointer sanitization"
 NO_SWAPGS = "Vulnerable: __user pointer sanitization and usercopy barriers only; no swapgs barriers"
 SSBD = "Mitigation: Speculative Store Bypass disabled via prctl"
 VERW = "Mitigation: Clear CPU buffers; SMT vulnerable"
-IBRS = ("Mitigation: IBRS; IBPB: conditional; STIBP: conditional; RSB filling; "
-        "PBRSB-eIBRS: Not affected; BHI: Not affected")
+IBRS = (
+    "Mitigation: IBRS; IBPB: conditional; STIBP: conditional; RSB filling; "
+    "PBRSB-eIBRS: Not affected; BHI: Not affected"
+)
 EIBRS = "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; PBRSB-eIBRS: SW sequence; BHI: "
 
 # A Kaby Lake desktop that is up to date, and the same with mitigations=off.
@@ -54,8 +56,18 @@ PROTECTED = {
     "spec_rstack_overflow": "Not affected",
 }
 SWITCHED_OFF = {
-    **dict.fromkeys(["gather_data_sampling", "meltdown", "mmio_stale_data", "retbleed", "spec_store_bypass",
-                     "srbds", "vmscape"], "Vulnerable"),
+    **dict.fromkeys(
+        [
+            "gather_data_sampling",
+            "meltdown",
+            "mmio_stale_data",
+            "retbleed",
+            "spec_store_bypass",
+            "srbds",
+            "vmscape",
+        ],
+        "Vulnerable",
+    ),
     "mds": "Vulnerable; SMT vulnerable",
     "spectre_v1": NO_SWAPGS,
     "spectre_v2": "Vulnerable; IBPB: disabled; STIBP: disabled; PBRSB-eIBRS: Not affected; BHI: Not affected",
@@ -76,9 +88,22 @@ def write(path, content, mode=None):
     return path
 
 
-def make_machine(root, lines=None, *, base=PROTECTED, cpu="i7-7700K", kernel="6.12.9-1-amd64", cmdline="",
-                 microcode="0xf8", smt=True, smt_control=None, guest=False, boot=1, machine_id="a" * 32,
-                 name="desk"):
+def make_machine(
+    root,
+    lines=None,
+    *,
+    base=PROTECTED,
+    cpu="i7-7700K",
+    kernel="6.12.9-1-amd64",
+    cmdline="",
+    microcode="0xf8",
+    smt=True,
+    smt_control=None,
+    guest=False,
+    boot=1,
+    machine_id="a" * 32,
+    name="desk",
+):
     """Writes a captured machine, or rewrites one. A line of None is a file that does not exist."""
     root = Path(root)
     shutil.rmtree(root / FLAWS, ignore_errors=True)
@@ -87,10 +112,12 @@ def make_machine(root, lines=None, *, base=PROTECTED, cpu="i7-7700K", kernel="6.
             write(root / FLAWS / flaw, line + "\n")
     if cpu:
         vendor, family, model, stepping, title = CPUS[cpu]
-        write(root / "proc/cpuinfo",
-              f"processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\n"
-              f"model name\t: {title}\nstepping\t: {stepping}\nmicrocode\t: {microcode}\n"
-              f"flags\t\t: fpu sse2 avx{' hypervisor' if guest else ''}\n\n")
+        write(
+            root / "proc/cpuinfo",
+            f"processor\t: 0\nvendor_id\t: {vendor}\ncpu family\t: {family}\nmodel\t\t: {model}\n"
+            f"model name\t: {title}\nstepping\t: {stepping}\nmicrocode\t: {microcode}\n"
+            f"flags\t\t: fpu sse2 avx{' hypervisor' if guest else ''}\n\n",
+        )
     write(root / "proc/cmdline", f"root=UUID=5ec2e7 ro quiet {cmdline}\n")
     write(root / "proc/sys/kernel/osrelease", kernel + "\n")
     write(root / "proc/sys/kernel/hostname", name + "\n")
@@ -103,8 +130,9 @@ def make_machine(root, lines=None, *, base=PROTECTED, cpu="i7-7700K", kernel="6.
 
 def run(*arguments, status=0, program=PROGRAM, **options):
     """Runs mitaudit and checks its exit status, which may be one of several."""
-    result = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True,
-                            **{"timeout": 120, **options})
+    result = subprocess.run(
+        [program, *map(str, arguments)], capture_output=True, text=True, **{"timeout": 120, **options}
+    )
     allowed = status if isinstance(status, tuple) else (status,)
     assert result.returncode in allowed, f"exit {result.returncode}\n{result.stdout}\n{result.stderr}"
     return result

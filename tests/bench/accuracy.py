@@ -71,12 +71,17 @@ def repeatability(_):
     for number in range(20):
         with stress() if number % 10 in (2, 5, 8) else contextlib.nullcontext():
             rounds.append(prober.round())
-            peers.append((perf_bench("syscall", "basic", "-l", "1000000"), perf_bench("sched", "pipe", "-l", "20000")))
+            peers.append(
+                (perf_bench("syscall", "basic", "-l", "1000000"), perf_bench("sched", "pipe", "-l", "20000"))
+            )
     good = [result for result in rounds if is_conclusive(result)]
     yield "conclusive, of 20 rounds, 6 beside stress-ng", str(len(good)), "at least 14"
-    for index, (probe, peer, target) in enumerate([("syscall", "syscall basic", "1.02"),
-                                                   ("switch", "sched pipe", "1.05")]):
-        yield f"{probe}, highest over lowest (cycles)", spread([cycles(r, probe) for r in good]), f"at most {target}"
+    for index, (probe, peer, target) in enumerate(
+        [("syscall", "syscall basic", "1.02"), ("switch", "sched pipe", "1.05")]
+    ):
+        yield f"{probe}, highest over lowest (cycles)", spread(
+            [cycles(r, probe) for r in good]
+        ), f"at most {target}"
         yield f"  perf bench {peer} (us)", spread([peer_times[index] for peer_times in peers]), ""
     yield "most CPU time in a round", f"{max(result['cpu_ms'] for result in rounds):.0f} ms", "at most 250 ms"
 
@@ -124,28 +129,52 @@ def known_cost(scratch):
     # A captured machine's clock is taken to run at 3 GHz, so the times are given as cycles of that.
     root = make_machine(scratch / "root", base={"tax": "Mitigation: Tax"})
     config = write(scratch / "etc/conf", "")
-    write(scratch / "etc/baselines/site.conf", "[baseline]\nname = i7-7700K\ncpu = GenuineIntel 6/158/9\n"
-          + site_run("off", "none", before) + site_run("on", "other", after))
+    write(
+        scratch / "etc/baselines/site.conf",
+        "[baseline]\nname = i7-7700K\ncpu = GenuineIntel 6/158/9\n"
+        + site_run("off", "none", before)
+        + site_run("on", "other", after),
+    )
     for name, command in programs(scratch).items():
-        ask = [*taxed, PROGRAM, "--root", root, "--config", config, "--json", "cost", "--", "sh", "-c",
-               'exec "$@" >/dev/null', "sh", *command]
+        ask = [
+            *taxed,
+            PROGRAM,
+            "--root",
+            root,
+            "--config",
+            config,
+            "--json",
+            "cost",
+            "--",
+            "sh",
+            "-c",
+            'exec "$@" >/dev/null',
+            "sh",
+            *command,
+        ]
         times = [(elapsed_s(plain + command), elapsed_s(taxed + command)) for _ in range(25)]
         reports = [json.loads(run(*ask[1:], program=ask[0]).stdout) for _ in range(25)]
         report = min(reports, key=lambda result: result["elapsed_s"])
         measured = min(slow for _, slow in times) / min(fast for fast, _ in times) - 1
         allowed = max(0.03, abs(measured) / 5)
-        yield (f"{name} ({report['counts']['syscalls']} calls)",
-               f"predicted {report['slowdown']:.1%}, measured {measured:.1%}", f"within {allowed * 100:.1f} points")
+        yield (
+            f"{name} ({report['counts']['syscalls']} calls)",
+            f"predicted {report['slowdown']:.1%}, measured {measured:.1%}",
+            f"within {allowed * 100:.1f} points",
+        )
     os.unlink(f"/dev/shm/{scratch.name}.db")
 
 
 def leave_one_out(_):
-    cells = [json.loads(line) for line in run(program=BUILD / "tests/bench-leave_one_out").stdout.splitlines()]
+    cells = [
+        json.loads(line) for line in run(program=BUILD / "tests/bench-leave_one_out").stdout.splitlines()
+    ]
 
     def summary(chosen):
         errors = [abs(cell["slowdown"] - cell["published"]) * 100 for cell in chosen]
         covered = statistics.mean(cell["low"] <= cell["published"] <= cell["high"] for cell in chosen)
         return f"{statistics.median(errors):.2f}, {statistics.mean(errors):.2f}, {covered:.0%}"
+
     yield f"all {len(cells)} cells: median error, mean error, covered", summary(cells), "1.25, 2.25, 80%"
     for name in dict.fromkeys(cell["class"] for cell in cells):
         chosen = [cell for cell in cells if cell["class"] == name]

@@ -28,4 +28,6 @@ if __name__ == "__main__":
         print(f"== {name}", flush=True)
         with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
             for measure, figure, target in BENCHMARKS[name](Path(scratch)):
-                print(f"  {measure:58} {figure:34} {'target: ' + target if target else ''}".rstrip(), flush=True)
+                print(
+                    f"  {measure:58} {figure:34} {'target: ' + target if target else ''}".rstrip(), flush=True
+                )

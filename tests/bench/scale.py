@@ -1,5 +1,6 @@
 """`fleet` on journals that systemd-journal-remote wrote."""
 
+import itertools
 import json
 import re
 import shutil
@@ -25,25 +26,38 @@ def export_stream(hosts, templates, start_us):
             time_us = start_us + number * 1000000 + index
             if number % 2 == 0:
                 identity = {**host["host"], "boot_id": f"{number:032x}"}
-                fields.update(MITAUDIT_HOST=identity["machine_id"], MITAUDIT_JSON=json.dumps({**host, "host": identity}))
-            fields.update(__REALTIME_TIMESTAMP=time_us, __MONOTONIC_TIMESTAMP=time_us, _BOOT_ID="1" * 32,
-                          _HOSTNAME=host["host"]["name"], _SYSTEMD_UNIT="mitaudit.service")
+                fields.update(
+                    MITAUDIT_HOST=identity["machine_id"], MITAUDIT_JSON=json.dumps({**host, "host": identity})
+                )
+            fields.update(
+                __REALTIME_TIMESTAMP=time_us,
+                __MONOTONIC_TIMESTAMP=time_us,
+                _BOOT_ID="1" * 32,
+                _HOSTNAME=host["host"]["name"],
+                _SYSTEMD_UNIT="mitaudit.service",
+            )
             yield "".join(f"{name}={value}\n" for name, value in fields.items()).encode() + b"\n"
 
 
 def write_journals(scratch, folder, count):
     output = run("daemon", "--once", "--json", "--root", make_machine(scratch / "root")).stdout
     templates = [json.loads(line) for line in output.splitlines()]
-    hosts, root = list(sample_fleet.hosts(scratch / "kinds", count)), build_root("container", LAB / "container")
+    hosts, root = list(sample_fleet.hosts(scratch / "kinds", count)), build_root(
+        "container", LAB / "container"
+    )
     receiver = root / "lib/systemd/systemd-journal-remote"
     libraries = ":".join(map(str, [*root.glob("usr/lib/*/systemd"), *root.glob("usr/lib/*-linux-gnu")]))
     folder.mkdir()
     for first in range(0, count, HOSTS_PER_FILE):
-        process = subprocess.Popen([receiver, f"--output={folder}/{first:06}.journal", "-"], stdin=subprocess.PIPE,
-                                   stderr=subprocess.DEVNULL, env={"LD_LIBRARY_PATH": libraries})
+        process = subprocess.Popen(
+            [receiver, f"--output={folder}/{first:06}.journal", "-"],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={"LD_LIBRARY_PATH": libraries},
+        )
         with process.stdin:
-            process.stdin.writelines(export_stream(hosts[first:first + HOSTS_PER_FILE], templates,
-                                                   int(time.time() - 3600) * 1000000))
+            group = list(itertools.islice(hosts, first, first + HOSTS_PER_FILE))
+            process.stdin.writelines(export_stream(group, templates, int(time.time() - 3600) * 1000000))
         assert process.wait() == 0
     return sorted(folder.iterdir())
 

@@ -65,8 +65,9 @@ class Desk:
     def daemon(self, options=None, program=PROGRAM, **popen):
         log = self.folder / "log"
         with open(log, "w") as output:
-            process = subprocess.Popen([program, "daemon", "--json", *(options or self.options)], stdout=output,
-                                       **popen)
+            process = subprocess.Popen(
+                [program, "daemon", "--json", *(options or self.options)], stdout=output, **popen
+            )
         try:
             daemon = Daemon(process, log)
             daemon.await_entries("cost")

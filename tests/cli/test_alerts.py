@@ -7,8 +7,10 @@ import pytest
 from support import EIBRS, FLAWS, IBRS, SMT_OFF, SWITCHED_OFF, VERW, diff, make_machine, only, write
 
 NO_PTI = {"meltdown": "Vulnerable"}
-KVM_LOADED = {"l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
-              "itlb_multihit": "KVM: Mitigation: Split huge pages"}
+KVM_LOADED = {
+    "l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
+    "itlb_multihit": "KVM: Mitigation: Split huge pages",
+}
 KVM_OPEN = {"l1tf": "Mitigation: PTE Inversion; VMX: vulnerable", "itlb_multihit": "KVM: Vulnerable"}
 NEW_KERNEL = "6.13.0-1-amd64"
 
@@ -44,22 +46,38 @@ def test_from_the_loss_to_its_resolution(audited):
     assert audited.json("history", "--since", "2999-01-01")["history"] == []
 
 
-@pytest.mark.parametrize("lines, facts, causes, text", [
-    (NO_PTI, {"kernel": NEW_KERNEL}, ["kernel"], "kernel 6.12.9-1-amd64 to 6.13.0-1-amd64"),
-    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "nopti"}, ["cmdline", "kernel"], "new parameter nopti"),
-    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "tsx=off"}, ["kernel", "cmdline"], "kernel"),
-    (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "mitigation=off"}, ["kernel"], "kernel"),
-    (NO_PTI, {"kernel": NEW_KERNEL, "microcode": "0xfa"}, ["kernel", "microcode"], "kernel"),
-    ({"srbds": "Vulnerable: No microcode"}, {"kernel": NEW_KERNEL, "microcode": "0x5e"}, ["microcode", "kernel"],
-     "microcode 0xf8 to 0x5e"),
-    (SMT_OFF, {"smt": False, "cmdline": "nosmt"}, ["cmdline", "smt"], "new parameter nosmt"),
-    (SMT_OFF, {"smt": False, "boot": 1}, ["smt", "runtime"], "SMT switched off"),
-    ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"boot": 1}, ["runtime"], "module"),
-    ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"microcode": "0xfa"}, ["runtime", "microcode"], "module"),
-    ({"new": "Vulnerable: No microcode"}, {"kernel": NEW_KERNEL, "microcode": "0xfa"}, ["kernel", "microcode"],
-     "kernel"),
-    (NO_PTI, {"cpu": "i5-6500", "microcode": "0x1"}, ["hardware"], "to Intel Core i5-6500"),
-])
+@pytest.mark.parametrize(
+    "lines, facts, causes, text",
+    [
+        (NO_PTI, {"kernel": NEW_KERNEL}, ["kernel"], "kernel 6.12.9-1-amd64 to 6.13.0-1-amd64"),
+        (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "nopti"}, ["cmdline", "kernel"], "new parameter nopti"),
+        (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "tsx=off"}, ["kernel", "cmdline"], "kernel"),
+        (NO_PTI, {"kernel": NEW_KERNEL, "cmdline": "mitigation=off"}, ["kernel"], "kernel"),
+        (NO_PTI, {"kernel": NEW_KERNEL, "microcode": "0xfa"}, ["kernel", "microcode"], "kernel"),
+        (
+            {"srbds": "Vulnerable: No microcode"},
+            {"kernel": NEW_KERNEL, "microcode": "0x5e"},
+            ["microcode", "kernel"],
+            "microcode 0xf8 to 0x5e",
+        ),
+        (SMT_OFF, {"smt": False, "cmdline": "nosmt"}, ["cmdline", "smt"], "new parameter nosmt"),
+        (SMT_OFF, {"smt": False, "boot": 1}, ["smt", "runtime"], "SMT switched off"),
+        ({"spectre_v2": IBRS + " - vulnerable module loaded"}, {"boot": 1}, ["runtime"], "module"),
+        (
+            {"spectre_v2": IBRS + " - vulnerable module loaded"},
+            {"microcode": "0xfa"},
+            ["runtime", "microcode"],
+            "module",
+        ),
+        (
+            {"new": "Vulnerable: No microcode"},
+            {"kernel": NEW_KERNEL, "microcode": "0xfa"},
+            ["kernel", "microcode"],
+            "kernel",
+        ),
+        (NO_PTI, {"cpu": "i5-6500", "microcode": "0x1"}, ["hardware"], "to Intel Core i5-6500"),
+    ],
+)
 def test_the_likeliest_cause_comes_first(tmp_path, lines, facts, causes, text):
     result = diff(make_machine(tmp_path / "a"), make_machine(tmp_path / "b", lines, **{"boot": 2, **facts}))
     assert result["causes"] == causes and text in result["cause_details"][0]["text"]
@@ -79,7 +97,9 @@ def test_a_newly_reported_gap_stays_open_only_below_the_minimum(audited):
 def test_an_alert_is_about_the_parts_that_fell(audited):
     [first] = audited.alter({"spectre_v2": IBRS + " - vulnerable module loaded"}).audit("change")
     assert audited.boot({"spectre_v2": "Vulnerable"}).audit("resolved") == []
-    resolved = audited.boot({"spectre_v2": IBRS.replace("IBPB: conditional", "IBPB: disabled")}).audit("resolved")
+    resolved = audited.boot({"spectre_v2": IBRS.replace("IBPB: conditional", "IBPB: disabled")}).audit(
+        "resolved"
+    )
     assert first["MITAUDIT_ALERT_ID"] in [entry["MITAUDIT_ALERT_ID"] for entry in resolved]
 
 
@@ -119,7 +139,10 @@ def test_an_unreadable_file_hides_no_loss(audited):
     (audited.root / FLAWS / "meltdown").unlink()
     (audited.root / FLAWS / "meltdown").mkdir()
     assert [entry["PRIORITY"] for entry in audited.audit("change")] == ["4"]
-    assert audited.audit("change") == [] and audited.json()["vulnerabilities"]["meltdown"]["verdict"] == "unknown"
+    assert (
+        audited.audit("change") == []
+        and audited.json()["vulnerabilities"]["meltdown"]["verdict"] == "unknown"
+    )
     assert audited.boot(NO_PTI).audit("change")[0]["PRIORITY"] == "2"
 
 
@@ -147,7 +170,11 @@ def test_ack_closes_the_alert_but_no_finding(audited):
     assert audited.json("ack", alert_id)["acknowledged"] == []
     assert audited.json()["alerts"] == [] and "left open by nopti" in audited.run("check", status=2).stdout
     item = audited.json("history")["history"][-1]
-    assert (item["event"], item["reason"], item["kernel"]) == ("ack", "a test box", "6.12.9-1-amd64") and item["user"]
+    assert (item["event"], item["reason"], item["kernel"]) == (
+        "ack",
+        "a test box",
+        "6.12.9-1-amd64",
+    ) and item["user"]
     assert len(audited.audit("ack")) == 1
 
 

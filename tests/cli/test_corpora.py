@@ -45,8 +45,9 @@ def test_every_status_line_gets_its_verdict(tmp_path):
 def test_every_binding_transition_gets_its_kind(tmp_path):
     wrong = []
     for number, row in enumerate(rows("transitions.tsv")):
-        before, after = (one_line(tmp_path / f"{number}{side}", row["file"], row[side])
-                         for side in ("before", "after"))
+        before, after = (
+            one_line(tmp_path / f"{number}{side}", row["file"], row[side]) for side in ("before", "after")
+        )
         kind = kinds(diff(before, after))[row["file"]]
         if row["binding"] == "yes" and kind != row["kind"]:
             wrong.append((kind, row))
@@ -67,51 +68,64 @@ def test_every_machine_loads(hosts):
         run("check", "--root", hosts / name, status=(0, 1, 2))
 
 
-@pytest.mark.parametrize("before, after", [
-    ("qemu-icelake-6.1", "qemu-icelake-6.12"),
-    ("qemu-skylake-6.1", "qemu-skylake-6.1-later"),
-    ("qemu-skylake-6.1", "qemu-skylake-6.12"),
-    ("qemu-skylake-6.1-off", "qemu-skylake-6.12-off"),
-    ("i5-7500-1", "i5-7500-2"),
-    ("i7-6700-a1", "i7-6700-a2"),
-    ("i7-6700-b1", "i7-6700-b2"),
-    ("i5-9600k-1", "i5-9600k-2"),
-    ("i5-9600k-2", "i5-9600k-3"),
-    *(("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
-      for variant in "after-dashes dash-mds dash-v2 nosmt off-then-auto stuff typo v2-twice".split()),
-])
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ("qemu-icelake-6.1", "qemu-icelake-6.12"),
+        ("qemu-skylake-6.1", "qemu-skylake-6.1-later"),
+        ("qemu-skylake-6.1", "qemu-skylake-6.12"),
+        ("qemu-skylake-6.1-off", "qemu-skylake-6.12-off"),
+        ("i5-7500-1", "i5-7500-2"),
+        ("i7-6700-a1", "i7-6700-a2"),
+        ("i7-6700-b1", "i7-6700-b2"),
+        ("i5-9600k-1", "i5-9600k-2"),
+        ("i5-9600k-2", "i5-9600k-3"),
+        *(
+            ("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
+            for variant in "after-dashes dash-mds dash-v2 nosmt off-then-auto stuff typo v2-twice".split()
+        ),
+    ],
+)
 def test_an_update_that_takes_nothing_away_is_not_critical(hosts, before, after):
     assert diff(hosts / before, hosts / after)["severity"] != "critical"
 
 
-@pytest.mark.parametrize("before, after", [
-    ("qemu-skylake-6.1", "qemu-skylake-6.1-off"),
-    ("qemu-skylake-6.1", "qemu-skylake-6.1-nopti-after-dashes"),
-    ("qemu-skylake-6.1", "qemu-skylake-6.12-off"),
-    ("qemu-skylake-6.12-nosmt", "qemu-skylake-6.12"),
-    ("qemu-skylake-6.12-stuff", "qemu-skylake-6.12"),
-    ("qemu-zen2-6.12", "qemu-zen2-6.12-off"),
-    *(("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
-      for variant in "off nopti nopti-after-dashes off-pti-on".split()),
-])
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ("qemu-skylake-6.1", "qemu-skylake-6.1-off"),
+        ("qemu-skylake-6.1", "qemu-skylake-6.1-nopti-after-dashes"),
+        ("qemu-skylake-6.1", "qemu-skylake-6.12-off"),
+        ("qemu-skylake-6.12-nosmt", "qemu-skylake-6.12"),
+        ("qemu-skylake-6.12-stuff", "qemu-skylake-6.12"),
+        ("qemu-zen2-6.12", "qemu-zen2-6.12-off"),
+        *(
+            ("qemu-skylake-6.12", f"qemu-skylake-6.12-{variant}")
+            for variant in "off nopti nopti-after-dashes off-pti-on".split()
+        ),
+    ],
+)
 def test_a_switch_that_takes_protection_away_is_critical(hosts, before, after):
     result = diff(hosts / before, hosts / after)
     assert (result["severity"], result["causes"][0]) == ("critical", "cmdline")
 
 
-@pytest.mark.parametrize("host, effects", [
-    ("6.1-nopti-after-dashes", "applied applied"),
-    ("6.12-nopti-after-dashes", "ignored applied"),
-    ("6.12-after-dashes", "ignored"),
-    ("6.12-dash-v2", "ignored"),
-    ("6.12-dash-mds", "overridden"),
-    ("6.12-typo", "ignored"),
-    ("6.12-off-pti-on", "applied overridden"),
-    ("6.12-off-then-auto", "overridden applied"),
-    ("6.12-v2-twice", "overridden applied"),
-    ("6.12-stuff", "applied applied"),
-    ("6.12-nosmt", "applied"),
-])
+@pytest.mark.parametrize(
+    "host, effects",
+    [
+        ("6.1-nopti-after-dashes", "applied applied"),
+        ("6.12-nopti-after-dashes", "ignored applied"),
+        ("6.12-after-dashes", "ignored"),
+        ("6.12-dash-v2", "ignored"),
+        ("6.12-dash-mds", "overridden"),
+        ("6.12-typo", "ignored"),
+        ("6.12-off-pti-on", "applied overridden"),
+        ("6.12-off-then-auto", "overridden applied"),
+        ("6.12-v2-twice", "overridden applied"),
+        ("6.12-stuff", "applied applied"),
+        ("6.12-nosmt", "applied"),
+    ],
+)
 def test_effects_agree_with_real_boots(hosts, host, effects):
     parameters = run_json("--root", hosts / f"qemu-skylake-{host}")["parameters"]
     assert [parameter["effect"] for parameter in parameters] == effects.split()

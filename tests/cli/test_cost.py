@@ -11,13 +11,26 @@ RETPOLINES = "Mitigation: Full generic retpoline, IBPB: conditional, IBRS_FW, ST
 
 
 def as_in_2020(cpu, smt):
-    lines = {"spectre_v1": SWAPGS, "spec_store_bypass": SSBD + " and seccomp", "meltdown": "Mitigation: PTI",
-             "mds": VERW if smt else VERW.replace("vulnerable", "disabled"),
-             "spectre_v2": RETPOLINES.format("conditional" if smt else "disabled")}
+    lines = {
+        "spectre_v1": SWAPGS,
+        "spec_store_bypass": SSBD + " and seccomp",
+        "meltdown": "Mitigation: PTI",
+        "mds": VERW if smt else VERW.replace("vulnerable", "disabled"),
+        "spectre_v2": RETPOLINES.format("conditional" if smt else "disabled"),
+    }
     if cpu in ("i9-9900KS", "i5-9400F-13"):
-        lines.update(meltdown="Not affected", mds="Not affected",
-                     spectre_v2="Mitigation: Enhanced IBRS, IBPB: conditional, RSB filling")
-    return {"base": lines, "cpu": cpu, "kernel": "5.4.0", "smt": smt, "smt_control": "on" if smt else "notsupported"}
+        lines.update(
+            meltdown="Not affected",
+            mds="Not affected",
+            spectre_v2="Mitigation: Enhanced IBRS, IBPB: conditional, RSB filling",
+        )
+    return {
+        "base": lines,
+        "cpu": cpu,
+        "kernel": "5.4.0",
+        "smt": smt,
+        "smt_control": "on" if smt else "notsupported",
+    }
 
 
 def workloads(desk):
@@ -29,10 +42,17 @@ def slowdown(desk, workload="desktop"):
 
 
 # Geometric means over Phoronix's Ubuntu 20.04 page on OpenBenchmarking.org.
-@pytest.mark.parametrize("cpu, smt, page", [
-    ("i5-6500", False, 0.069), ("i7-7700K", True, 0.094), ("i3-8100", False, 0.060),
-    ("i5-9400F", False, 0.086), ("i9-7980XE", True, 0.100), ("i9-9900KS", True, 0.021),
-])
+@pytest.mark.parametrize(
+    "cpu, smt, page",
+    [
+        ("i5-6500", False, 0.069),
+        ("i7-7700K", True, 0.094),
+        ("i3-8100", False, 0.060),
+        ("i5-9400F", False, 0.086),
+        ("i9-7980XE", True, 0.100),
+        ("i9-9900KS", True, 0.021),
+    ],
+)
 def test_a_published_cpu_with_and_without_its_own_baseline(desk, cpu, smt, page):
     cost = desk.boot(**as_in_2020(cpu, smt)).json("cost")
     desktop = cost["workloads"]["desktop"]
@@ -40,7 +60,9 @@ def test_a_published_cpu_with_and_without_its_own_baseline(desk, cpu, smt, page)
     assert "OpenBenchmarking" in cost["baseline"]["source"]
     assert desktop["slowdown"] == pytest.approx(page, abs=0.015)
 
-    shutil.copytree(SOURCE / "conf/baselines", desk.folder / "others", ignore=shutil.ignore_patterns(cpu + ".conf"))
+    shutil.copytree(
+        SOURCE / "conf/baselines", desk.folder / "others", ignore=shutil.ignore_patterns(cpu + ".conf")
+    )
     desk.configure(f"[cost]\nbaselines = {desk.folder}/others\n")
     desktop = workloads(desk)["desktop"]
     assert desktop["evidence"] == "modelled" and desktop["slowdown"] == pytest.approx(page, abs=0.02)
@@ -85,12 +107,16 @@ def test_auto_nosmt_costs_what_its_page_says(desk):
     cost = desk.json("cost")
     [page] = [page for page in cost["published"] if page["same_mechanisms"]]
     assert page["run"].endswith("auto,nosmt") and page["estimate"] == pytest.approx(0.1985, abs=0.001)
-    assert cost["workloads"]["desktop"]["slowdown"] > with_smt and cost["workloads"]["build"]["smt_off"] > 0.05
+    assert (
+        cost["workloads"]["desktop"]["slowdown"] > with_smt and cost["workloads"]["build"]["smt_off"] > 0.05
+    )
     assert "SMT being off costs" in cost["message"]
 
 
 def test_verw_counts_once_and_only_where_it_runs_on_each_entry(desk):
-    assert slowdown(desk.boot({"tsx_async_abort": VERW})) == slowdown(desk.boot({"mmio_stale_data": "Not affected"}))
+    assert slowdown(desk.boot({"tsx_async_abort": VERW})) == slowdown(
+        desk.boot({"mmio_stale_data": "Not affected"})
+    )
     assert "verw" not in desk.boot({"mds": "Not affected"}).json("cost")["mechanisms"]
 
 
@@ -107,14 +133,19 @@ def test_no_basis_no_figure(desk):
 
 def test_a_new_baseline_file_recalibrates_the_model(desk):
     before = slowdown(desk.boot(cpu="5900X"), "build")
-    write(desk.folder / "etc/baselines/new.conf", "[baseline]\nname = other\ncpu = GenuineIntel 6/1/1\n[run page]\n"
-          "source = a test\nmechanisms = pti verw retpolines\nbuild.git = 80%\n")
+    write(
+        desk.folder / "etc/baselines/new.conf",
+        "[baseline]\nname = other\ncpu = GenuineIntel 6/1/1\n[run page]\n"
+        "source = a test\nmechanisms = pti verw retpolines\nbuild.git = 80%\n",
+    )
     assert slowdown(desk, "build") > before + 0.02
 
 
 def site_run(mechanisms, syscall, switch):
-    return (f"[baseline]\nname = Ryzen 9 5900X\ncpu = AuthenticAMD 25/33/0\n[run site]\nsource = our lab\n"
-            f"mechanisms = {mechanisms}\nprobe.syscall = {syscall}\nprobe.switch = {switch}\n")
+    return (
+        f"[baseline]\nname = Ryzen 9 5900X\ncpu = AuthenticAMD 25/33/0\n[run site]\nsource = our lab\n"
+        f"mechanisms = {mechanisms}\nprobe.syscall = {syscall}\nprobe.switch = {switch}\n"
+    )
 
 
 def test_a_site_baseline_prices_what_nothing_else_can(desk):
@@ -136,7 +167,9 @@ def test_a_command_is_counted_and_keeps_its_output_and_status(desk):
     desk.run("cost", "--", "sh", "-c", "kill -TERM $$", status=143)
     assert "cannot run no-such-program" in desk.run("cost", "--", "no-such-program", status=127).stderr
 
-    cost = desk.json("cost", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=1 count=50000 2>/dev/null; true")
+    cost = desk.json(
+        "cost", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=1 count=50000 2>/dev/null; true"
+    )
     assert 100000 <= cost["counts"]["syscalls"] < 101000 and cost["counts"]["faults"] > 0
     assert 0 < cost["low"] <= cost["slowdown"] <= cost["high"]
 

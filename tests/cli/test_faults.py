@@ -25,8 +25,9 @@ def assert_alert_survived(desk, before):
     after = desk.audit()
     ids = {entry["MITAUDIT_ALERT_ID"] for entry in only(before + after, "change")}
     assert only(after, "trouble") == []
-    assert len(ids) == 1 and ids == {alert["id"] for alert in json.loads(
-        (desk.state / "state.json").read_text())["alerts"]}
+    assert len(ids) == 1 and ids == {
+        alert["id"] for alert in json.loads((desk.state / "state.json").read_text())["alerts"]
+    }
 
 
 def restorer(desk):
@@ -37,6 +38,7 @@ def restorer(desk):
     def restore():
         shutil.rmtree(desk.state)
         shutil.copytree(desk.folder / "before", desk.state)
+
     return restore
 
 
@@ -46,16 +48,20 @@ def test_a_thousand_kills(audited):
     dice, kills, mid_way, span_s = random.Random(1), 0, 0, 0.01
     while kills < 1000:
         restore()
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True,
-                                   env=NO_LEAK_CHECK)
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=NO_LEAK_CHECK
+        )
         time.sleep(dice.uniform(0, span_s))
         process.kill()
         output = process.communicate()[0]
         # The span follows the length of a run, so that one in ten outlives its kill on any machine.
         span_s *= 1.01 if process.returncode else 0.91
         kills += process.returncode != 0
-        mid_way += process.returncode != 0 and "meltdown" in (audited.state / "state.json").read_text().split(
-            '"owed"')[1].split('"deliveries"')[0]
+        mid_way += (
+            process.returncode != 0
+            and "meltdown"
+            in (audited.state / "state.json").read_text().split('"owed"')[1].split('"deliveries"')[0]
+        )
         assert_alert_survived(audited, parse(output))
     assert mid_way > 0
 
@@ -68,33 +74,72 @@ def test_a_failure_at_each_write_sync_and_rename(audited, call, fault):
     restore, trace = restorer(audited), audited.folder / "trace"
     for number in range(1, 100):
         restore()
-        result = subprocess.run(["strace", "-o", trace, "-e", f"trace={call}", "-e",
-                                 f"inject={call}:{fault}:when={number}", PROGRAM, "daemon", "--once", "--json",
-                                 *audited.options], capture_output=True, text=True, env=NO_LEAK_CHECK)
+        result = subprocess.run(
+            [
+                "strace",
+                "-o",
+                trace,
+                "-e",
+                f"trace={call}",
+                "-e",
+                f"inject={call}:{fault}:when={number}",
+                PROGRAM,
+                "daemon",
+                "--once",
+                "--json",
+                *audited.options,
+            ],
+            capture_output=True,
+            text=True,
+            env=NO_LEAK_CHECK,
+        )
         if "INJECTED" not in trace.read_text() and "SIGKILL +++" not in trace.read_text():
             break
         assert_alert_survived(audited, parse(result.stdout))
     assert 4 < number < 99
 
 
-@pytest.mark.parametrize("spoil, mend, cause", [
-    ("cat /dev/zero > $0/filler", "rm $0/filler", "No space left"),
-    ("mount -o remount,ro $0", "mount -o remount,rw $0", "Read-only"),
-])
+@pytest.mark.parametrize(
+    "spoil, mend, cause",
+    [
+        ("cat /dev/zero > $0/filler", "rm $0/filler", "No space left"),
+        ("mount -o remount,ro $0", "mount -o remount,rw $0", "Read-only"),
+    ],
+)
 def test_a_full_or_read_only_disk(desk, spoil, mend, cause):
     namespace = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     if subprocess.run([*namespace, "true"]).returncode != 0:
         pytest.skip("no mount namespace can be made here")
     desk.configure("[audit]\ninterval = 1s\n")
     desk.state.mkdir()
-    wrapper = write(desk.folder / "wrapper", f"""#!/bin/sh
-exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$@"' {desk.state} {PROGRAM} "$@"
-""", 0o755)
+    wrapper = write(
+        desk.folder / "wrapper",
+        f"""#!/bin/sh
+exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$@"' \\
+    {desk.state} {PROGRAM} "$@"
+""",
+        0o755,
+    )
     with desk.daemon(program=wrapper) as daemon:
+
         def inside(script):
             user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
-            return subprocess.run(["nsenter", "--mount", *user, "--target", str(daemon.process.pid), "sh", "-c",
-                                   script, desk.state], capture_output=True, text=True)
+            return subprocess.run(
+                [
+                    "nsenter",
+                    "--mount",
+                    *user,
+                    "--target",
+                    str(daemon.process.pid),
+                    "sh",
+                    "-c",
+                    script,
+                    desk.state,
+                ],
+                capture_output=True,
+                text=True,
+            )
+
         wait_for(lambda: inside(spoil).returncode == 0 or "No space" in cause)
         desk.alter(NO_PTI)
         daemon.await_entries("change")
@@ -131,11 +176,19 @@ def test_ack_during_audits(desk):
         assert sorted(closed + still_open) == sorted(e["MITAUDIT_ALERT_ID"] for e in daemon.entries("change"))
 
 
-@pytest.mark.parametrize("damage", [
-    lambda text: "", lambda text: text[:len(text) // 2], lambda text: "\0" * len(text), lambda text: "{}",
-    lambda text: "[" * 9999, lambda text: text.replace("Mitigation: PTI", "Vulnerable"),
-    lambda text: text.replace('"alerts":[]', '"alerts":7'), lambda text: text.replace("a" * 32, "b" * 32),
-])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: "",
+        lambda text: text[: len(text) // 2],
+        lambda text: "\0" * len(text),
+        lambda text: "{}",
+        lambda text: "[" * 9999,
+        lambda text: text.replace("Mitigation: PTI", "Vulnerable"),
+        lambda text: text.replace('"alerts":[]', '"alerts":7'),
+        lambda text: text.replace("a" * 32, "b" * 32),
+    ],
+)
 def test_damaged_state_hides_no_weakening(audited, damage):
     path = audited.state / "state.json"
     damaged = write(path, damage(path.read_text())).read_text()
@@ -183,7 +236,9 @@ def test_state_of_format_1_opens_whole(desk):
 
 
 def test_a_bad_configuration_at_start_and_on_reload(desk):
-    desk.boot({"srbds": "Vulnerable"}).configure("[audit]\ninterval = 1s\nfrob = 1\n[waiver srbds]\nreason = ok\n")
+    desk.boot({"srbds": "Vulnerable"}).configure(
+        "[audit]\ninterval = 1s\nfrob = 1\n[waiver srbds]\nreason = ok\n"
+    )
     with desk.daemon() as daemon:
         assert "mitaudit.conf:3: unknown key 'frob'" in daemon.entries("trouble")[0]["MESSAGE"]
         desk.configure("[audit]\ninterval = 1h\n[oops\n")

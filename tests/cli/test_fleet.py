@@ -27,18 +27,34 @@ def test_the_answers_worst_first(fleet):
     result = run_json("fleet", fleet)
     assert result["hosts"] == sum(group["hosts"] for group in result["groups"]) == 10
     assert {row["update"]: row["host_names"] for row in result["alerts"]} == {
-        "new parameter mitigations=off": ["off1"], "kernel 6.13.2-1-amd64": ["regressed7"]}
+        "new parameter mitigations=off": ["off1"],
+        "kernel 6.13.2-1-amd64": ["regressed7"],
+    }
     assert [(row["remedy"], row["hosts"]) for row in result["todo"]] == [
-        ("parameter", 1), ("microcode", 2), ("kernel", 1), ("kernel", 1)]
+        ("parameter", 1),
+        ("microcode", 2),
+        ("kernel", 1),
+        ("kernel", 1),
+    ]
     assert {name: row["flaws"] for row in result["weaker"] for name in row["host_names"]} == {
-        "off1": sorted(SWITCHED_OFF), "stale2": ["gather_data_sampling"], "stale9": ["gather_data_sampling"],
-        "old3": ["gather_data_sampling", "vmscape"], "regressed7": ["indirect_target_selection"]}
+        "off1": sorted(SWITCHED_OFF),
+        "stale2": ["gather_data_sampling"],
+        "stale9": ["gather_data_sampling"],
+        "old3": ["gather_data_sampling", "vmscape"],
+        "regressed7": ["indirect_target_selection"],
+    }
     assert [host["name"] for host in result["silent"]] == ["zen5"]
-    assert [(row["name"], row["host_names"]) for row in result["waivers"]] == [("gather_data_sampling", ["skylake4"])]
+    assert [(row["name"], row["host_names"]) for row in result["waivers"]] == [
+        ("gather_data_sampling", ["skylake4"])
+    ]
     costs = [row["slowdown"] for row in result["cost"]]
-    assert costs == sorted(costs, reverse=True) and {row["evidence"] for row in result["cost"]} == {"modelled"}
+    assert costs == sorted(costs, reverse=True) and {row["evidence"] for row in result["cost"]} == {
+        "modelled"
+    }
     assert run_json("fleet", fleet, "--silent-after", "1w")["silent"] == []
-    assert run("fleet", fleet).stdout.startswith("10 hosts in 8 groups: 2 critical, 3 with warnings, 5 ok; 1 silent.")
+    assert run("fleet", fleet).stdout.startswith(
+        "10 hosts in 8 groups: 2 critical, 3 with warnings, 5 ok; 1 silent."
+    )
 
 
 def test_one_flaw(fleet):
@@ -58,8 +74,12 @@ def test_each_host_counts_once_at_its_latest(known, tmp_path):
 
 
 def test_clones_and_wrong_clocks_hide_no_host(known, tmp_path):
-    for file, name, number, kind, age in [("a", "clone", 1, "off", 0), ("b", "origin", 1, "healthy", 0),
-                                          ("c", "late", 2, "off", 0), ("d", "late", 2, "healthy", -3000)]:
+    for file, name, number, kind, age in [
+        ("a", "clone", 1, "off", 0),
+        ("b", "origin", 1, "healthy", 0),
+        ("c", "late", 2, "off", 0),
+        ("d", "late", 2, "healthy", -3000),
+    ]:
         write(tmp_path / file, json.dumps(sample_fleet.as_host(known[kind], name, number, age)))
     os.utime(tmp_path / "d", (1e9, 1e9))
     result = run_json("fleet", tmp_path)
@@ -77,15 +97,26 @@ def test_a_cve_that_means_one_part_of_a_line(desk):
 
 def test_wording_and_kvm_split_no_group(desk):
     write(desk.folder / "fleet/a", desk.run("--json").stdout)
-    desk.boot({"l1tf": "Mitigation: Page Table Inversion; VMX: cache flushes, SMT vulnerable",
-               "itlb_multihit": "KVM: Mitigation: Split huge pages"}, machine_id="b" * 32)
+    desk.boot(
+        {
+            "l1tf": "Mitigation: Page Table Inversion; VMX: cache flushes, SMT vulnerable",
+            "itlb_multihit": "KVM: Mitigation: Split huge pages",
+        },
+        machine_id="b" * 32,
+    )
     write(desk.folder / "fleet/b", desk.run("--json").stdout)
     assert [group["hosts"] for group in run_json("fleet", desk.folder / "fleet")["groups"]] == [2]
 
 
 def test_damaged_and_foreign_files_are_named_and_skipped(fleet):
-    bad = {"cut.json": '{"host": {', "package.json": '{"name": "x"}', "a.journal": "LPKSHHRH" + "x" * 999,
-           "photo.png": "\x89PNG\0\0", "future.json": '{"schema": 9}', "empty.journal": ""}
+    bad = {
+        "cut.json": '{"host": {',
+        "package.json": '{"name": "x"}',
+        "a.journal": "LPKSHHRH" + "x" * 999,
+        "photo.png": "\x89PNG\0\0",
+        "future.json": '{"schema": 9}',
+        "empty.journal": "",
+    }
     for name, content in bad.items():
         write(fleet / name, content)
     (fleet / "loop").symlink_to(fleet)
@@ -103,7 +134,7 @@ def test_text_from_hosts_stays_text_and_ids_stay_out(known, tmp_path):
     page, table = (run("fleet", path, option, "-").stdout for option in ("--html", "--csv"))
     assert page.count("<script>") == 1 and "<img" not in page and "@<b>" not in page
     [row] = csv.DictReader(io.StringIO(table))
-    assert row["host"] == "'=cmd|\"/c calc\"<script>?[2J" and row["'@<b>"] == row["meltdown"] == "vulnerable"
+    assert row["host"] == '\'=cmd|"/c calc"<script>?[2J' and row["'@<b>"] == row["meltdown"] == "vulnerable"
     assert "\033" not in run("fleet", path).stdout and "feed0" not in page + table
 
 
@@ -122,9 +153,12 @@ def test_the_textfile_is_what_status_prints(audited):
     audited.audit()
     text = (folder / "mitaudit.prom").read_text()
     assert text.splitlines()[:-1] == audited.run("status", "--prometheus").stdout.splitlines()[:-1]
-    for line in ['mitaudit_vulnerability_info{codename="a\\"b\\\\c",verdict="vulnerable",technique=""} 1',
-                 'mitaudit_cost_not_included{mechanism="gds_microcode"} 1',
-                 'mitaudit_alerts_open{severity="critical"} 1', 'mitaudit_findings{severity="critical"} 1',
-                 'mitaudit_alert_info{severity="critical",cause="cmdline",update="new parameter nopti"} 1']:
+    for line in [
+        'mitaudit_vulnerability_info{codename="a\\"b\\\\c",verdict="vulnerable",technique=""} 1',
+        'mitaudit_cost_not_included{mechanism="gds_microcode"} 1',
+        'mitaudit_alerts_open{severity="critical"} 1',
+        'mitaudit_findings{severity="critical"} 1',
+        'mitaudit_alert_info{severity="critical",cause="cmdline",update="new parameter nopti"} 1',
+    ]:
         assert line in text.splitlines()
     assert "a" * 32 not in text and [path.name for path in folder.iterdir()] == ["mitaudit.prom"]

@@ -23,8 +23,14 @@ def test_hooks_get_alerts_and_resolutions(desk):
     [change] = desk.boot(NO_PTI, cmdline="nopti").audit("change")
     desk.boot().audit()
     alert, resolved = lines(log)
-    assert {"schema": 1, "event": "change", "id": change["MITAUDIT_ALERT_ID"], "severity": "critical",
-            "causes": ["cmdline"], "message": change["MESSAGE"]}.items() <= alert.items()
+    assert {
+        "schema": 1,
+        "event": "change",
+        "id": change["MITAUDIT_ALERT_ID"],
+        "severity": "critical",
+        "causes": ["cmdline"],
+        "message": change["MESSAGE"],
+    }.items() <= alert.items()
     assert (alert["host"]["name"], alert["changes"][0]["after"]) == ("desk", "Vulnerable")
     assert (resolved["event"], resolved["id"]) == ("resolved", alert["id"])
 

@@ -72,24 +72,27 @@ def test_drop_ins_in_order(desk):
     assert desk.json("config")["audit"]["interval"] == "3min"
 
 
-@pytest.mark.parametrize("text, message", [
-    ("[audit]\nintervall = 5min", ":2: unknown key 'intervall'; did you mean 'interval'?"),
-    ("\n[probe]\nenabled = no", ":2: unknown section 'probe'; did you mean 'probes'?"),
-    ("interval = 5min", ":1: 'interval' stands before any [section]"),
-    ("[audit]\ninterval", ":2: expected 'key = value'"),
-    ("[audit]\ninterval = 0", ":2: interval: '0' is outside 1s to 1w"),
-    ("[probes]\nenabled = maybe", ":2: enabled: 'maybe' is neither yes nor no"),
-    ("[metrics]\ndirectory = here", ":2: directory: 'here' is not an absolute path"),
-    ("[waiver mds]\nreason = x\nuntil = 06/07/2027", ":3: the date '06/07/2027' is ambiguous"),
-    ("[waiver mds]\nreason = x\ncpu = 6/94/3", ":3: '6/94/3' is not a CPU"),
-    ("[waiver mds]\nreason = x\ncpu = Skylake", ":3: 'Skylake' is not a CPU"),
-    ("[waiver mds]\nreason = x\ncpu = GenuineIntel\ncpu = AuthenticAMD", ":4: a waiver has one cpu"),
-    ("[waiver mitigations=of]\nreason = x", "does not know the value 'of'"),
-    ("[waiver mds]", ":1: the waiver for mds needs a reason"),
-    ("[waiver metldown]\nreason = x", "did you mean 'meltdown'?"),
-    ("[waiver mitigation=off]\nreason = x", "did you mean 'mitigations'?"),
-    ("[waiver]\nreason = x", ":1: a waiver names one flaw"),
-])
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("[audit]\nintervall = 5min", ":2: unknown key 'intervall'; did you mean 'interval'?"),
+        ("\n[probe]\nenabled = no", ":2: unknown section 'probe'; did you mean 'probes'?"),
+        ("interval = 5min", ":1: 'interval' stands before any [section]"),
+        ("[audit]\ninterval", ":2: expected 'key = value'"),
+        ("[audit]\ninterval = 0", ":2: interval: '0' is outside 1s to 1w"),
+        ("[probes]\nenabled = maybe", ":2: enabled: 'maybe' is neither yes nor no"),
+        ("[metrics]\ndirectory = here", ":2: directory: 'here' is not an absolute path"),
+        ("[waiver mds]\nreason = x\nuntil = 06/07/2027", ":3: the date '06/07/2027' is ambiguous"),
+        ("[waiver mds]\nreason = x\ncpu = 6/94/3", ":3: '6/94/3' is not a CPU"),
+        ("[waiver mds]\nreason = x\ncpu = Skylake", ":3: 'Skylake' is not a CPU"),
+        ("[waiver mds]\nreason = x\ncpu = GenuineIntel\ncpu = AuthenticAMD", ":4: a waiver has one cpu"),
+        ("[waiver mitigations=of]\nreason = x", "does not know the value 'of'"),
+        ("[waiver mds]", ":1: the waiver for mds needs a reason"),
+        ("[waiver metldown]\nreason = x", "did you mean 'meltdown'?"),
+        ("[waiver mitigation=off]\nreason = x", "did you mean 'mitigations'?"),
+        ("[waiver]\nreason = x", ":1: a waiver names one flaw"),
+    ],
+)
 def test_a_mistake_is_named_with_its_line(desk, text, message):
     assert message in run("config", desk.configure(text), status=2).stderr
 
@@ -100,13 +103,16 @@ def test_a_waiver_with_a_mistake_waives_nothing(desk, line):
     assert not desk.json(status=2)["findings"][0]["waived"]
 
 
-@pytest.mark.parametrize("old, new, message", [
-    ("6/158/12", "6/158", "needs its family, model and stepping"),
-    ("retpolines", "retpolins", "did you mean 'retpolines'?"),
-    ("mechanisms = ", "# ", "needs its mechanisms"),
-    ("\nnetwork.", "\nnetwrok.", "did you mean 'network'?"),
-    ("%", "", "with a decimal point and the percent sign"),
-])
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("6/158/12", "6/158", "needs its family, model and stepping"),
+        ("retpolines", "retpolins", "did you mean 'retpolines'?"),
+        ("mechanisms = ", "# ", "needs its mechanisms"),
+        ("\nnetwork.", "\nnetwrok.", "did you mean 'network'?"),
+        ("%", "", "with a decimal point and the percent sign"),
+    ],
+)
 def test_a_mistake_in_a_baseline(desk, old, new, message):
     write(desk.folder / "etc/baselines/site.conf", BASELINE.replace(old, new))
     error = desk.run("baseline", "list", status=2).stderr
@@ -119,19 +125,25 @@ def as_strings(value):
     return str(value) if isinstance(value, (bool, int)) else value
 
 
-@pytest.mark.parametrize("rewrite", [
-    lambda text: subprocess.run(["jq", "-cSa", "."], input=text, capture_output=True, text=True).stdout,
-    lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    lambda text: text.encode("utf-16"),
-    lambda text: text.replace(" ", "\u00a0"),
-    lambda text: json.dumps(as_strings(json.loads(text))),
-    lambda text: json.dumps({"ansible_facts": {"ansible_local": {"mitaudit": json.loads(text)}}}),
-    lambda text: json.dumps({"changed": True, "rc": 0, "stdout": text}),
-])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: subprocess.run(["jq", "-cSa", "."], input=text, capture_output=True, text=True).stdout,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace(" ", "\u00a0"),
+        lambda text: json.dumps(as_strings(json.loads(text))),
+        lambda text: json.dumps({"ansible_facts": {"ansible_local": {"mitaudit": json.loads(text)}}}),
+        lambda text: json.dumps({"changed": True, "rc": 0, "stdout": text}),
+    ],
+)
 def test_a_saved_snapshot_survives_other_tools(desk, rewrite):
     saved = write(desk.folder / "saved", rewrite(desk.boot(cmdline="tsx=off").run("--json").stdout))
     assert diff(saved, desk.root)["changes"] == diff(saved, desk.root)["causes"] == []
-    assert diff(saved, desk.boot(cmdline="tsx=off", microcode="0x1", smt=False).root)["causes"] == ["microcode", "smt"]
+    assert diff(saved, desk.boot(cmdline="tsx=off", microcode="0x1", smt=False).root)["causes"] == [
+        "microcode",
+        "smt",
+    ]
 
 
 def capped():
@@ -145,30 +157,49 @@ HUGE, PIPE = object(), object()
 GRUB = "root/boot/grub/grub.cfg"
 
 
-@pytest.mark.parametrize("path, content, verb, message", [
-    ("etc/mitaudit.conf", HUGE, "config", "limit of 1024 KiB"),
-    ("etc/mitaudit.conf", PIPE, "config", "not a regular file"),
-    ("etc/mitaudit.conf", "[waiver mds]\nreason = x\n" * 2000, "config", "limit of 1024 waivers"),
-    ("etc/baselines/a.conf", HUGE, "cost", "limit of 1024 KiB"),
-    ("etc/baselines/a.conf", "[run a]\n" + "".join(f"build.t{n} = 1%\n" for n in range(3000)), "cost", "2000 results"),
-    ("state/state.json", HUGE, "status", "limit of 4096 KiB"),
-    ("saved", "[" * 30000, "diff", "limit of 24 levels"),
-    ("saved", '{"a":[' + "{}," * 1000000 + "{}]}", "diff", "limit of 40000 objects"),
-    ("saved", '{"a":[' + "0," * 2000000 + "0]}", "diff", "limit of 300000 values"),
-    ("root/proc/cmdline", HUGE, "status", "limit of 1024 KiB"),
-    ("root/proc/cmdline", "nopti " * 100000, "status", "limit of 512"),
-    ("root/proc/cpuinfo", HUGE, "status", "limit of 32768 KiB"),
-    (f"root/{FLAWS}/mds", HUGE, "status", "limit of 64 KiB"),
-    (f"root/{FLAWS}/mds", PIPE, "status", "not a regular file"),
-    (GRUB, HUGE, "next-boot", "limit of 4096 KiB"),
-    (GRUB, "if true; then\n" * 1000, "next-boot", "limit of 32 levels"),
-    (GRUB, "a\n" * 1000000, "next-boot", "limit of 400000 words"),
-    (GRUB, "function f { f; f; }\nf", "next-boot", "limit of 64 levels"),
-    (GRUB, "source $prefix/grub.cfg", "next-boot", "limit of 64 levels"),
-    (GRUB, "".join(f"function f{n} {{ f{n + 1}; f{n + 1}; }}\n" for n in range(40)) + "f0", "next-boot", "steps"),
-    (GRUB, "a=xx\n" + "a=$a$a$a$a\n" * 99 + "menuentry a { linux /a $a; }", "next-boot", "only GRUB knows"),
-    ("root/boot/loader/entries/a.conf", HUGE, "next-boot", "limit of 64 KiB"),
-], ids=lambda value: value[:24] if isinstance(value, str) else "special")
+@pytest.mark.parametrize(
+    "path, content, verb, message",
+    [
+        ("etc/mitaudit.conf", HUGE, "config", "limit of 1024 KiB"),
+        ("etc/mitaudit.conf", PIPE, "config", "not a regular file"),
+        ("etc/mitaudit.conf", "[waiver mds]\nreason = x\n" * 2000, "config", "limit of 1024 waivers"),
+        ("etc/baselines/a.conf", HUGE, "cost", "limit of 1024 KiB"),
+        (
+            "etc/baselines/a.conf",
+            "[run a]\n" + "".join(f"build.t{n} = 1%\n" for n in range(3000)),
+            "cost",
+            "2000 results",
+        ),
+        ("state/state.json", HUGE, "status", "limit of 4096 KiB"),
+        ("saved", "[" * 30000, "diff", "limit of 24 levels"),
+        ("saved", '{"a":[' + "{}," * 1000000 + "{}]}", "diff", "limit of 40000 objects"),
+        ("saved", '{"a":[' + "0," * 2000000 + "0]}", "diff", "limit of 300000 values"),
+        ("root/proc/cmdline", HUGE, "status", "limit of 1024 KiB"),
+        ("root/proc/cmdline", "nopti " * 100000, "status", "limit of 512"),
+        ("root/proc/cpuinfo", HUGE, "status", "limit of 32768 KiB"),
+        (f"root/{FLAWS}/mds", HUGE, "status", "limit of 64 KiB"),
+        (f"root/{FLAWS}/mds", PIPE, "status", "not a regular file"),
+        (GRUB, HUGE, "next-boot", "limit of 4096 KiB"),
+        (GRUB, "if true; then\n" * 1000, "next-boot", "limit of 32 levels"),
+        (GRUB, "a\n" * 1000000, "next-boot", "limit of 400000 words"),
+        (GRUB, "function f { f; f; }\nf", "next-boot", "limit of 64 levels"),
+        (GRUB, "source $prefix/grub.cfg", "next-boot", "limit of 64 levels"),
+        (
+            GRUB,
+            "".join(f"function f{n} {{ f{n + 1}; f{n + 1}; }}\n" for n in range(40)) + "f0",
+            "next-boot",
+            "steps",
+        ),
+        (
+            GRUB,
+            "a=xx\n" + "a=$a$a$a$a\n" * 99 + "menuentry a { linux /a $a; }",
+            "next-boot",
+            "only GRUB knows",
+        ),
+        ("root/boot/loader/entries/a.conf", HUGE, "next-boot", "limit of 64 KiB"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "special",
+)
 def test_limits(desk, path, content, verb, message):
     target = write(desk.folder / path, content if isinstance(content, str) else "")
     if content is HUGE:

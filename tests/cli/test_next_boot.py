@@ -54,13 +54,17 @@ def plan(desk, cmdline="", kernel=RUNNING):
 
 
 def entry(desk, name, options="", kernel=NEWER, mount="boot", extra=""):
-    write(desk.root / mount / f"loader/entries/{name}.conf",
-          f"title {name}\nversion {kernel}\nlinux /vmlinuz-{kernel}\noptions ro\noptions {options}\n{extra}")
+    write(
+        desk.root / mount / f"loader/entries/{name}.conf",
+        f"title {name}\nversion {kernel}\nlinux /vmlinuz-{kernel}\noptions ro\noptions {options}\n{extra}",
+    )
 
 
 def efi_variable(desk, name, text):
-    write(desk.root / f"sys/firmware/efi/efivars/{name}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f",
-          b"\7\0\0\0" + (text + "\0").encode("utf-16-le"))
+    write(
+        desk.root / f"sys/firmware/efi/efivars/{name}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f",
+        b"\7\0\0\0" + (text + "\0").encode("utf-16-le"),
+    )
 
 
 def unified_image(**sections):
@@ -68,7 +72,7 @@ def unified_image(**sections):
     for name, text in sections.items():
         table += struct.pack("<8sIIII16x", b"." + name.encode(), len(text), 0, 512, start + len(data))
         data += text.encode().ljust(512, b"\0")
-    header = b"MZ".ljust(0x3c, b"\0") + struct.pack("<I4sHH12xHH", 0x40, b"PE", 0x8664, len(sections), 0, 0)
+    header = b"MZ".ljust(0x3C, b"\0") + struct.pack("<I4sHH12xHH", 0x40, b"PE", 0x8664, len(sections), 0, 0)
     return (header + table).ljust(start, b"\0") + data
 
 
@@ -81,19 +85,22 @@ def outcome(desk):
     return result["kernel"], [parameter["name"] for parameter in result["parameters"]]
 
 
-@pytest.mark.parametrize("default, environment, expected", [
-    ("0", "", (NEWER, [])),
-    ("0", "saved_entry=1>0", (NEWER, [])),
-    ("${saved_entry}", "saved_entry=advanced>fast", (NEWER, ["nopti"])),
-    ("${saved_entry}", "saved_entry=removed-long-ago", (NEWER, [])),
-    ("${saved_entry}", "", (NEWER, [])),
-    ("Advanced>Tom's Linux", "", (NEWER, ["nopti"])),
-    ("0", "next_entry=1>1", (OLDER, [])),
-    ("1", "", (NEWER, ["nopti"])),
-    ("Windows", "", "another program"),
-    ("4", "", "only GRUB can decide"),
-    ("Last", "", (NEWER, [])),
-])
+@pytest.mark.parametrize(
+    "default, environment, expected",
+    [
+        ("0", "", (NEWER, [])),
+        ("0", "saved_entry=1>0", (NEWER, [])),
+        ("${saved_entry}", "saved_entry=advanced>fast", (NEWER, ["nopti"])),
+        ("${saved_entry}", "saved_entry=removed-long-ago", (NEWER, [])),
+        ("${saved_entry}", "", (NEWER, [])),
+        ("Advanced>Tom's Linux", "", (NEWER, ["nopti"])),
+        ("0", "next_entry=1>1", (OLDER, [])),
+        ("1", "", (NEWER, ["nopti"])),
+        ("Windows", "", "another program"),
+        ("4", "", "only GRUB can decide"),
+        ("Last", "", (NEWER, [])),
+    ],
+)
 def test_grubs_choice(desk, default, environment, expected):
     result = outcome(grub(desk, HEADER % default + MENU, environment))
     assert expected in result if isinstance(expected, str) else result == expected
@@ -104,16 +111,19 @@ def test_custom_cfg_has_the_last_word(desk):
     assert outcome(grub(desk, HEADER % "0" + MENU)) == (NEWER, ["nopti"])
 
 
-@pytest.mark.parametrize("script, reason", [
-    ("if cpuid -l; then set default=1; fi\nmenuentry a { linux /a; }", "default entry depends"),
-    ("if keystatus; then extra=nopti; fi\nmenuentry a { linux /a $extra; }", "$extra"),
-    ("if keystatus; then m=off; else m=auto; fi\nmenuentry a { linux /a mitigations=$m; }", "$m"),
-    ("menuentry a { linux /a $kernelopts; }", "$kernelopts"),
-    ("menuentry a { if keystatus; then linux /a nopti; else linux /a; fi; }", "picks its kernel line"),
-    ("menuentry a { linux /a 'nopti }", "quote is never closed"),
-    ("menuentry a { linux /a", "never closed"),
-    ("", "no entries"),
-])
+@pytest.mark.parametrize(
+    "script, reason",
+    [
+        ("if cpuid -l; then set default=1; fi\nmenuentry a { linux /a; }", "default entry depends"),
+        ("if keystatus; then extra=nopti; fi\nmenuentry a { linux /a $extra; }", "$extra"),
+        ("if keystatus; then m=off; else m=auto; fi\nmenuentry a { linux /a mitigations=$m; }", "$m"),
+        ("menuentry a { linux /a $kernelopts; }", "$kernelopts"),
+        ("menuentry a { if keystatus; then linux /a nopti; else linux /a; fi; }", "picks its kernel line"),
+        ("menuentry a { linux /a 'nopti }", "quote is never closed"),
+        ("menuentry a { linux /a", "never closed"),
+        ("", "no entries"),
+    ],
+)
 def test_cannot_tell_is_never_a_guess(desk, script, reason):
     assert reason in outcome(grub(desk, script))
     assert desk.run("next-boot", status=2).stdout.startswith("Cannot tell")
@@ -134,16 +144,23 @@ def test_entries_with_grub_variables(desk):
 
 
 def test_systemd_boots_order_of_wishes(desk):
-    for name, options in [("linux-9", "mds=off"), ("linux-10", "nopti"), ("linux-11+0-3", "nosmt"), ("a", "tsx=on")]:
+    for name, options in [
+        ("linux-9", "mds=off"),
+        ("linux-10", "nopti"),
+        ("linux-11+0-3", "nosmt"),
+        ("a", "tsx=on"),
+    ]:
         entry(desk, name, options, mount="efi")
     assert outcome(desk) == (NEWER, ["nopti"])
     write(desk.root / "efi/loader/loader.conf", "timeout 3\ndefault *-9.conf\n")
     assert outcome(desk) == (NEWER, ["mds"])
     write(desk.root / "efi/loader/loader.conf", "default @saved\n")
     assert "@saved" in outcome(desk)
-    for variable, value, parameter in [("LoaderEntryLastBooted", "a.conf", "tsx"),
-                                       ("LoaderEntryDefault", "linux-11.conf", "nosmt"),
-                                       ("LoaderEntryOneShot", "linux-9", "mds")]:
+    for variable, value, parameter in [
+        ("LoaderEntryLastBooted", "a.conf", "tsx"),
+        ("LoaderEntryDefault", "linux-11.conf", "nosmt"),
+        ("LoaderEntryOneShot", "linux-9", "mds"),
+    ]:
         efi_variable(desk, variable, value)
         assert outcome(desk) == (NEWER, [parameter])
     efi_variable(desk, "LoaderEntryOneShot", "auto-windows")
@@ -170,7 +187,7 @@ def test_unified_images(desk):
     assert outcome(desk) == (NEWER, ["nopti"])
     write(folder / f"os-{NEWER}.efi.extra.d/a.addon.efi", unified_image(cmdline="mds=off"))
     assert outcome(desk) == (NEWER, ["nopti", "mds"])
-    write(folder / f"os-{NEWER}.efi", image[:0x820 - 30])
+    write(folder / f"os-{NEWER}.efi", image[: 0x820 - 30])
     assert "damaged" in outcome(desk)
 
 
@@ -179,8 +196,10 @@ def test_secure_boot_decides_whose_options_count(desk):
     write(desk.root / "boot/loader/entries/os.conf", "efi /os.efi\noptions nopti\n")
     assert "Secure Boot" in outcome(desk)
     for state, parameter in [(0, "nopti"), (1, "nosmt")]:
-        write(desk.root / "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c",
-              bytes([6, 0, 0, 0, state]))
+        write(
+            desk.root / "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c",
+            bytes([6, 0, 0, 0, state]),
+        )
         assert outcome(desk) == (NEWER, [parameter])
 
 
@@ -188,53 +207,83 @@ def test_the_release_of_an_image_without_one_in_its_name(desk):
     header = bytes(0x202) + b"HdrS" + bytes(8) + struct.pack("<H", 0x100)
     write(desk.root / "boot/vmlinuz-linux", header.ljust(0x300, b"\0") + b"6.13.1-arch1-1 (linux@host) #1\0")
     for folder in ("", "(hd0,1)/boot", "/@/boot"):
-        assert outcome(grub(desk, f"menuentry a {{ linux {folder}/vmlinuz-linux; }}")) == ("6.13.1-arch1-1", [])
+        assert outcome(grub(desk, f"menuentry a {{ linux {folder}/vmlinuz-linux; }}")) == (
+            "6.13.1-arch1-1",
+            [],
+        )
 
 
 def each(kind, names):
     return dict.fromkeys(names, kind)
 
 
-@pytest.mark.parametrize("lines, now, then, expected", [
-    ({}, "", "mitigations=off", each("weakened", SWITCHED_OFF)),
-    (SWITCHED_OFF, "mitigations=off", "", each("strengthened", SWITCHED_OFF)),
-    (SWITCHED_OFF, "mitigations=off", "quiet mitigations=off nopti", {}),
-    ({}, "", "mitigation=off -- mitigations=off", {}),
-    ({}, "", "spec_rstack_overflow=off tsa=off", {}),
-    ({}, "", "mds=off", {}),
-    ({}, "", "mds=off mmio_stale_data=off", each("weakened", ["mds", "mmio_stale_data"])),
-    ({}, "", "nospectre_v2", each("weakened", ["spectre_v2", "retbleed"])),
-    ({}, "", "tsx=on", each("weakened", ["tsx_async_abort"])),
-    ({}, "", "retbleed=stuff", each("method", ["retbleed"])),
-    ({"spec_store_bypass": "Mitigation: Speculative Store Bypass disabled"}, "spec_store_bypass_disable=on", "",
-     each("weakened", ["spec_store_bypass"])),
-    ({"gather_data_sampling": "Mitigation: AVX disabled, no microcode"}, "gather_data_sampling=force", "",
-     each("weakened", ["gather_data_sampling"])),
-    ({}, "gather_data_sampling=force", "", {}),
-    ({"spectre_v2": "Mitigation: IBRS; IBPB: always-on"}, "spectre_v2=on", "", each("weakened", ["spectre_v2"])),
-    ({"spectre_v2": "Mitigation: IBRS; IBPB: always-on"}, "spectre_v2=on", "spectre_v2_user=on", {}),
-    ({"spectre_v2": "Mitigation: Retpolines", "retbleed": "Mitigation: Stuffing"}, "retbleed=stuff", "",
-     each("weakened", ["retbleed"])),
-    ({}, "", "nosmt", each("strengthened", ["mds", "mmio_stale_data"])),
-    (SMT_OFF, "mitigations=auto,nosmt", "", each("weakened", ["mds", "mmio_stale_data"])),
-    ({"spectre_v2": EIBRS + "SW loop"}, "", "spectre_bhi=vmexit", each("weakened", ["spectre_v2"])),
-    ({"gather_data_sampling": "Mitigation: Microcode (locked)"}, "", "gather_data_sampling=off", {}),
-    ({"mds": VERW, "mmio_stale_data": "Not affected"}, "", "mds=off", each("weakened", ["mds"])),
-])
+@pytest.mark.parametrize(
+    "lines, now, then, expected",
+    [
+        ({}, "", "mitigations=off", each("weakened", SWITCHED_OFF)),
+        (SWITCHED_OFF, "mitigations=off", "", each("strengthened", SWITCHED_OFF)),
+        (SWITCHED_OFF, "mitigations=off", "quiet mitigations=off nopti", {}),
+        ({}, "", "mitigation=off -- mitigations=off", {}),
+        ({}, "", "spec_rstack_overflow=off tsa=off", {}),
+        ({}, "", "mds=off", {}),
+        ({}, "", "mds=off mmio_stale_data=off", each("weakened", ["mds", "mmio_stale_data"])),
+        ({}, "", "nospectre_v2", each("weakened", ["spectre_v2", "retbleed"])),
+        ({}, "", "tsx=on", each("weakened", ["tsx_async_abort"])),
+        ({}, "", "retbleed=stuff", each("method", ["retbleed"])),
+        (
+            {"spec_store_bypass": "Mitigation: Speculative Store Bypass disabled"},
+            "spec_store_bypass_disable=on",
+            "",
+            each("weakened", ["spec_store_bypass"]),
+        ),
+        (
+            {"gather_data_sampling": "Mitigation: AVX disabled, no microcode"},
+            "gather_data_sampling=force",
+            "",
+            each("weakened", ["gather_data_sampling"]),
+        ),
+        ({}, "gather_data_sampling=force", "", {}),
+        (
+            {"spectre_v2": "Mitigation: IBRS; IBPB: always-on"},
+            "spectre_v2=on",
+            "",
+            each("weakened", ["spectre_v2"]),
+        ),
+        ({"spectre_v2": "Mitigation: IBRS; IBPB: always-on"}, "spectre_v2=on", "spectre_v2_user=on", {}),
+        (
+            {"spectre_v2": "Mitigation: Retpolines", "retbleed": "Mitigation: Stuffing"},
+            "retbleed=stuff",
+            "",
+            each("weakened", ["retbleed"]),
+        ),
+        ({}, "", "nosmt", each("strengthened", ["mds", "mmio_stale_data"])),
+        (SMT_OFF, "mitigations=auto,nosmt", "", each("weakened", ["mds", "mmio_stale_data"])),
+        ({"spectre_v2": EIBRS + "SW loop"}, "", "spectre_bhi=vmexit", each("weakened", ["spectre_v2"])),
+        ({"gather_data_sampling": "Mitigation: Microcode (locked)"}, "", "gather_data_sampling=off", {}),
+        ({"mds": VERW, "mmio_stale_data": "Not affected"}, "", "mds=off", each("weakened", ["mds"])),
+    ],
+)
 def test_predictions_for_this_cpu(desk, lines, now, then, expected):
     desk.boot(lines, cmdline=now, smt="nosmt" not in now)
     assert kinds(plan(desk, then).json("next-boot", status=int(bool(expected)))) == expected
 
 
-@pytest.mark.parametrize("running, following, expected", [
-    ("CONFIG_PAGE_TABLE_ISOLATION=y", "CONFIG_MITIGATION_PAGE_TABLE_ISOLATION=y", []),
-    ("CONFIG_PAGE_TABLE_ISOLATION=y", "# CONFIG_MITIGATION_PAGE_TABLE_ISOLATION is not set", ["meltdown"]),
-    (None, "# CONFIG_CPU_MITIGATIONS is not set", SWITCHED_OFF),
-    ("CONFIG_MITIGATION_VMSCAPE=y", "CONFIG_X86=y", ["vmscape"]),
-    ("CONFIG_MITIGATION_VMSCAPE=y", None, []),
-    ("CONFIG_MITIGATION_SRSO=y\nCONFIG_MITIGATION_GDS=y", "CONFIG_X86=y", []),
-    (None, 'CONFIG_CMDLINE="nopti"', ["meltdown"]),
-])
+@pytest.mark.parametrize(
+    "running, following, expected",
+    [
+        ("CONFIG_PAGE_TABLE_ISOLATION=y", "CONFIG_MITIGATION_PAGE_TABLE_ISOLATION=y", []),
+        (
+            "CONFIG_PAGE_TABLE_ISOLATION=y",
+            "# CONFIG_MITIGATION_PAGE_TABLE_ISOLATION is not set",
+            ["meltdown"],
+        ),
+        (None, "# CONFIG_CPU_MITIGATIONS is not set", SWITCHED_OFF),
+        ("CONFIG_MITIGATION_VMSCAPE=y", "CONFIG_X86=y", ["vmscape"]),
+        ("CONFIG_MITIGATION_VMSCAPE=y", None, []),
+        ("CONFIG_MITIGATION_SRSO=y\nCONFIG_MITIGATION_GDS=y", "CONFIG_X86=y", []),
+        (None, 'CONFIG_CMDLINE="nopti"', ["meltdown"]),
+    ],
+)
 def test_build_options(desk, running, following, expected):
     for kernel, text in [(RUNNING, running), (NEWER, following)]:
         if text:
@@ -244,7 +293,9 @@ def test_build_options(desk, running, following, expected):
 
 def test_a_return_to_an_older_kernel(desk):
     result = plan(desk, kernel=OLDER).json("next-boot", status=1)
-    assert (result["severity"], result["causes"]) == ("warning", ["kernel"]) and "older kernel" in result["message"]
+    assert (result["severity"], result["causes"]) == ("warning", ["kernel"]) and "older kernel" in result[
+        "message"
+    ]
     plan(desk.boot(kernel="6.8.0-1015-oem"), kernel="6.8.0-51-generic").run("next-boot")
     plan(desk.boot(kernel="6.8.0-101-generic"), kernel="6.8.0-51-generic").run("next-boot", status=1)
 

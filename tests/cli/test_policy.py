@@ -15,45 +15,87 @@ def in_days(days):
 
 
 def test_a_healthy_machine_with_performance_data(desk):
-    assert re.fullmatch(r"OK: Linux [^|]+ \| mitigated=11;;;0 partial=2;;;0( \w+=0;;;0)+\n", desk.run("check").stdout)
+    assert re.fullmatch(
+        r"OK: Linux [^|]+ \| mitigated=11;;;0 partial=2;;;0( \w+=0;;;0)+\n", desk.run("check").stdout
+    )
 
 
-@pytest.mark.parametrize("lines, facts, name, severity, remedy", [
-    (NO_PTI, {"cmdline": "nopti"}, "meltdown", "critical", "parameter"),
-    (NO_PTI, {"cmdline": "mitigation=off"}, "meltdown", "warning", "kernel"),
-    ({"spectre_v2": EIBRS + "Vulnerable, KVM: SW loop"}, {"cmdline": "spectre_bhi=vmexit"}, "spectre_v2", "critical",
-     "parameter"),
-    ({"spectre_v2": IBRS.replace("conditional", "disabled")}, {"cmdline": "spectre_v2_user=off"}, "spectre_v2",
-     "critical", "parameter"),
-    ({"spectre_v2": "Mitigation: Retpolines", "retbleed": "Vulnerable"}, {"cmdline": "spectre_v2=retpoline"},
-     "retbleed", "critical", "parameter"),
-    ({"spectre_v2": "Vulnerable: eIBRS with unprivileged eBPF"}, {}, "spectre_v2", "warning", "setting"),
-    ({"srbds": "Vulnerable: No microcode"}, {}, "srbds", "warning", "microcode"),
-    ({"srbds": "Vulnerable: No microcode"}, {"cmdline": "srbds=off"}, "srbds", "warning", "microcode"),
-    ({"srbds": "Vulnerable: No microcode"}, {"cmdline": "dis_ucode_ldr"}, "srbds", "critical", "parameter"),
-    ({"spec_store_bypass": "Vulnerable"}, {}, "spec_store_bypass", "warning", "microcode"),
-    ({"old_microcode": "Vulnerable"}, {}, "old_microcode", "warning", "microcode"),
-    ({"old_microcode": "Vulnerable"}, {"cmdline": "dis_ucode_ldr"}, "old_microcode", "critical", "parameter"),
-    ({"gather_data_sampling": "Vulnerable: No microcode"}, {"cpu": "i5-6500"}, "gather_data_sampling", "warning",
-     "none"),
-    ({"retbleed": None}, {}, "retbleed", "warning", "kernel"),
-    ({}, {"cpu": "i5-9400F-13"}, "indirect_target_selection", "warning", "kernel"),
-    ({"meltdown": ""}, {}, "meltdown", "warning", "setting"),
-])
+@pytest.mark.parametrize(
+    "lines, facts, name, severity, remedy",
+    [
+        (NO_PTI, {"cmdline": "nopti"}, "meltdown", "critical", "parameter"),
+        (NO_PTI, {"cmdline": "mitigation=off"}, "meltdown", "warning", "kernel"),
+        (
+            {"spectre_v2": EIBRS + "Vulnerable, KVM: SW loop"},
+            {"cmdline": "spectre_bhi=vmexit"},
+            "spectre_v2",
+            "critical",
+            "parameter",
+        ),
+        (
+            {"spectre_v2": IBRS.replace("conditional", "disabled")},
+            {"cmdline": "spectre_v2_user=off"},
+            "spectre_v2",
+            "critical",
+            "parameter",
+        ),
+        (
+            {"spectre_v2": "Mitigation: Retpolines", "retbleed": "Vulnerable"},
+            {"cmdline": "spectre_v2=retpoline"},
+            "retbleed",
+            "critical",
+            "parameter",
+        ),
+        ({"spectre_v2": "Vulnerable: eIBRS with unprivileged eBPF"}, {}, "spectre_v2", "warning", "setting"),
+        ({"srbds": "Vulnerable: No microcode"}, {}, "srbds", "warning", "microcode"),
+        ({"srbds": "Vulnerable: No microcode"}, {"cmdline": "srbds=off"}, "srbds", "warning", "microcode"),
+        (
+            {"srbds": "Vulnerable: No microcode"},
+            {"cmdline": "dis_ucode_ldr"},
+            "srbds",
+            "critical",
+            "parameter",
+        ),
+        ({"spec_store_bypass": "Vulnerable"}, {}, "spec_store_bypass", "warning", "microcode"),
+        ({"old_microcode": "Vulnerable"}, {}, "old_microcode", "warning", "microcode"),
+        (
+            {"old_microcode": "Vulnerable"},
+            {"cmdline": "dis_ucode_ldr"},
+            "old_microcode",
+            "critical",
+            "parameter",
+        ),
+        (
+            {"gather_data_sampling": "Vulnerable: No microcode"},
+            {"cpu": "i5-6500"},
+            "gather_data_sampling",
+            "warning",
+            "none",
+        ),
+        ({"retbleed": None}, {}, "retbleed", "warning", "kernel"),
+        ({}, {"cpu": "i5-9400F-13"}, "indirect_target_selection", "warning", "kernel"),
+        ({"meltdown": ""}, {}, "meltdown", "warning", "setting"),
+    ],
+)
 def test_one_finding_and_its_remedy(desk, lines, facts, name, severity, remedy):
     findings = desk.boot(lines, **facts).json()["findings"]
     assert [(f["name"], f["severity"], f["remedy"]) for f in findings] == [(name, severity, remedy)]
-    assert desk.run("check", status=2 if severity == "critical" else 1).stdout.startswith(severity.upper() + ": ")
+    assert desk.run("check", status=2 if severity == "critical" else 1).stdout.startswith(
+        severity.upper() + ": "
+    )
 
 
-@pytest.mark.parametrize("lines, facts", [
-    ({"retbleed": None}, {"guest": True}),
-    ({"meltdown": None, "tsa": None}, {}),
-    ({"srbds": "Unknown: Dependent on hypervisor status"}, {"guest": True}),
-    ({"gather_data_sampling": "Mitigation: AVX disabled, no microcode"}, {}),
-    ({"meltdown": "Not affected"}, {"cmdline": "nopti"}),
-    ({}, {"cmdline": "mitigations=OFF"}),
-])
+@pytest.mark.parametrize(
+    "lines, facts",
+    [
+        ({"retbleed": None}, {"guest": True}),
+        ({"meltdown": None, "tsa": None}, {}),
+        ({"srbds": "Unknown: Dependent on hypervisor status"}, {"guest": True}),
+        ({"gather_data_sampling": "Mitigation: AVX disabled, no microcode"}, {}),
+        ({"meltdown": "Not affected"}, {"cmdline": "nopti"}),
+        ({}, {"cmdline": "mitigations=OFF"}),
+    ],
+)
 def test_what_passes(desk, lines, facts):
     desk.boot(lines, **facts).run("check")
 
@@ -88,14 +130,17 @@ def test_a_flaws_waiver_silences_findings_but_not_a_weakening(audited):
 
 
 def test_an_approved_parameter_is_a_notice_and_covers_nothing_else(audited):
-    audited.configure("[waiver mitigations=off]\nreason = a lab\n[waiver spectre_v2_user=off]\nreason = a lab\n")
+    audited.configure(
+        "[waiver mitigations=off]\nreason = a lab\n[waiver spectre_v2_user=off]\nreason = a lab\n"
+    )
     assert audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("change")[0]["PRIORITY"] == "5"
     audited.run("check")
 
     audited.boot({"spectre_v2": EIBRS + "BHI_DIS_S"}).audit()
     no_ibpb = EIBRS.replace("conditional", "disabled")
-    [change] = audited.boot({"spectre_v2": no_ibpb + "Vulnerable"}, cmdline="spectre_v2_user=off",
-                            kernel="6.13.0").audit("change")
+    [change] = audited.boot(
+        {"spectre_v2": no_ibpb + "Vulnerable"}, cmdline="spectre_v2_user=off", kernel="6.13.0"
+    ).audit("change")
     assert change["PRIORITY"] == "2"
 
 
@@ -109,7 +154,9 @@ def test_a_waived_parameter_hides_no_other_gap_in_its_file(desk):
 def test_an_approved_parameters_side_effects_are_approved(desk):
     desk.configure("[waiver mitigations=off]\nreason = a lab\n")
     l1tf = "Mitigation: PTE Inversion; VMX: "
-    desk.boot({**SMT_OFF, "l1tf": l1tf + "cache flushes, SMT disabled"}, cmdline="mitigations=auto,nosmt", smt=False)
+    desk.boot(
+        {**SMT_OFF, "l1tf": l1tf + "cache flushes, SMT disabled"}, cmdline="mitigations=auto,nosmt", smt=False
+    )
     desk.audit()
     desk.boot({**SWITCHED_OFF, "l1tf": l1tf + "vulnerable"}, cmdline="mitigations=off")
     assert desk.audit("change")[0]["PRIORITY"] == "5"
@@ -123,16 +170,21 @@ def test_an_approved_rollback(audited):
     assert audited.audit("change")[0]["PRIORITY"] == "2"
 
 
-@pytest.mark.parametrize("extra, status, note", [
-    ("cpu = GenuineIntel 6/158", 0, None),
-    ("cpu = GenuineIntel 6/158/10", 1, None),
-    (f"until = {in_days(32)}", 0, None),
-    (f"until = {in_days(30)}", 0, "expires after"),
-    (f"until = {in_days(-1)}", 1, "expired on"),
-])
+@pytest.mark.parametrize(
+    "extra, status, note",
+    [
+        ("cpu = GenuineIntel 6/158", 0, None),
+        ("cpu = GenuineIntel 6/158/10", 1, None),
+        (f"until = {in_days(32)}", 0, None),
+        (f"until = {in_days(30)}", 0, "expires after"),
+        (f"until = {in_days(-1)}", 1, "expired on"),
+    ],
+)
 def test_a_waivers_scope_and_end(desk, extra, status, note):
     desk.boot(NO_PTI).configure(f"[waiver meltdown]\nreason = accepted\n{extra}\n")
-    said = desk.run("check", status=status).stdout, "".join(entry["MESSAGE"] for entry in desk.audit("policy"))
+    said = desk.run("check", status=status).stdout, "".join(
+        entry["MESSAGE"] for entry in desk.audit("policy")
+    )
     for text in said:
         assert note in text if note else "waiver for" not in text
 

@@ -24,14 +24,21 @@ def with_probe(desk, script):
 
 def answer(syscall):
     probes = {"syscall": {"conclusive": True, "cycles": syscall, "ns": 100}, "switch": {"cycles": 9000}}
-    return json.dumps({"cpu_ms": 240, "context": {"seccomp": False},
-                       "cores": [{"kind": "uniform", "best_ipc": 3.93, "gate_ipc": 3.93, "probes": probes}]})
+    return json.dumps(
+        {
+            "cpu_ms": 240,
+            "context": {"seccomp": False},
+            "cores": [{"kind": "uniform", "best_ipc": 3.93, "gate_ipc": 3.93, "probes": probes}],
+        }
+    )
 
 
 def test_a_round_gives_figures_or_says_why_not(live):
     result = run_json("probe", *live)
     assert isinstance(result["context"]["seccomp"], bool)
-    assert {"syscall", "switch", "socket", "fault", "file", "thread", "process", "compute"} < set(result["probes"])
+    assert {"syscall", "switch", "socket", "fault", "file", "thread", "process", "compute"} < set(
+        result["probes"]
+    )
     for probe in result["probes"].values():
         if probe["conclusive"]:
             assert probe["cycles"] > 0 and probe["ns"] > 0 and probe["batches"] >= 5
@@ -44,16 +51,29 @@ def test_a_sandbox_a_refused_prctl_and_a_closed_gate():
         ctypes.CDLL(None).prctl(PR_SET_SPECULATION_CTRL, STORE_BYPASS, FORCE_DISABLE, 0, 0)
 
     # No core runs 60 no-ops a cycle.
-    result = json.loads(run("0", BUILD / "mitaudit-probe", "--request", program=BUILD / "tests/bench-tax",
-                            input="uniform 60\nperformance 60\nefficiency 60\n", preexec_fn=forbid_switching).stdout)
+    result = json.loads(
+        run(
+            "0",
+            BUILD / "mitaudit-probe",
+            "--request",
+            program=BUILD / "tests/bench-tax",
+            input="uniform 60\nperformance 60\nefficiency 60\n",
+            preexec_fn=forbid_switching,
+        ).stdout
+    )
     probes = result["cores"][0]["probes"]
     assert result["context"]["seccomp"] and "does not let" in probes["store_ssbd"]["reason"]
     assert not any(probe["conclusive"] for probe in probes.values())
 
 
-@pytest.mark.parametrize("script, cause", [
-    ("kill -SEGV $$", "without an answer"), ("echo '{}'", "no timings"), ("yes", "larger than 1 MiB"),
-])
+@pytest.mark.parametrize(
+    "script, cause",
+    [
+        ("kill -SEGV $$", "without an answer"),
+        ("echo '{}'", "no timings"),
+        ("yes", "larger than 1 MiB"),
+    ],
+)
 def test_a_broken_probe_costs_one_round(desk, live, script, cause):
     output = run("daemon", "--once", "--json", *live, program=with_probe(desk, script)).stdout
     entries = [json.loads(line) for line in output.splitlines()]

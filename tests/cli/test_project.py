@@ -15,7 +15,9 @@ def test_includes_point_one_way():
 
 def test_every_event_has_its_catalog_text_and_is_in_the_reference():
     events = dict(re.findall(r'\{"([\w-]+)", "(\w{32})"\}', (SOURCE / "daemon/base/events.c").read_text()))
-    assert list(events.values()) == re.findall(r"^-- (\w+)", (SOURCE / "conf/mitaudit.catalog").read_text(), re.M)
+    assert list(events.values()) == re.findall(
+        r"^-- (\w+)", (SOURCE / "conf/mitaudit.catalog").read_text(), re.M
+    )
     reference = (SOURCE / "docs/interface.md").read_text()
     assert len(events) == 10 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
 
@@ -23,8 +25,9 @@ def test_every_event_has_its_catalog_text_and_is_in_the_reference():
 def test_the_shipped_configuration_lists_every_default(tmp_path):
     shipped = (SOURCE / "conf/mitaudit.conf").read_text()
     defaults = write(tmp_path / "empty", "")
-    assert run_json("config", write(tmp_path / "all", re.sub(r"^#(?=\w)", "", shipped, flags=re.M))) == run_json(
-        "config", defaults)
+    assert run_json(
+        "config", write(tmp_path / "all", re.sub(r"^#(?=\w)", "", shipped, flags=re.M))
+    ) == run_json("config", defaults)
     manual = (SOURCE / "docs/mitaudit.conf.5").read_text()
     for line in run("config", defaults).stdout.splitlines():
         assert line in shipped and line.split()[0] in manual

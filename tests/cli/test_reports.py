@@ -10,19 +10,30 @@ SAFE_RET = {"spec_rstack_overflow": "Mitigation: Safe RET"}
 RETPOLINES = {"spectre_v2": "Mitigation: Retpolines; IBPB: conditional"}
 
 
-@pytest.mark.parametrize("flaw, line, verdict", [
-    ("itlb_multihit", "KVM: Mitigation: VMX unsupported", "mitigated"),  # procfs 568
-    ("itlb_multihit", "KVM: Mitigation: VMX disabled", "mitigated"),  # avocado-vt 2948
-    ("spectre_v2", "Vulnerable, STIBP: disabled", "vulnerable"),  # nixpkgs 45858
-    ("mds", "Vulnerable; SMT vulnerable", "vulnerable"),
-    ("mds", VERW, "partial"),  # linux-baseline 140
-    ("spectre_v2", "Mitigation: Enhanced IBRS, IBPB: conditional, RSB filling", "mitigated"),  # the checker's 298
-    ("spec_rstack_overflow", "Vulnerable: Safe RET, no microcode", "partial"),  # secureblue 211
-])
+@pytest.mark.parametrize(
+    "flaw, line, verdict",
+    [
+        ("itlb_multihit", "KVM: Mitigation: VMX unsupported", "mitigated"),  # procfs 568
+        ("itlb_multihit", "KVM: Mitigation: VMX disabled", "mitigated"),  # avocado-vt 2948
+        ("spectre_v2", "Vulnerable, STIBP: disabled", "vulnerable"),  # nixpkgs 45858
+        ("mds", "Vulnerable; SMT vulnerable", "vulnerable"),
+        ("mds", VERW, "partial"),  # linux-baseline 140
+        (
+            "spectre_v2",
+            "Mitigation: Enhanced IBRS, IBPB: conditional, RSB filling",
+            "mitigated",
+        ),  # the checker's 298
+        ("spec_rstack_overflow", "Vulnerable: Safe RET, no microcode", "partial"),  # secureblue 211
+    ],
+)
 def test_lines_that_tripped_parsers(desk, flaw, line, verdict):
     write(desk.boot({flaw: line, "odd": "::"}).root / "proc/sys/kernel/ibrs_enabled", "0\n")
     flaws = desk.json()["vulnerabilities"]
-    assert (flaws[flaw]["verdict"], flaws[flaw]["raw"], flaws["meltdown"]["verdict"]) == (verdict, line, "mitigated")
+    assert (flaws[flaw]["verdict"], flaws[flaw]["raw"], flaws["meltdown"]["verdict"]) == (
+        verdict,
+        line,
+        "mitigated",
+    )
 
 
 def test_no_other_program_is_needed(desk):  # ohai 1760
@@ -32,23 +43,34 @@ def test_no_other_program_is_needed(desk):  # ohai 1760
 def test_flat_versioned_records_with_cves(desk):  # osquery 4654, util-linux 2443, firecracker 6061
     flaws = desk.boot({"brand_new": "Not affected"}).json()["vulnerabilities"]
     assert flaws["gather_data_sampling"]["cves"] == ["CVE-2022-40982"]
-    assert flaws["brand_new"] == {"verdict": "not-affected", "raw": "Not affected", "technique": None, "cves": []}
+    assert flaws["brand_new"] == {
+        "verdict": "not-affected",
+        "raw": "Not affected",
+        "technique": None,
+        "cves": [],
+    }
 
 
 def test_switched_off_is_said_and_leftover_lines_cost_nothing(desk):  # LinuxKI 58, lynis 1591, meta-nilrt 476
-    desk.boot({**SWITCHED_OFF, "l1tf": "Mitigation: PTE Inversion; VMX: vulnerable"}, cmdline="mitigations=off")
+    desk.boot(
+        {**SWITCHED_OFF, "l1tf": "Mitigation: PTE Inversion; VMX: vulnerable"}, cmdline="mitigations=off"
+    )
     assert {f["action"] for f in desk.findings().values()} == {"remove the boot parameter mitigations=off"}
     assert "cost nothing" in desk.json("cost")["message"]
 
 
 def test_a_request_that_did_not_take(desk):  # the checker's 178
-    [parameter] = desk.boot(RETPOLINES, cmdline="spectre_v2=ibrs", kernel="4.15.0-13-generic").json()["parameters"]
+    [parameter] = desk.boot(RETPOLINES, cmdline="spectre_v2=ibrs", kernel="4.15.0-13-generic").json()[
+        "parameters"
+    ]
     assert parameter["effect"] == "ignored" and "did not take" in parameter["reason"]
 
 
 def test_open_without_a_parameter_points_at_the_build(desk):  # the checker's 555
     finding = desk.boot({"indirect_target_selection": "Vulnerable"}, cpu="i7-11700K").findings().popitem()[1]
-    assert "no boot parameter explains" in finding["problem"] and "how this one was built" in finding["action"]
+    assert (
+        "no boot parameter explains" in finding["problem"] and "how this one was built" in finding["action"]
+    )
 
 
 def test_a_guest_gets_no_host_advice(desk):  # qubes-issues 4262, the checker's 336
@@ -62,9 +84,13 @@ def test_a_guest_gets_no_host_advice(desk):  # qubes-issues 4262, the checker's 
 
 
 def test_no_x86_rules_elsewhere(desk):  # the checker's 410
-    desk.boot(base={"meltdown": "Mitigation: RFI Flush", "spec_store_bypass": "Vulnerable"}, cmdline="mds=off")
+    desk.boot(
+        base={"meltdown": "Mitigation: RFI Flush", "spec_store_bypass": "Vulnerable"}, cmdline="mds=off"
+    )
     write(desk.root / "proc/cpuinfo", "cpu\t: POWER9\n")
-    assert {name: finding["remedy"] for name, finding in desk.findings().items()} == {"spec_store_bypass": "kernel"}
+    assert {name: finding["remedy"] for name, finding in desk.findings().items()} == {
+        "spec_store_bypass": "kernel"
+    }
     assert desk.json()["parameters"][0]["effect"] == "ignored"
 
 
@@ -79,7 +105,10 @@ def test_microcode_that_will_never_come_can_be_accepted(desk):  # the checker's 
 def test_safe_ret_without_microcode(desk):  # the checker's 466, secureblue 211
     desk.boot({"spec_rstack_overflow": "Vulnerable: Safe RET, no microcode"}, cpu="5900X")
     explanation = desk.json("status", "Inception")
-    assert "kernel protects itself" in explanation["meaning"] and "programs are still exposed" in explanation["meaning"]
+    assert (
+        "kernel protects itself" in explanation["meaning"]
+        and "programs are still exposed" in explanation["meaning"]
+    )
     assert "BIOS" in explanation["fix"] and "=" not in explanation["fix"]
     assert "safe_ret" in desk.json()["mechanisms"]
 
@@ -91,12 +120,19 @@ def test_microcode_files_on_disk_are_not_judged(desk):  # needrestart 285 and 25
         assert len(entries) == count and "reboot" not in json.dumps(entries)
 
 
-@pytest.mark.parametrize("before, after, forth, back", [  # fwupd 5199: both directions
-    ({"spectre_v2": EIBRS + "BHI_DIS_S"}, {"spectre_v2": EIBRS + "Vulnerable"}, "weakened",
-     "strengthened"),  # firecracker 6013
-    ({}, {"retbleed": "Mitigation: Stuffing"}, "method", "method"),  # node_exporter 2806
-    ({}, {"meltdown": "Vulnerable"}, "weakened", "strengthened"),  # linux.bzl 42: a clean command line
-])
+@pytest.mark.parametrize(
+    "before, after, forth, back",
+    [  # fwupd 5199: both directions
+        (
+            {"spectre_v2": EIBRS + "BHI_DIS_S"},
+            {"spectre_v2": EIBRS + "Vulnerable"},
+            "weakened",
+            "strengthened",
+        ),  # firecracker 6013
+        ({}, {"retbleed": "Mitigation: Stuffing"}, "method", "method"),  # node_exporter 2806
+        ({}, {"meltdown": "Vulnerable"}, "weakened", "strengthened"),  # linux.bzl 42: a clean command line
+    ],
+)
 def test_transitions(tmp_path, before, after, forth, back):
     a, b = make_machine(tmp_path / "a", before), make_machine(tmp_path / "b", after, kernel=NEWER)
     assert (list(kinds(diff(a, b)).values()), list(kinds(diff(b, a)).values())) == ([forth], [back])
@@ -144,8 +180,14 @@ def cost(desk, workload="desktop"):
 
 
 def test_skylakes_three_states(desk):  # firecracker 3222, Phoronix on retbleed=stuff
-    costs = [cost(desk.boot({**lines, "retbleed": retbleed}, cpu="i5-6500")) for lines, retbleed in
-             [(RETPOLINES, "Vulnerable"), (RETPOLINES, "Mitigation: Stuffing"), ({}, "Mitigation: IBRS")]]
+    costs = [
+        cost(desk.boot({**lines, "retbleed": retbleed}, cpu="i5-6500"))
+        for lines, retbleed in [
+            (RETPOLINES, "Vulnerable"),
+            (RETPOLINES, "Mitigation: Stuffing"),
+            ({}, "Mitigation: IBRS"),
+        ]
+    ]
     assert costs[0] < costs[1] < costs[2]
 
 
@@ -159,7 +201,10 @@ def test_gathers_are_named_apart(desk):  # dealii 15873, llvm-project 70259
 
 
 def test_avx_switched_off(desk):  # secureblue 710; no probe uses AVX
-    desk.boot({"gather_data_sampling": "Mitigation: AVX disabled, no microcode"}, cmdline="gather_data_sampling=force")
+    desk.boot(
+        {"gather_data_sampling": "Mitigation: AVX disabled, no microcode"},
+        cmdline="gather_data_sampling=force",
+    )
     assert "avx_off" in desk.json("cost")["not_included"]
 
 
@@ -167,7 +212,10 @@ def test_a_new_mitigation_on_amd(desk):  # aws-parallelcluster 6496, firebuild 1
     [before] = desk.boot(base=RETPOLINES, cpu="5900X").audit("cost")
     desk.boot(SAFE_RET, base=RETPOLINES, cpu="5900X", kernel=NEWER)
     change, *_, after = desk.audit()
-    assert change["MITAUDIT_STRENGTHENED"] == "spec_rstack_overflow" and "safe_ret" in after["MITAUDIT_MECHANISMS"]
+    assert (
+        change["MITAUDIT_STRENGTHENED"] == "spec_rstack_overflow"
+        and "safe_ret" in after["MITAUDIT_MECHANISMS"]
+    )
     assert float(before["MITAUDIT_SLOWDOWN"]) + 0.03 < cost(desk) < cost(desk, "syscall") / 2
 
 

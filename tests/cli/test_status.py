@@ -10,8 +10,12 @@ HOSTS = SOURCE / "tests/hosts"
 
 def on_a_terminal(*arguments, **environment):
     ours, theirs = pty.openpty()
-    process = subprocess.Popen([PROGRAM, *arguments], stdout=theirs, stderr=theirs,
-                               env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment})
+    process = subprocess.Popen(
+        [PROGRAM, *arguments],
+        stdout=theirs,
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment},
+    )
     os.close(theirs)
     output = b""
     with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):
@@ -24,10 +28,19 @@ def on_a_terminal(*arguments, **environment):
 def test_the_document(desk):
     status = desk.boot(cmdline="nosmt=force mitigation=off", guest=True).json()
     assert status["host"]["name"] == "desk" and status["host"]["kernel"] == "6.12.9-1-amd64"
-    assert {"vendor": "GenuineIntel", "family": 6, "model": 158, "stepping": 9, "microcode": "0xf8",
-            "smt": True, "hypervisor": True}.items() <= status["cpu"].items()
+    assert {
+        "vendor": "GenuineIntel",
+        "family": 6,
+        "model": 158,
+        "stepping": 9,
+        "microcode": "0xf8",
+        "smt": True,
+        "hypervisor": True,
+    }.items() <= status["cpu"].items()
     assert [(p["name"], p["value"], p["effect"]) for p in status["parameters"]] == [
-        ("nosmt", "force", "applied"), ("mitigation", "off", "ignored")]
+        ("nosmt", "force", "applied"),
+        ("mitigation", "off", "ignored"),
+    ]
     assert {"pti", "verw", "ibrs"} <= set(status["mechanisms"])
 
 
@@ -39,7 +52,8 @@ def test_the_rest_of_the_command_line_is_never_kept(audited):
 def test_this_machine(desk):
     status = run_json("--state-dir", desk.state, "--config", desk.config)
     assert {name: flaw["raw"] for name, flaw in status["vulnerabilities"].items()} == {
-        name: open(f"/{FLAWS}/{name}").read().strip() for name in os.listdir(f"/{FLAWS}")}
+        name: open(f"/{FLAWS}/{name}").read().strip() for name in os.listdir(f"/{FLAWS}")
+    }
     assert not desk.state.exists()
 
 
@@ -47,15 +61,22 @@ def test_real_boots():
     assert diff(HOSTS / "skylake-older", HOSTS / "skylake")["severity"] == "none"
     result = diff(HOSTS / "skylake", HOSTS / "skylake-off")
     assert result["causes"] == ["cmdline"]
-    assert kinds(result) == dict.fromkeys("mds meltdown mmio_stale_data spectre_v1 spectre_v2".split(), "weakened")
+    assert kinds(result) == dict.fromkeys(
+        "mds meltdown mmio_stale_data spectre_v1 spectre_v2".split(), "weakened"
+    )
 
 
-@pytest.mark.parametrize("cpuinfo, expected", [
-    ("CPU implementer\t: 0x41\nCPU architecture: 8\nCPU part\t: 0xd0b\nCPU revision\t: 1\n",
-     {"vendor": "0x41", "model": 0xd0b, "stepping": 1, "architecture": "arm"}),
-    ("cpu\t\t: POWER9 (raw)\nmodel\t\t: 9006-22P\n", {"name": "POWER9 (raw)", "model": None}),
-    ("microcode\t: 0xf8\n\nmicrocode\t: 0xde\n", {"microcode": "0xde"}),
-])
+@pytest.mark.parametrize(
+    "cpuinfo, expected",
+    [
+        (
+            "CPU implementer\t: 0x41\nCPU architecture: 8\nCPU part\t: 0xd0b\nCPU revision\t: 1\n",
+            {"vendor": "0x41", "model": 0xD0B, "stepping": 1, "architecture": "arm"},
+        ),
+        ("cpu\t\t: POWER9 (raw)\nmodel\t\t: 9006-22P\n", {"name": "POWER9 (raw)", "model": None}),
+        ("microcode\t: 0xf8\n\nmicrocode\t: 0xde\n", {"microcode": "0xde"}),
+    ],
+)
 def test_other_cpus(desk, cpuinfo, expected):
     write(desk.root / "proc/cpuinfo", cpuinfo)
     assert expected.items() <= desk.json()["cpu"].items()
@@ -69,7 +90,7 @@ def test_colour_and_bars_are_for_terminals(desk):
 
 
 def test_a_hostile_line_stays_text(desk):
-    write(desk.root / FLAWS / "odd", b"Vulnerable \033]0;title\007 \xff \"q\\\"\n")
+    write(desk.root / FLAWS / "odd", b'Vulnerable \033]0;title\007 \xff "q\\"\n')
     assert "\033" not in desk.run().stdout
     assert desk.json()["vulnerabilities"]["odd"]["raw"] == 'Vulnerable ?]0;title? ? "q\\"'
 
@@ -103,22 +124,25 @@ def test_no_explanation_advises_switching_protection_off(desk):
             assert "=off" not in desk.json("status", flaw)["fix"].replace("tsx=off", "")
 
 
-@pytest.mark.parametrize("arguments, message", [
-    (["--frob"], "unknown option '--frob'"),
-    (["-x"], "unknown option '-x'"),
-    (["stauts"], "did you mean 'status'"),
-    (["--root"], "needs a value"),
-    (["--root="], "needs a value"),
-    (["--root", "/nonexistent"], "/nonexistent: No such file"),
-    (["daemon", "--root", "/nonexistent"], "/nonexistent: No such file"),
-    (["--root", SOURCE / "docs"], "not a machine's root"),
-    (["--config", "/nonexistent.conf"], "/nonexistent.conf: No such file"),
-    (["diff", "one"], "usage: mitaudit diff A B"),
-    (["diff", SOURCE / "LICENSE", HOSTS / "skylake"], "LICENSE: not valid JSON at line 1"),
-    (["cost", "--once"], "no option --once"),
-    (["probe", "--root", HOSTS / "skylake"], "cannot be probed"),
-    (["history", "--since", "03/04/2027"], "ambiguous"),
-])
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["--frob"], "unknown option '--frob'"),
+        (["-x"], "unknown option '-x'"),
+        (["stauts"], "did you mean 'status'"),
+        (["--root"], "needs a value"),
+        (["--root="], "needs a value"),
+        (["--root", "/nonexistent"], "/nonexistent: No such file"),
+        (["daemon", "--root", "/nonexistent"], "/nonexistent: No such file"),
+        (["--root", SOURCE / "docs"], "not a machine's root"),
+        (["--config", "/nonexistent.conf"], "/nonexistent.conf: No such file"),
+        (["diff", "one"], "usage: mitaudit diff A B"),
+        (["diff", SOURCE / "LICENSE", HOSTS / "skylake"], "LICENSE: not valid JSON at line 1"),
+        (["cost", "--once"], "no option --once"),
+        (["probe", "--root", HOSTS / "skylake"], "cannot be probed"),
+        (["history", "--since", "03/04/2027"], "ambiguous"),
+    ],
+)
 def test_mistakes_are_named(arguments, message):
     assert message in run(*arguments, status=2).stderr
 
@@ -126,16 +150,31 @@ def test_mistakes_are_named(arguments, message):
 def test_a_failed_write_is_trouble(tmp_path):
     root = make_machine(tmp_path)
     with open("/dev/full", "w") as full:
-        assert [subprocess.run([PROGRAM, verb, "--root", root], stdout=full, stderr=subprocess.DEVNULL).returncode
-                for verb in ("status", "check")] == [2, 3]
+        assert [
+            subprocess.run([PROGRAM, verb, "--root", root], stdout=full, stderr=subprocess.DEVNULL).returncode
+            for verb in ("status", "check")
+        ] == [2, 3]
 
 
-@pytest.mark.parametrize("words, expected", [
-    ("ne", "next-boot"), ("--json fl", "fleet"), ("fleet --ht", "--html"), ("--root x baseline e", "export"),
-    ("status spectre_v", "spectre_v1 spectre_v2"), ("baseline show i7", "i7-7700K"),
-])
+@pytest.mark.parametrize(
+    "words, expected",
+    [
+        ("ne", "next-boot"),
+        ("--json fl", "fleet"),
+        ("fleet --ht", "--html"),
+        ("--root x baseline e", "export"),
+        ("status spectre_v", "spectre_v1 spectre_v2"),
+        ("baseline show i7", "i7-7700K"),
+    ],
+)
 def test_completion(words, expected):
-    script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _mitaudit "$1"; '
-              'echo "${COMPREPLY[*]}"')
-    assert run("-c", script, "-", SOURCE / "conf/mitaudit.bash", PROGRAM, *words.split(),
-               program="bash").stdout.strip() == expected
+    script = (
+        'source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _mitaudit "$1"; '
+        'echo "${COMPREPLY[*]}"'
+    )
+    assert (
+        run(
+            "-c", script, "-", SOURCE / "conf/mitaudit.bash", PROGRAM, *words.split(), program="bash"
+        ).stdout.strip()
+        == expected
+    )

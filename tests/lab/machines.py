@@ -43,6 +43,7 @@ class Machine:
         def enough():
             found = self.entries(event)
             return found if len(found) >= count else None
+
         return wait_for(enough, seconds, pause=0.5)
 
     def await_success(self, script, seconds=60):
@@ -65,9 +66,22 @@ class Container(Machine):
 
     def start(self):
         self.process = subprocess.Popen(
-            ["systemd-nspawn", "--quiet", "--boot", "--register=no", "--keep-unit", "--private-network",
-             "--link-journal=no", "--console=passive", f"--machine={self.name}", "-D", self.root],
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+            [
+                "systemd-nspawn",
+                "--quiet",
+                "--boot",
+                "--register=no",
+                "--keep-unit",
+                "--private-network",
+                "--link-journal=no",
+                "--console=passive",
+                f"--machine={self.name}",
+                "-D",
+                self.root,
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
         self.init = wait_for(self.find_init)
         self.await_success("systemctl is-active multi-user.target")
         return self
@@ -89,10 +103,15 @@ class Container(Machine):
         self.process = None
 
     def execute(self, script):
-        result = subprocess.run(["nsenter", "--all", "--target", self.init, "sh", "-ec", script], text=True,
-                                env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"},
-                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                                timeout=300)
+        result = subprocess.run(
+            ["nsenter", "--all", "--target", self.init, "sh", "-ec", script],
+            text=True,
+            env={"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=300,
+        )
         return result.returncode, result.stdout
 
     def install(self):
@@ -122,19 +141,26 @@ class Guest(Machine):
         root = copy_root("guest", folder / "root")
         [older] = [path.name.removeprefix("vmlinuz-") for path in root.glob("boot/vmlinuz-*")]
         line = f"console=ttyS0 quiet {cmdline}"
-        write(root / "etc/default/grub", f'GRUB_TIMEOUT=0\nGRUB_TERMINAL=console\nGRUB_CMDLINE_LINUX="{line}"\n')
+        write(
+            root / "etc/default/grub", f'GRUB_TIMEOUT=0\nGRUB_TERMINAL=console\nGRUB_CMDLINE_LINUX="{line}"\n'
+        )
         # update-grub needs the real disk, so the first boot has a menu of ours.
-        write(root / "boot/grub/grub.cfg",
-              f"set timeout=0\nmenuentry first {{\nlinux /boot/vmlinuz-{older} root=/dev/vda ro {line}\n"
-              f"initrd /boot/initrd.img-{older}\n}}\n")
+        write(
+            root / "boot/grub/grub.cfg",
+            f"set timeout=0\nmenuentry first {{\nlinux /boot/vmlinuz-{older} root=/dev/vda ro {line}\n"
+            f"initrd /boot/initrd.img-{older}\n}}\n",
+        )
         write(root / "etc/fstab", "/dev/vda / ext4 defaults 0 0\n")
         write(root / "opt/agent", AGENT, 0o755)
         write(root / "etc/systemd/system/agent.service", AGENT_UNIT)
         (root / "etc/systemd/system/multi-user.target.wants/agent.service").symlink_to("../agent.service")
         shutil.copy(package(), root / "opt/mitaudit.deb")
         shutil.copy(root / "opt/core.img", folder)
-        subprocess.run(["mkfs.ext4", "-q", "-F", "-O", "^metadata_csum_seed", "-d", root, folder / "disk", "2G"],
-                       check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            ["mkfs.ext4", "-q", "-F", "-O", "^metadata_csum_seed", "-d", root, folder / "disk", "2G"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         shutil.rmtree(root)
         self.process = None
 
@@ -150,16 +176,42 @@ class Guest(Machine):
     def boot(self):
         ours, theirs = socket.socketpair()
         self.process = subprocess.Popen(
-            ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "Skylake-Client,-hypervisor", "-smp", "2,threads=2",
-             "-m", "1024", "-nic", "none", "-display", "none", "-no-reboot", "-kernel", self.folder / "core.img",
-             "-drive", f"file={self.folder / 'disk'},format=raw,if=virtio,cache=unsafe",
-             "-serial", f"file:{self.folder / 'console'}",
-             "-chardev", f"socket,id=agent,fd={theirs.fileno()}", "-serial", "chardev:agent"],
-            pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            [
+                "qemu-system-x86_64",
+                "-accel",
+                "tcg",
+                "-cpu",
+                "Skylake-Client,-hypervisor",
+                "-smp",
+                "2,threads=2",
+                "-m",
+                "1024",
+                "-nic",
+                "none",
+                "-display",
+                "none",
+                "-no-reboot",
+                "-kernel",
+                self.folder / "core.img",
+                "-drive",
+                f"file={self.folder / 'disk'},format=raw,if=virtio,cache=unsafe",
+                "-serial",
+                f"file:{self.folder / 'console'}",
+                "-chardev",
+                f"socket,id=agent,fd={theirs.fileno()}",
+                "-serial",
+                "chardev:agent",
+            ],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
         theirs.close()
         ours.settimeout(400)
         self.line = ours.makefile("rwb")
-        assert self.line.readline().endswith(b"ready\n"), (self.folder / "console").read_text(errors="replace")
+        assert self.line.readline().endswith(b"ready\n"), (self.folder / "console").read_text(
+            errors="replace"
+        )
 
     def reboot(self):
         self.send("systemctl reboot")

@@ -22,10 +22,15 @@ grub-mkimage -O i386-pc -p '(hd0)/boot/grub' -o /opt/core.img biosdisk ext2
 CONTAINER_SETUP = "systemctl disable prometheus prometheus-alertmanager prometheus-node-exporter"
 
 RECIPES = {
-    "container": (f"{RUNTIME} procps prometheus prometheus-alertmanager prometheus-node-exporter "
-                  "systemd-journal-remote python3 ansible-core python3-apt", CONTAINER_SETUP),
-    "guest": (f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-cloud-amd64 linux-image-6.12-cloud-amd64",
-              GUEST_SETUP),
+    "container": (
+        f"{RUNTIME} procps prometheus prometheus-alertmanager prometheus-node-exporter "
+        "systemd-journal-remote python3 ansible-core python3-apt",
+        CONTAINER_SETUP,
+    ),
+    "guest": (
+        f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-cloud-amd64 linux-image-6.12-cloud-amd64",
+        GUEST_SETUP,
+    ),
     "aarch64": ("libsystemd-dev libudev-dev libinih-dev libjson-c-dev", None),
 }
 
@@ -47,8 +52,10 @@ def build_root(name, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     options = ["--variant=apt"] if setup else ["--variant=extract", "--architectures=arm64"]
-    subprocess.run(["mmdebstrap", "--quiet", *options, f"--include={packages}", SUITE, folder, *own_sources()],
-                   check=True)
+    subprocess.run(
+        ["mmdebstrap", "--quiet", *options, f"--include={packages}", SUITE, folder, *own_sources()],
+        check=True,
+    )
     if setup:
         subprocess.run(["chroot", folder, "sh", "-ec", setup], check=True, stdout=subprocess.DEVNULL)
         (folder / "etc/hostname").write_text("lab\n")

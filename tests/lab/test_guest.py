@@ -8,8 +8,10 @@ HOOK = """
 printf '#!/bin/sh\\ncat >> /var/lib/mitaudit-hook/events\\n' > /etc/mitaudit/hooks.d/keep
 chmod 755 /etc/mitaudit/hooks.d/keep
 """
-ASK_PROBE = ("perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new(\"/run/mitaudit/probe\") or die $!; "
-             "$s->shutdown(1); print <$s>'")
+ASK_PROBE = (
+    'perl -MIO::Socket::UNIX -e \'$s = IO::Socket::UNIX->new("/run/mitaudit/probe") or die $!; '
+    "$s->shutdown(1); print <$s>'"
+)
 
 
 def critical(guest):
@@ -47,8 +49,10 @@ def test_a_machine_through_updates(workshop):
         assert change["MITAUDIT_AFTER"].startswith("6.12.")
 
         # The warning comes before the reboot, though only root can read the menu.
-        guest.sh("sed -i 's/ quiet / quiet mitigations=off /' /etc/default/grub && update-grub\n"
-                 "chmod 600 /boot/grub/grub.cfg; chmod 700 /boot/grub")
+        guest.sh(
+            "sed -i 's/ quiet / quiet mitigations=off /' /etc/default/grub && update-grub\n"
+            "chmod 600 /boot/grub/grub.cfg; chmod 700 /boot/grub"
+        )
         [warning] = guest.await_entries("next-boot")
         assert warning["PRIORITY"] == "4" and "mitigations=off" in warning["MESSAGE"]
         assert "The next boot will weaken" in guest.sh("runuser -u nobody -- mitaudit check", 1)
@@ -78,5 +82,7 @@ def test_a_machine_through_updates(workshop):
 
         # A clock that jumps, as it does on resume, starts an audit and raises nothing.
         guest.sh("date -s '+2 days'")
-        guest.await_success('test "$(jq -r .time /var/lib/mitaudit/heartbeat | cut -c1-10)" = "$(date -uI)"', 20)
+        guest.await_success(
+            'test "$(jq -r .time /var/lib/mitaudit/heartbeat | cut -c1-10)" = "$(date -uI)"', 20
+        )
         assert len(guest.entries("change")) == count and guest.entries("trouble") == []

@@ -14,7 +14,7 @@ alerting: {alertmanagers: [{static_configs: [{targets: ["127.0.0.1:9093"]}]}]}
 scrape_configs: [{job_name: node, static_configs: [{targets: ["127.0.0.1:9100"]}]}]
 """
 START = """
-sed -E 's/(group_wait|group_interval): .*/\\1: 1s/' /usr/share/mitaudit/examples/alertmanager.yml > /opt/am.yml
+sed -E 's/(group_wait|group_interval): .*/\\1: 1s/' /usr/share/mitaudit/examples/alertmanager.yml >/opt/am.yml
 systemd-run --uid prometheus prometheus-node-exporter --web.listen-address 127.0.0.1:9100 \
     --collector.disable-defaults --collector.textfile
 systemd-run prometheus-alertmanager --web.listen-address 127.0.0.1:9093 --cluster.listen-address= \
@@ -27,11 +27,15 @@ systemd-run prometheus --web.listen-address 127.0.0.1:9090 --config.file /opt/pr
 def test_a_weakened_machine_reaches_the_receiver_and_resolves(container):
     audit_a_capture(container)
     write(container.root / "opt/prometheus.yml", PROMETHEUS)
-    write(container.root / "etc/mitaudit/mitaudit.conf.d/metrics.conf",
-          "[metrics]\ndirectory = /var/lib/prometheus/node-exporter\n")
+    write(
+        container.root / "etc/mitaudit/mitaudit.conf.d/metrics.conf",
+        "[metrics]\ndirectory = /var/lib/prometheus/node-exporter\n",
+    )
     container.start().install().sh(START)
     start_receiver(container)
-    container.await_success("curl -s 127.0.0.1:9090/api/v1/query -d query=mitaudit_vulnerability_info | grep mds")
+    container.await_success(
+        "curl -s 127.0.0.1:9090/api/v1/query -d query=mitaudit_vulnerability_info | grep mds"
+    )
     assert "node_textfile_scrape_error 0" in container.sh("curl -s 127.0.0.1:9100/metrics")
     assert received(container) == []
 
@@ -61,8 +65,10 @@ def test_fleet_reads_what_journal_upload_delivered(container, workshop):
 
     audit_a_capture(container)
     container.start().install().await_entries("cost")
-    container.sh("mkdir /opt/remote; systemd-run /lib/systemd/systemd-journal-remote "
-                 "--listen-http=127.0.0.1:19532 --output=/opt/remote")
+    container.sh(
+        "mkdir /opt/remote; systemd-run /lib/systemd/systemd-journal-remote "
+        "--listen-http=127.0.0.1:19532 --output=/opt/remote"
+    )
     upload = "/lib/systemd/systemd-journal-upload --url=http://127.0.0.1:19532 --follow=no"
     container.await_success(f"journalctl --sync; {upload}")
     container.sh(f"{upload} --directory=/opt/second")
@@ -71,8 +77,11 @@ def test_fleet_reads_what_journal_upload_delivered(container, workshop):
     def both_hosts():
         fleet = json.loads(container.sh("mitaudit fleet --json /opt/remote 2>/dev/null"))
         return fleet if fleet["alerts"] else None
+
     fleet = wait_for(both_hosts, pause=0.5)
     assert fleet["hosts"] == 2
-    assert [(row["update"], row["host_names"]) for row in fleet["alerts"]] == [("new parameter nopti", ["second"])]
+    assert [(row["update"], row["host_names"]) for row in fleet["alerts"]] == [
+        ("new parameter nopti", ["second"])
+    ]
     assert [(row["flaws"], row["host_names"]) for row in fleet["weaker"]] == [(["meltdown"], ["second"])]
     assert len(fleet["skipped"]) == 1 and "cut.journal" in fleet["skipped"][0]

@@ -8,8 +8,10 @@ from machines import package
 from support import write
 from test_service import audit_a_capture, boot_with_nopti, restart
 
-LEFTOVERS = ("find / -xdev -name '*mitaudit*' -not -path '/opt/*'; find /run -name '*mitaudit*'\n"
-             "grep -l mitaudit /etc/passwd /etc/group /var/lib/systemd/catalog/database || true")
+LEFTOVERS = (
+    "find / -xdev -name '*mitaudit*' -not -path '/opt/*'; find /run -name '*mitaudit*'\n"
+    "grep -l mitaudit /etc/passwd /etc/group /var/lib/systemd/catalog/database || true"
+)
 
 
 def test_install_upgrade_and_purge(container):
@@ -17,16 +19,20 @@ def test_install_upgrade_and_purge(container):
     container.start().install().await_entries("cost")
     container.sh("systemctl is-enabled mitaudit; journalctl --list-catalog | grep mitaudit")
 
-    container.sh("printf '[metrics]\\ndirectory = /var/lib/prometheus/node-exporter\\n' "
-                 ">> /etc/mitaudit/mitaudit.conf; systemctl reload mitaudit")
+    container.sh(
+        "printf '[metrics]\\ndirectory = /var/lib/prometheus/node-exporter\\n' "
+        ">> /etc/mitaudit/mitaudit.conf; systemctl reload mitaudit"
+    )
     container.await_success("grep mitaudit_info /var/lib/prometheus/node-exporter/mitaudit.prom")
     boot_with_nopti(container)
     restart(container)
     [alert] = container.entries("change")
 
     old_pid = container.sh("systemctl show -P MainPID mitaudit")
-    container.sh("dpkg-deb -R /opt/mitaudit.deb /opt/next; sed -i '/^Version:/s/$/.1/' /opt/next/DEBIAN/control\n"
-                 "dpkg-deb -b /opt/next /opt/next.deb; dpkg -i /opt/next.deb")
+    container.sh(
+        "dpkg-deb -R /opt/mitaudit.deb /opt/next; sed -i '/^Version:/s/$/.1/' /opt/next/DEBIAN/control\n"
+        "dpkg-deb -b /opt/next /opt/next.deb; dpkg -i /opt/next.deb"
+    )
     container.await_entries("cost", 3)
     assert container.sh("systemctl show -P MainPID mitaudit") not in (old_pid, "0\n")
     assert "1 open alert" in container.entries("status")[-1]["MESSAGE"]
@@ -40,7 +46,9 @@ def test_install_upgrade_and_purge(container):
 
 def test_a_golden_image(container):
     shutil.copy(package(), container.root / "opt/mitaudit.deb")
-    subprocess.run(["chroot", container.root, "dpkg", "-i", "/opt/mitaudit.deb"], check=True, capture_output=True)
+    subprocess.run(
+        ["chroot", container.root, "dpkg", "-i", "/opt/mitaudit.deb"], check=True, capture_output=True
+    )
     assert not (container.root / "var/lib/mitaudit").exists()
     container.start().await_entries("status")
     assert "mitaudit status FLAW" in container.sh("journalctl -x -u mitaudit")
@@ -54,8 +62,10 @@ def test_a_golden_image(container):
 
 def test_the_ansible_example(container):
     shutil.copy(package(), container.root / "opt/mitaudit.deb")
-    container.start().sh("dpkg-deb -x /opt/mitaudit.deb /opt/files; cd /opt/files/usr/share/mitaudit/examples\n"
-                         "ansible-playbook -i desk1, -c local -e package=/opt/mitaudit.deb mitaudit.yml")
+    container.start().sh(
+        "dpkg-deb -x /opt/mitaudit.deb /opt/files; cd /opt/files/usr/share/mitaudit/examples\n"
+        "ansible-playbook -i desk1, -c local -e package=/opt/mitaudit.deb mitaudit.yml"
+    )
     fleet = json.loads(container.sh("mitaudit fleet --json /opt/files/usr/share/mitaudit/examples/reports"))
     assert fleet["hosts"] == 1 and fleet["groups"][0]["host_names"] == ["lab"]
     assert "accept_unfixable = yes" in container.sh("mitaudit config")

@@ -14,8 +14,16 @@ from support import run
 def open_browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-                 "disable-component-update", "disable-sync", "window-size=1280,900"):
+    for flag in (
+        "headless",
+        "disable-gpu",
+        "disable-quic",
+        "no-first-run",
+        "disable-background-networking",
+        "disable-component-update",
+        "disable-sync",
+        "window-size=1280,900",
+    ):
         options.add_argument("--" + flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
@@ -36,8 +44,10 @@ def show(browser, folder, count):
 
 
 def visible_hosts(browser):
-    return browser.execute_script("return [...document.querySelectorAll('#hosts tbody tr')]"
-                                  ".filter(row => row.offsetParent).map(row => row.cells[0].textContent)")
+    return browser.execute_script(
+        "return [...document.querySelectorAll('#hosts tbody tr')]"
+        ".filter(row => row.offsetParent).map(row => row.cells[0].textContent)"
+    )
 
 
 def test_the_search(browser, tmp_path):
@@ -55,9 +65,12 @@ def test_a_large_fleet_in_the_dark_and_in_print(browser, tmp_path):
     assert len(visible_hosts(browser)) == 200
 
     def background(**media):
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": "dark"}], **media})
+        browser.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia",
+            {"features": [{"name": "prefers-color-scheme", "value": "dark"}], **media},
+        )
         return browser.execute_script("return getComputedStyle(document.body).backgroundColor")
+
     assert background(media="print") == "rgb(255, 255, 255)" and len(visible_hosts(browser)) == 1000
     assert background(media="screen") == "rgb(15, 20, 26)"
 

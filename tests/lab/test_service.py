@@ -23,17 +23,27 @@ http.server.HTTPServer(("127.0.0.1", 5001), Handler).serve_forever()
 
 def audit_a_capture(container):
     """From its next start on, the service audits a captured machine in place of the real one."""
-    write(container.root / "etc/systemd/system/mitaudit.service.d/capture.conf",
-          "[Service]\nExecStart=\n"
-          "ExecStart=/usr/bin/mitaudit daemon --state-dir /var/lib/mitaudit --root /opt/machine\n")
-    return make_machine(container.root / "opt/machine", name=container.name,
-                        machine_id=container.name.encode().hex().ljust(32, "0"))
+    write(
+        container.root / "etc/systemd/system/mitaudit.service.d/capture.conf",
+        "[Service]\nExecStart=\n"
+        "ExecStart=/usr/bin/mitaudit daemon --state-dir /var/lib/mitaudit --root /opt/machine\n",
+    )
+    return make_machine(
+        container.root / "opt/machine",
+        name=container.name,
+        machine_id=container.name.encode().hex().ljust(32, "0"),
+    )
 
 
 def boot_with_nopti(container, off=True):
-    make_machine(container.root / "opt/machine", {"meltdown": "Vulnerable"} if off else {},
-                 cmdline="nopti" if off else "", boot=2 if off else 3, name=container.name,
-                 machine_id=container.name.encode().hex().ljust(32, "0"))
+    make_machine(
+        container.root / "opt/machine",
+        {"meltdown": "Vulnerable"} if off else {},
+        cmdline="nopti" if off else "",
+        boot=2 if off else 3,
+        name=container.name,
+        machine_id=container.name.encode().hex().ljust(32, "0"),
+    )
 
 
 def start_receiver(container):
@@ -56,25 +66,32 @@ def test_meson_install_from_a_tarball_gives_a_working_service(container, worksho
     source = workshop / "source"
     source.mkdir()
     names = subprocess.run(["git", "ls-files", "-z"], cwd=SOURCE, check=True, capture_output=True).stdout
-    tarball = subprocess.run(["tar", "--null", "-T", "-", "-cf", "-"], input=names, cwd=SOURCE, check=True,
-                             capture_output=True).stdout
+    tarball = subprocess.run(
+        ["tar", "--null", "-T", "-", "-cf", "-"], input=names, cwd=SOURCE, check=True, capture_output=True
+    ).stdout
     subprocess.run(["tar", "-xf", "-"], input=tarball, cwd=source, check=True)
-    for command in (["setup", "build", "-Dtests=false", "-Doptimization=0"],
-                    ["install", "-C", "build", "--destdir", container.root]):
+    for command in (
+        ["setup", "build", "-Dtests=false", "-Doptimization=0"],
+        ["install", "-C", "build", "--destdir", container.root],
+    ):
         subprocess.run(["meson", *command], cwd=source, check=True, stdout=subprocess.DEVNULL)
     shutil.copy(source / "conf/install.sh", container.root / "opt")
     write(container.root / "etc/mitaudit/mitaudit.conf", "[probes]\ninterval = 2s\n")
 
     # What the install's last step does when it has no DESTDIR.
-    container.start().sh("MESON_INSTALL_PREFIX=/usr/local /opt/install.sh /dev/null /etc/mitaudit\n"
-                         "systemctl enable --now mitaudit")
+    container.start().sh(
+        "MESON_INSTALL_PREFIX=/usr/local /opt/install.sh /dev/null /etc/mitaudit\n"
+        "systemctl enable --now mitaudit"
+    )
     [status] = container.await_entries("status")
     assert re.match(r"Linux \S+ on ", status["MESSAGE"]) and status["_UID"] != "0"
     assert container.await_entries("cost")[0]["MITAUDIT_EVIDENCE"] in ("modelled", "published")
     assert "mitaudit status FLAW" in container.sh("journalctl -x -u mitaudit")
 
     container.await_success("jq -e '.attempts | length > 0' /var/lib/mitaudit/state.json", 120)
-    probe = json.loads(container.sh("journalctl --sync; journalctl -o json -t mitaudit-probe").splitlines()[0])
+    probe = json.loads(
+        container.sh("journalctl --sync; journalctl -o json -t mitaudit-probe").splitlines()[0]
+    )
     assert probe["_SYSTEMD_UNIT"].startswith("mitaudit-probe@") and probe["_UID"] not in ("0", status["_UID"])
     restart(container)
     assert container.entries("change") == container.entries("trouble") == []
@@ -83,8 +100,10 @@ def test_meson_install_from_a_tarball_gives_a_working_service(container, worksho
 def test_an_alert_from_the_change_to_the_hook_and_to_ack(container):
     audit_a_capture(container)
     container.start().install().await_entries("cost")
-    container.sh("sed 's|^url=.*|url=http://127.0.0.1:5001/|' /usr/share/mitaudit/examples/webhook > /opt/webhook\n"
-                 "install -m 750 -g mitaudit-hook /opt/webhook /etc/mitaudit/hooks.d/")
+    container.sh(
+        "sed 's|^url=.*|url=http://127.0.0.1:5001/|' /usr/share/mitaudit/examples/webhook > /opt/webhook\n"
+        "install -m 750 -g mitaudit-hook /opt/webhook /etc/mitaudit/hooks.d/"
+    )
     restart(container)
     assert container.entries("change") == []
 
@@ -116,8 +135,10 @@ def test_an_alert_waits_for_journald(container):
     audit_a_capture(container)
     container.start().install().await_entries("cost")
     container.sh("systemctl restart systemd-journald")
-    container.sh("systemctl stop systemd-journald.socket systemd-journald-dev-log.socket systemd-journald\n"
-                 "rm -f /run/systemd/journal/socket")
+    container.sh(
+        "systemctl stop systemd-journald.socket systemd-journald-dev-log.socket systemd-journald\n"
+        "rm -f /run/systemd/journal/socket"
+    )
     boot_with_nopti(container)
     container.sh("kill -HUP $(systemctl show -P MainPID mitaudit)")
     container.await_success("jq -e '.owed | length > 0' /var/lib/mitaudit/state.json")
@@ -127,10 +148,18 @@ def test_an_alert_waits_for_journald(container):
 
 def test_the_sandbox(container):
     container.start().install()
-    limits = {"mitaudit.service": 1.5, "mitaudit-hook@x.service": 2, "mitaudit-boot@x.service": 1.5,
-              "mitaudit-boot-changed.service": 1, "mitaudit-metrics.service": 2, "mitaudit-probe@x.service": 5}
+    limits = {
+        "mitaudit.service": 1.5,
+        "mitaudit-hook@x.service": 2,
+        "mitaudit-boot@x.service": 1.5,
+        "mitaudit-boot-changed.service": 1,
+        "mitaudit-metrics.service": 2,
+        "mitaudit-probe@x.service": 5,
+    }
     for unit, limit in limits.items():
-        rating = re.search(r"exposure level for \S+ ([\d.]+)", container.sh(f"systemd-analyze security {unit}"))
+        rating = re.search(
+            r"exposure level for \S+ ([\d.]+)", container.sh(f"systemd-analyze security {unit}")
+        )
         print(unit, rating[1])
         assert float(rating[1]) <= limit, unit
     assert container.sh("systemd-analyze verify --man=no mitaudit.service mitaudit-boot-changed.path") == ""
