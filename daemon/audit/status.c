@@ -67,10 +67,14 @@ static const char *match(const char *text, const char *phrase) {
 }
 
 static const Phrase *longest_phrase(const char *flaw, const char *text, const char **ret_end) {
+    const int initial = tolower((unsigned char)*text);
     const Phrase *best = NULL;
 
     *ret_end = text;
     for (const Phrase *phrase = phrases; phrase < phrases + phrase_count; phrase++) {
+        /* The first letter rules out most phrases, at a fraction of the cost. */
+        if (tolower((unsigned char)*skip_punctuation(phrase->text)) != initial)
+            continue;
         const char *end = match(text, phrase->text);
         if (end && end > *ret_end && (!phrase->flaw || streq(phrase->flaw, flaw))) {
             best = phrase;

@@ -12,11 +12,11 @@ typedef struct Error {
 PRINTF_LIKE(2) void error_describe(Error *error, const char *format, ...);
 
 /* Describes the failure and gives the errno as a negative number, whichever sign it came with. */
-#define error_set(error, code, ...)                 \
-    ({                                              \
-        const int code_ = (code);                   \
-        error_describe((error), __VA_ARGS__);       \
-        code_<0 ? code_ : code_> 0 ? -code_ : -EIO; \
+#define error_set(error, code, ...)                  \
+    ({                                               \
+        const int code_ = (code);                    \
+        error_describe((error), __VA_ARGS__);        \
+        (code_ < 0) ? code_ : code_ ? -code_ : -EIO; \
     })
 
 /* "PATH: reason". */

@@ -113,9 +113,9 @@ static int decode_utf16(Text *text, Error *error) {
 
 /* Word processors and web pages put no-break spaces where spaces were. */
 static void plain_spaces(char *text) {
-    char *out = text;
+    char *out = strchrnul(text, '\xc2');
 
-    for (const char *in = text; *in; in++) {
+    for (const char *in = out; *in; in++) {
         const bool no_break = in[0] == '\xc2' && in[1] == '\xa0';
         *out++ = (char)(no_break ? ' ' : *in);
         in += no_break;

@@ -95,8 +95,11 @@ static size_t printable_length(const unsigned char *bytes) {
 
 void string_clean(char *string) {
     while (*string) {
-        const size_t length =
-            *string >= ' ' && *string <= '~' ? 1 : printable_length((const unsigned char *)string);
+        if (*string >= ' ' && *string <= '~') {
+            string++;
+            continue;
+        }
+        const size_t length = printable_length((const unsigned char *)string);
         if (length == 0)
             *string = isspace((unsigned char)*string) ? ' ' : '?';
         string += MAX(length, 1);
@@ -161,12 +164,15 @@ size_t edit_distance(const char *a, const char *b) {
     for (size_t j = 0; j <= b_length; j++)
         row[j] = j;
     for (; *a; a++) {
-        size_t diagonal = row[0]++;
+        size_t diagonal = row[0]++, least = row[0];
         for (size_t j = 1; j <= b_length; j++) {
             const size_t replaced = diagonal + (*a != b[j - 1]);
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+            least = MIN(least, row[j]);
         }
+        if (least >= EDIT_DISTANCE_FAR)
+            return EDIT_DISTANCE_FAR;
     }
     return row[b_length];
 }

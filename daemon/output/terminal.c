@@ -25,7 +25,12 @@ Colour severity_colour(Severity severity) {
 }
 
 static bool is_capable_terminal(void) {
-    return isatty(STDOUT_FILENO) && !streq(getenv("TERM"), "dumb");
+    static bool asked, capable;
+
+    if (!asked)
+        capable = isatty(STDOUT_FILENO) && !streq(getenv("TERM"), "dumb");
+    asked = true;
+    return capable;
 }
 
 void print_coloured(Colour colour, const char *text) {

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -26,22 +27,14 @@ def status_speed(scratch):
         "lscpu",
         "setpriv --reuid=65534 spectre-meltdown-checker --batch json --sysfs-only",
     ]
-    medians = []
-    for group, runs in [(commands[:2], "500"), (commands[2:], "10")]:
-        run(
-            "-N",
-            "-i",
-            "--warmup",
-            "3",
-            "--runs",
-            runs,
-            "--export-json",
-            scratch / "times",
-            *group,
-            program="hyperfine",
-        )
-        medians += [result["median"] for result in json.loads((scratch / "times").read_text())["results"]]
-    ours, lscpu, checker = (seconds * 1e3 for seconds in medians)
+    # In turns, so that a noisy spell falls on all three.
+    times = [[] for _ in commands]
+    for _ in range(20):
+        for command, runs, seconds in zip(commands, ["50", "50", "2"], times):
+            options = ["-N", "-i", "--warmup", "1", "--runs", runs, "--export-json", scratch / "times"]
+            run(*options, command, program="hyperfine")
+            seconds += json.loads((scratch / "times").read_text())["results"][0]["times"]
+    ours, lscpu, checker = (statistics.median(seconds) * 1e3 for seconds in times)
     yield "status over lscpu", f"{ours / lscpu:.2f} ({ours:.2f} and {lscpu:.2f} ms)", "at most 1.5"
     yield "spectre-meltdown-checker over status", f"{checker / ours:.0f} ({checker:.0f} ms)", "at least 50"
 
