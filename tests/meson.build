@@ -6,7 +6,16 @@ testing = declare_dependency(
   compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'),
   sources: files('unit/fixtures.c'))
 
-foreach name : ['base', 'status', 'parameters', 'properties', 'cost', 'service', 'probes']
+unit_tests = [
+  'base',
+  'cost',
+  'parameters',
+  'probes',
+  'properties',
+  'service',
+  'status',
+]
+foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]), timeout: 300)
 endforeach
 
