@@ -4,11 +4,12 @@ testing = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [core, cmocka],
   compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'),
-  sources: files('unit/fixtures.c'))
+  sources: files('unit/fixtures.c', 'unit/scratch.c'))
 
 unit_tests = [
   'base',
   'cost',
+  'job',
   'parameters',
   'probes',
   'properties',
@@ -19,9 +20,12 @@ foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]), timeout: 300)
 endforeach
 
+open_gate = executable('probe-open-gate', probe_main, 'cli/open_gate.c',
+  c_args: probe_args, dependencies: probe_core, link_args: '-Wl,--wrap=gate_read')
+
 test('cli', find_program('cli/run'),
   env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'MITAUDIT_SANITIZE': get_option('b_sanitize')},
-  depends: [mitaudit, mitaudit_probe], timeout: 1200)
+  depends: [mitaudit, mitaudit_probe, open_gate], timeout: 1200)
 
 foreach name : ['leave_one_out', 'steps']
   executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)

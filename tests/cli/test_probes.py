@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from support import BUILD, PROGRAM, only, run, run_json, wait_for, write
+from support import BUILD, PROGRAM, only, run, run_json, write
 
 PR_SET_SPECULATION_CTRL, STORE_BYPASS, FORCE_DISABLE = 53, 0, 8
 
@@ -33,17 +33,13 @@ def answer(syscall):
     )
 
 
-def test_a_round_gives_figures_or_says_why_not(live):
-    result = run_json("probe", *live)
-    assert isinstance(result["context"]["seccomp"], bool)
-    assert {"syscall", "switch", "socket", "fault", "file", "thread", "process", "compute"} < set(
-        result["probes"]
-    )
-    for probe in result["probes"].values():
-        if probe["conclusive"]:
-            assert probe["cycles"] > 0 and probe["ns"] > 0 and probe["batches"] >= 5
-        else:
-            assert probe["cycles"] is None and probe["ns"] is None and probe["reason"]
+def test_through_an_open_gate_every_operation_gives_a_figure(desk, live):
+    result = run_json("probe", *live, program=with_probe(desk, f'exec {BUILD}/tests/probe-open-gate "$@"'))
+    assert result["conclusive"] and isinstance(result["context"]["seccomp"], bool)
+    for name in ("syscall", "switch", "socket", "fault", "file", "thread", "process", "compute"):
+        probe = result["probes"][name]
+        assert probe["conclusive"] and probe["ns"] > 0 and probe["batches"] >= 5, name
+        assert probe["cycles"] == pytest.approx(4 * probe["ns"], rel=0.01), name
 
 
 def test_a_sandbox_a_refused_prctl_and_a_closed_gate():
@@ -63,7 +59,9 @@ def test_a_sandbox_a_refused_prctl_and_a_closed_gate():
     )
     probes = result["cores"][0]["probes"]
     assert result["context"]["seccomp"] and "does not let" in probes["store_ssbd"]["reason"]
-    assert not any(probe["conclusive"] for probe in probes.values())
+    assert "not quiet" in probes["syscall"]["reason"]
+    for probe in probes.values():
+        assert (probe["conclusive"], probe["cycles"], probe["ns"]) == (False, None, None) and probe["reason"]
 
 
 @pytest.mark.parametrize(
@@ -79,17 +77,6 @@ def test_a_broken_probe_costs_one_round(desk, live, script, cause):
     entries = [json.loads(line) for line in output.splitlines()]
     assert cause in only(entries, "trouble")[0]["MESSAGE"]
     assert [entry["MITAUDIT_ROUNDS"] for entry in only(entries, "cost")] == ["0"]
-
-
-def test_a_probe_that_hangs_does_not_hold_up_the_daemon(desk, live):
-    started = desk.folder / "started"
-    program = with_probe(desk, f"touch {started}; exec sleep 1000")
-    desk.configure("[probes]\ninterval = 1s\n")
-    with desk.daemon(live, program) as daemon:
-        wait_for(started.exists, 300)
-        assert run_json("ack", *live)["acknowledged"] == [] and not daemon.entries("trouble")
-        wait_for(lambda: daemon.entries("trouble"), 60)
-        assert "took too long" in daemon.entries("trouble")[0]["MESSAGE"]
 
 
 def test_rounds_are_kept_passed_on_and_exported(desk, live):
