@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import os
 import shutil
 import signal
 import socket
@@ -17,6 +18,20 @@ LAB = BUILD / "lab"
 
 def package():
     [path] = BUILD.glob("mitaudit_*.deb")
+    return path
+
+
+def first_package():
+    """Release 1.0.0's, from the source that ./dev has taken out of the git history."""
+    folder = BUILD / "release"
+    if not list(folder.glob("mitaudit_*.deb")):
+        subprocess.run(
+            ["dpkg-buildpackage", "--build=binary", "--no-sign", f"-J{os.cpu_count()}"],
+            cwd=folder / "source",
+            env={**os.environ, "DEB_BUILD_OPTIONS": "noopt noautodbgsym"},
+            check=True,
+        )
+    [path] = folder.glob("mitaudit_*.deb")
     return path
 
 
@@ -114,9 +129,9 @@ class Container(Machine):
         )
         return result.returncode, result.stdout
 
-    def install(self):
-        shutil.copy(package(), self.root / "opt/mitaudit.deb")
-        self.sh("dpkg -i /opt/mitaudit.deb")
+    def install(self, deb=None):
+        shutil.copy(deb or package(), self.root / "opt/mitaudit.deb")
+        self.sh("dpkg --force-confold -i /opt/mitaudit.deb")
         return self
 
 

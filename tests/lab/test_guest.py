@@ -3,11 +3,8 @@
 import json
 
 from machines import Guest
+from test_service import KEEPING_HOOK
 
-HOOK = """
-printf '#!/bin/sh\\ncat >> /var/lib/mitaudit-hook/events\\n' > /etc/mitaudit/hooks.d/keep
-chmod 755 /etc/mitaudit/hooks.d/keep
-"""
 ASK_PROBE = (
     'perl -MIO::Socket::UNIX -e \'$s = IO::Socket::UNIX->new("/run/mitaudit/probe") or die $!; '
     "$s->shutdown(1); print <$s>'"
@@ -30,7 +27,7 @@ def test_a_machine_through_updates(workshop):
         guest.boot()
 
         # Installed on the older kernel.
-        guest.sh("dpkg -i /opt/mitaudit.deb" + HOOK)
+        guest.sh("dpkg -i /opt/mitaudit.deb" + KEEPING_HOOK)
         [status] = guest.await_entries("status")
         assert status["MITAUDIT_KERNEL"].startswith("6.1.")
         assert guest.entries("change") == critical(guest) == []

@@ -4,9 +4,9 @@ import json
 import shutil
 import subprocess
 
-from machines import package
-from support import write
-from test_service import audit_a_capture, boot_with_nopti, restart
+from machines import first_package, package
+from support import only, write
+from test_service import KEEPING_HOOK, ON_THE_CAPTURE, audit_a_capture, boot_with_nopti, restart
 
 LEFTOVERS = (
     "find / -xdev -name '*mitaudit*' -not -path '/opt/*'; find /run -name '*mitaudit*'\n"
@@ -42,6 +42,33 @@ def test_install_upgrade_and_purge(container):
     container.sh("rm -r /etc/systemd/system/mitaudit.service.d; dpkg --purge mitaudit")
     assert container.sh(LEFTOVERS) == ""
     assert container.sh("systemctl list-units --no-legend 'mitaudit*'") == ""
+
+
+def test_an_open_alert_outlives_the_upgrade_from_the_first_release_and_the_way_back(container):
+    audit_a_capture(container)
+    container.start().install(first_package()).await_entries("cost")
+    container.sh(KEEPING_HOOK)
+    boot_with_nopti(container)
+    restart(container)
+    [alert] = container.entries("change")
+    container.await_success("test -s /var/lib/mitaudit-hook/events")
+    history = container.sh("mitaudit history")
+
+    for deb in (package(), first_package(), package()):
+        known = container.entries()
+        container.install(deb).await_entries("cost", len(only(known, "cost")) + 1)
+        container.sh('cmp /usr/bin/mitaudit "/proc/$(systemctl show -P MainPID mitaudit)/exe"')
+        events = {entry.get("MITAUDIT_EVENT") for entry in container.entries()[len(known):]}
+        assert events <= {None, "status", "policy", "cost"}
+        assert alert["MITAUDIT_ALERT_ID"] in container.sh(f"{ON_THE_CAPTURE} check", 2)
+        assert container.sh("mitaudit history") == history
+
+    boot_with_nopti(container, off=False)
+    restart(container)
+    container.await_success("grep resolved /var/lib/mitaudit-hook/events")
+    assert container.sh("jq -r '.event + .id' /var/lib/mitaudit-hook/events").split() == [
+        event + alert["MITAUDIT_ALERT_ID"] for event in ("change", "resolved")
+    ]
 
 
 def test_a_golden_image(container):

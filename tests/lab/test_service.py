@@ -19,6 +19,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 http.server.HTTPServer(("127.0.0.1", 5001), Handler).serve_forever()
 """
+KEEPING_HOOK = """
+printf '#!/bin/sh\\ncat >> /var/lib/mitaudit-hook/events\\n' > /etc/mitaudit/hooks.d/keep
+chmod 755 /etc/mitaudit/hooks.d/keep
+"""
+ON_THE_CAPTURE = "mitaudit --root /opt/machine --state-dir /var/lib/mitaudit"
 
 
 def audit_a_capture(container):
@@ -118,14 +123,13 @@ def test_an_alert_from_the_change_to_the_hook_and_to_ack(container):
     assert wait_for(lambda: received(container), 90) == [{"text": "lab: " + alert["MESSAGE"]}]
     assert len(container.entries("trouble")) == 1
 
-    mitaudit = "mitaudit --root /opt/machine --state-dir /var/lib/mitaudit"
-    assert alert["MITAUDIT_ALERT_ID"] in container.sh(f"runuser -u nobody -- {mitaudit} status")
+    assert alert["MITAUDIT_ALERT_ID"] in container.sh(f"runuser -u nobody -- {ON_THE_CAPTURE} status")
     assert "needs root" in container.sh("runuser -u nobody -- mitaudit ack", 2)
     pid = container.sh("systemctl show -P MainPID mitaudit")
     container.sh("SUDO_USER=alice mitaudit ack --reason 'a benchmark machine'")
     [ack] = container.entries("ack")
     assert (ack["MITAUDIT_USER"], ack["_PID"]) == ("alice", pid.strip())
-    assert json.loads(container.sh(f"{mitaudit} --json"))["alerts"] == []
+    assert json.loads(container.sh(f"{ON_THE_CAPTURE} --json"))["alerts"] == []
 
     for name in ("probe", "hook", "boot"):
         assert container.sh(f"stat -c %U:%a /run/mitaudit/{name}") == "mitaudit:600\n"
