@@ -1,8 +1,8 @@
 /* INI files as people type them.
  *
- * inih decides what a line is. This layer steers it round its traps: it cuts lines at 199 bytes and
- * section names at 49, takes an indented line as a continuation, keeps quotes and '#' comments, gives no
- * line numbers and says nothing about an empty section. */
+ * inih parses. A line reader in front of it steers it round its traps: it cuts lines at 199 bytes and
+ * section names at 49, takes an indented line as a continuation, ends a value at a semicolon even inside
+ * quotes, gives no line numbers and says nothing about an empty section. */
 #pragma once
 
 #include "base/error.h"
@@ -29,6 +29,8 @@ typedef int (*IniHandler)(void *userdata, const IniLine *line, Error *error);
 
 /* Goes on after a bad line, and adds "PATH:LINE: cause" to the problems for each. */
 void ini_read_text(const char *path, char *text, IniHandler handler, void *userdata, Strings *problems);
+
+int ini_parse_bool(const char *value, bool *ret, Error *error);
 
 /* "unknown KIND 'NAME'", with the nearest of the space-separated choices, or else all of them. */
 int ini_unknown(Error *error, const char *kind, const char *name, const char *choices);
