@@ -5,7 +5,7 @@ set -eu
 shipped=$1
 folder=${DESTDIR:-}$2
 
-install -d "$folder/hooks.d" "$folder/baselines" "$folder/mitaudit.conf.d" 2>/dev/null || {
+install -d "$folder/hooks.d" "$folder/baselines" "$folder/flaws" "$folder/mitaudit.conf.d" 2>/dev/null || {
     echo "Cannot write $folder; mitaudit needs no configuration."
     exit 0
 }

@@ -1,4 +1,5 @@
 subdir('baselines')
+subdir('flaws')
 
 install_data('mitaudit.catalog', install_dir: prefix / 'lib/systemd/catalog')
 install_data('mitaudit.bash', rename: 'mitaudit', install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -1,7 +1,11 @@
 #include "audit/alert.h"
 
+#include "assess/assess.h"
+
 static void item_clear(AlertItem *item) {
     free(item->before);
+    free(item->description);
+    free(item->held_at);
     strings_clear(&item->parts);
 }
 
@@ -38,70 +42,94 @@ Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *
     FOREACH (change, &diff->changes) {
         if (change_severity(change) != alert.severity)
             continue;
-        AlertItem *item = add_item(&alert, change->name, change->before);
+        AlertItem *item = add_item(&alert, change->name, change->before.text);
         FOREACH (part, &change->parts)
             strings_add(&item->parts, *part);
     }
     return alert;
 }
 
-static bool is_restored(const Alert *alert, const AlertItem *item, const Snapshot *now) {
-    const Vulnerability *vulnerability = snapshot_find(now, item->name);
-    const Circumstances circumstances = {.smt_before = alert->smt_before, .smt_after = now->cpu.smt};
+static bool is_restored(const Alert *alert, const AlertItem *item, const Assessment *now) {
+    const AssessedFlaw *flaw = assessment_reported(now, item->name);
+    const Circumstances circumstances = {.smt_before = alert->smt_before, .smt_after = now->snapshot.cpu.smt};
     uint64_t revision = 0;
-    Status before, status;
 
     if (streq(item->name, CHANGE_MICROCODE))
-        return parse_unsigned(item->before, 16, &revision) && now->cpu.microcode >= (int64_t)revision;
-    if (!vulnerability)
-        return false;
-    status_parse(item->name, item->before, &before);
-    snapshot_known_status(now, vulnerability, &status);
-    if (!status.understood)
+        return parse_unsigned(item->before, 16, &revision) &&
+               now->snapshot.cpu.microcode >= (int64_t)revision;
+    if (!flaw || !flaw->status.understood)
         return false;
 
+    AUTO_STATUS Status before = assess_stored_line(now->knowledge, item->name, item->before);
     AUTO_STRINGS Strings fallen = {0};
-    if (transition_kind(&before, &status, &circumstances, &fallen) != KIND_WEAKENED)
+    if (transition_kind(&before, &flaw->status, &circumstances, &fallen) != KIND_WEAKENED)
         return true;
     /* Another part that has fallen since has an alert of its own. */
     FOREACH (part, &fallen)
         if (streq(*part, PART_MAIN) || strings_contain(&item->parts, *part))
             return false;
-    return fallen.count > 0 && item->parts.count > 0 && !status.hides_parts;
+    return fallen.count > 0 && item->parts.count > 0 && !flaw->status.hides_parts;
 }
 
-static bool is_tolerated(const AlertItem *item, const Findings *findings) {
+static bool is_held(const AlertItem *item, const Assessment *now) {
+    const AssessedFlaw *flaw = assessment_reported(now, item->name);
+
+    return item->held_at && flaw && streq(flaw->line, item->held_at);
+}
+
+static bool is_tolerated(const AlertItem *item, const Assessment *now, const Findings *findings) {
     const Finding *finding = findings_find(findings, item->name);
 
-    return !finding || finding->waived;
+    return finding ? finding->waived : !is_held(item, now);
 }
 
-bool alert_is_over(const Alert *alert, const Snapshot *now, const Findings *findings) {
+bool alert_is_over(const Alert *alert, const Assessment *now, const Findings *findings) {
     FOREACH (item, &alert->items)
-        if (alert->severity == SEVERITY_CRITICAL ? !is_restored(alert, item, now)
-                                                 : !is_tolerated(item, findings))
+        if (alert->severity == SEVERITY_CRITICAL ? is_held(item, now) || !is_restored(alert, item, now)
+                                                 : !is_tolerated(item, now, findings))
             return false;
     return true;
 }
 
-bool alert_drop_item(Alert *alert, const char *name) {
-    for (size_t i = 0; i < alert->items.count; i++)
-        if (streq(alert->items.items[i].name, name)) {
-            item_clear(&alert->items.items[i]);
-            LIST_REMOVE(&alert->items, i);
-            return true;
+void alert_note_progress(Alert *alert, const Assessment *now) {
+    FOREACH (item, &alert->items)
+        item->is_back = !is_held(item, now) && is_restored(alert, item, now) ? TRISTATE_YES : TRISTATE_NO;
+}
+
+void alert_hold_item(AlertItem *item, const Assessment *same_machine) {
+    const AssessedFlaw *flaw = assessment_reported(same_machine, item->name);
+
+    if (flaw && !streq(flaw->line, item->before))
+        string_replace(&item->held_at, string_copy(flaw->line));
+}
+
+void alert_hold_if_restored(Alert *alert, const Assessment *same_machine) {
+    /* Without a note on each item, all that is certain is that the alert as a whole was open. */
+    const bool all_restored = alert_is_over(alert, same_machine, &(Findings){0});
+
+    FOREACH (item, &alert->items)
+        if (item->is_back == TRISTATE_NO ? is_restored(alert, item, same_machine)
+                                         : item->is_back == TRISTATE_UNKNOWN && all_restored)
+            alert_hold_item(item, same_machine);
+}
+
+bool alert_drop(Alert *alert, const char *name, const char *part) {
+    FOREACH (item, &alert->items) {
+        if (!streq(item->name, name) || (part && !strings_remove(&item->parts, part)))
+            continue;
+        string_replace(&item->description, NULL);
+        if (!part || item->parts.count == 0) {
+            item_clear(item);
+            LIST_REMOVE(&alert->items, (size_t)(item - alert->items.items));
         }
+        return true;
+    }
     return false;
 }
 
-char *alert_names(const Alert *alert) {
-    Text text = {0};
-
-    FOREACH (item, &alert->items) {
-        text_separate(&text, ", ");
-        text_add(&text, "%s", item->name);
-    }
-    return text_take(&text);
+void alert_flaws(const Alert *alert, Strings *ret) {
+    FOREACH (item, &alert->items)
+        strings_add(ret, item->name);
 }
 
 char *update_name(const char *cause, const char *kernel, const char *cause_text) {
@@ -128,6 +156,10 @@ void alerts_to_json(const Alerts *alerts, Json *array) {
             json_put_string(entry, "name", item->name);
             json_put_string(entry, "before", item->before);
             json_put_strings(entry, "parts", &item->parts);
+            json_put_string(entry, "description", item->description);
+            json_put_tristate(entry, "is_back", item->is_back);
+            if (item->held_at)
+                json_put_string(entry, "held_at", item->held_at);
         }
     }
 }
@@ -147,10 +179,14 @@ int alerts_from_json(Json *array, Alerts *alerts, Error *error) {
         alert->smt_before = json_get_tristate(json, "smt_before");
         alert->cause_text = json_copy_string(json, "cause_text");
         alert->message = json_copy_string(json, "message");
-        JSON_FOREACH (entry, json_get(json, "flaws"))
-            json_get_strings(
-                entry, "parts",
-                &add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"))->parts);
+        JSON_FOREACH (entry, json_get(json, "flaws")) {
+            AlertItem *item =
+                add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"));
+            json_get_strings(entry, "parts", &item->parts);
+            item->description = json_copy_string(entry, "description");
+            item->is_back = json_get_tristate(entry, "is_back");
+            item->held_at = json_copy_string(entry, "held_at");
+        }
     }
     return 0;
 }

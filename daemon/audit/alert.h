@@ -5,8 +5,11 @@
 
 typedef struct AlertItem {
     char name[64];
-    char *before;  /* the line, or the microcode revision, to get back to */
-    Strings parts; /* those of it that fell */
+    char *before;      /* the line, or the microcode revision, to get back to */
+    Strings parts;     /* those of it that fell */
+    char *description; /* completes "NAME is ..."; NULL if not known */
+    Tristate is_back;  /* at the last audit; unknown in a state of release 1.0.0 */
+    char *held_at; /* a line that only newer knowledge finds good enough: while it stands, nothing is over */
 } AlertItem;
 
 typedef struct Alert {
@@ -30,11 +33,15 @@ void alerts_clear(Alerts *alerts);
 Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *after);
 
 /* A weakening is over when every line is as good as before; an exposure, when policy no longer minds. */
-bool alert_is_over(const Alert *alert, const Snapshot *now, const Findings *findings);
+bool alert_is_over(const Alert *alert, const Assessment *now, const Findings *findings);
+void alert_note_progress(Alert *alert, const Assessment *now);
+/* For an assessment that the alert was open with, judged anew. Learning must not close it. */
+void alert_hold_if_restored(Alert *alert, const Assessment *same_machine);
+void alert_hold_item(AlertItem *item, const Assessment *same_machine);
 
-/* Returns whether the alert named this flaw. */
-bool alert_drop_item(Alert *alert, const char *name);
-char *alert_names(const Alert *alert);
+/* Takes a flaw out, or only one part of it. Returns whether the alert named it. */
+bool alert_drop(Alert *alert, const char *name, const char *part);
+void alert_flaws(const Alert *alert, Strings *ret);
 
 /* Names an update alike on every machine that got it, whichever kernel each came from. */
 char *update_name(const char *cause, const char *kernel, const char *cause_text);

@@ -1,11 +1,4 @@
-/* Ranks what differs between two snapshots by how well it explains their worst changes. */
-#include "audit/diff.h"
-#include "audit/effects.h"
-
-const char *const cause_names[CAUSE_COUNT] = {
-    [CAUSE_HARDWARE] = "hardware", [CAUSE_CMDLINE] = "cmdline", [CAUSE_MICROCODE] = "microcode",
-    [CAUSE_SMT] = "smt",           [CAUSE_KERNEL] = "kernel",   [CAUSE_RUNTIME] = "runtime",
-};
+#include "audit/causes.h"
 
 /* Ties go to the order of CauseKind. */
 enum {
@@ -17,8 +10,8 @@ enum {
 
 typedef struct Search {
     Diff *diff;
-    const Snapshot *before;
-    const Snapshot *after;
+    const Assessment *before;
+    const Assessment *after;
 } Search;
 
 static void add_cause(const Search *search, CauseKind kind, int likelihood, const char *before,
@@ -33,9 +26,9 @@ static int likelihood_of(const Search *search, const Change *change) {
     return change->kind == search->diff->changes.items[0].kind ? EXPLAINS_WORST : EXPLAINS_LESSER;
 }
 
-static int likelihood_for(const Search *search, Control control) {
+static int likelihood_for(const Search *search, ProtectionId id) {
     FOREACH (change, &search->diff->changes)
-        if (change_concerns(change, control))
+        if (change_concerns(search->after->knowledge, change, id))
             return likelihood_of(search, change);
     return COINCIDES;
 }
@@ -54,30 +47,34 @@ static void add_missing(Text *text, const char *label, const Parameters *from, c
     text_add(text, "%s parameter%s %s", label, plural(names.count), joined);
 }
 
+/* A part that was hidden shows only now what a parameter did to it at boot. */
+static void consider_late_changes(const Search *search, const char *parameters) {
+    FOREACH (change, &search->diff->changes) {
+        const AssessedFlaw *flaw = change->late ? assessment_reported(search->after, change->name) : NULL;
+        if (!flaw)
+            continue;
+        FOREACH (opening, &flaw->openings)
+            if (change_concerns(search->after->knowledge, change, opening->protection)) {
+                add_cause(search, CAUSE_CMDLINE, likelihood_of(search, change), parameters, parameters,
+                          string_format("parameter %s", parameter_format(opening->by).text));
+                return;
+            }
+    }
+}
+
 static void consider_parameters(const Search *search) {
-    const Parameters *old = &search->before->parameters, *new = &search->after->parameters;
+    const Parameters *old = &search->before->snapshot.parameters, *new = &search->after->snapshot.parameters;
     AUTO_FREE char *before = parameters_join(old), *after = parameters_join(new);
     int likelihood = 0;
     Text text = {0};
 
-    /* A part that was hidden shows only now what a parameter did to it at boot. */
-    FOREACH (change, &search->diff->changes)
-        for (Control control = 0; change->late && control < CONTROL_COUNT; control++) {
-            const Parameter *by =
-                change_concerns(change, control) ? control_opened_by(search->after, control) : NULL;
-            if (by && parameters_equal(old, new)) {
-                add_cause(search, CAUSE_CMDLINE, likelihood_of(search, change), before, after,
-                          string_format("parameter %s", parameter_format(by).text));
-                return;
-            }
-        }
-    if (parameters_equal(old, new))
+    if (parameters_equal(old, new)) {
+        consider_late_changes(search, after);
         return;
-
-    for (Control control = 0; control < CONTROL_COUNT; control++)
-        if (setting_changed(search->before, search->after, control) &&
-            likelihood_for(search, control) > likelihood)
-            likelihood = likelihood_for(search, control);
+    }
+    FOREACH_PROTECTION (id, search->after->knowledge)
+        if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
+            likelihood = likelihood_for(search, id);
     if (likelihood == 0)
         return;
     add_missing(&text, "new", new, old);
@@ -88,33 +85,33 @@ static void consider_parameters(const Search *search) {
 }
 
 static void consider_microcode(const Search *search) {
-    const Cpu *old = &search->before->cpu, *new = &search->after->cpu;
+    const Cpu *old = &search->before->snapshot.cpu, *new = &search->after->snapshot.cpu;
     const ShortText before = microcode_format(old->microcode), after = microcode_format(new->microcode);
-    const int likelihood = likelihood_for(search, CONTROL_MICROCODE);
+    const int likelihood = likelihood_for(search, PROTECTION_MICROCODE);
     const bool comparable = old->microcode >= 0 && new->microcode >= 0 && !new->hypervisor;
 
     if (comparable && old->microcode != new->microcode)
         add_cause(search, CAUSE_MICROCODE, likelihood, before.text, after.text,
                   string_format("microcode %s to %s", before.text, after.text));
     else if (!comparable && likelihood > COINCIDES && search->diff->causes.count == 0 &&
-             snapshot_same_kernel(search->before, search->after))
+             snapshot_same_kernel(&search->before->snapshot, &search->after->snapshot))
         add_cause(search, CAUSE_MICROCODE, likelihood, NULL, NULL,
                   string_copy("microcode, judging by the status lines"));
 }
 
 static void consider_smt(const Search *search) {
-    const Tristate old = search->before->cpu.smt, new = search->after->cpu.smt;
+    const Tristate old = search->before->snapshot.cpu.smt, new = search->after->snapshot.cpu.smt;
 
     if (old != TRISTATE_UNKNOWN && new != TRISTATE_UNKNOWN && old != new)
-        add_cause(search, CAUSE_SMT, likelihood_for(search, CONTROL_SMT), old == TRISTATE_YES ? "on" : "off",
-                  new == TRISTATE_YES ? "on" : "off",
+        add_cause(search, CAUSE_SMT, likelihood_for(search, PROTECTION_SMT),
+                  old == TRISTATE_YES ? "on" : "off", new == TRISTATE_YES ? "on" : "off",
                   string_format("SMT switched %s", new == TRISTATE_YES ? "on" : "off"));
 }
 
 static void consider_kernel(const Search *search) {
-    const Host *old = &search->before->host, *new = &search->after->host;
+    const Host *old = &search->before->snapshot.host, *new = &search->after->snapshot.host;
 
-    if (snapshot_same_kernel(search->before, search->after))
+    if (snapshot_same_kernel(&search->before->snapshot, &search->after->snapshot))
         return;
     if (streq(old->kernel, new->kernel))
         add_cause(search, CAUSE_KERNEL, EXPLAINS_ANYTHING, old->build, new->build,
@@ -125,15 +122,7 @@ static void consider_kernel(const Search *search) {
 }
 
 static void consider_runtime(const Search *search) {
-    static const struct {
-        const char *part;
-        const char *text;
-    } switches_by_part[] = {
-        {"eBPF", "the sysctl kernel.unprivileged_bpf_disabled"},
-        {"module", "a kernel module built without retpolines"},
-        {"VMX", "kvm_intel's option vmentry_l1d_flush"},
-    };
-    const bool same_boot = snapshot_same_boot(search->before, search->after);
+    const bool same_boot = snapshot_same_boot(&search->before->snapshot, &search->after->snapshot);
 
     /* After a reboot these switches are still the likeliest, unless something else explains the line. */
     bool is_explained = false;
@@ -141,12 +130,14 @@ static void consider_runtime(const Search *search) {
         is_explained |= cause->likelihood >= EXPLAINS_ANYTHING;
 
     FOREACH (change, &search->diff->changes)
-        FOREACH_ROW (row, switches_by_part)
-            if (strings_contain(&change->parts, row->part) && (same_boot || !is_explained)) {
+        FOREACH (name, &change->parts) {
+            const PartInfo *part = knowledge_part(search->after->knowledge, change->flaw, *name);
+            if (part && part->switched_by && (same_boot || !is_explained)) {
                 add_cause(search, CAUSE_RUNTIME, likelihood_of(search, change), NULL, NULL,
-                          string_format("a switch at run time: %s", row->text));
+                          string_format("a switch at run time: %s", part->switched_by));
                 return;
             }
+        }
     if (same_boot)
         add_cause(search, CAUSE_RUNTIME, COINCIDES, NULL, NULL,
                   string_copy(search->diff->causes.count > 0 ? "without a reboot" : "a switch at run time"));
@@ -159,12 +150,13 @@ static char *describe_cpu(const Cpu *cpu) {
 }
 
 static void consider_hardware(const Search *search) {
-    if (cpu_may_be_same(&search->before->cpu, &search->after->cpu)) {
+    if (cpu_may_be_same(&search->before->snapshot.cpu, &search->after->snapshot.cpu)) {
         consider_microcode(search);
         return;
     }
 
-    AUTO_FREE char *before = describe_cpu(&search->before->cpu), *after = describe_cpu(&search->after->cpu);
+    AUTO_FREE char *before = describe_cpu(&search->before->snapshot.cpu),
+                   *after = describe_cpu(&search->after->snapshot.cpu);
     add_cause(search, CAUSE_HARDWARE, EXPLAINS_WORST, before, after,
               string_format("CPU %s to %s", before, after));
 }
@@ -175,7 +167,7 @@ static int compare_causes(const void *left, const void *right) {
     return a->likelihood != b->likelihood ? b->likelihood - a->likelihood : (int)a->kind - (int)b->kind;
 }
 
-void diff_find_causes(Diff *diff, const Snapshot *before, const Snapshot *after) {
+void causes_find(Diff *diff, const Assessment *before, const Assessment *after) {
     const Search search = {diff, before, after};
 
     consider_parameters(&search);

@@ -2,10 +2,15 @@
 
 #include <sys/param.h>
 
+const char *const cause_names[CAUSE_COUNT] = {
+    [CAUSE_HARDWARE] = "hardware", [CAUSE_CMDLINE] = "cmdline", [CAUSE_MICROCODE] = "microcode",
+    [CAUSE_SMT] = "smt",           [CAUSE_KERNEL] = "kernel",   [CAUSE_RUNTIME] = "runtime",
+};
+
 void diff_clear(Diff *diff) {
     FOREACH (change, &diff->changes) {
-        free(change->before);
-        free(change->after);
+        free(change->before.text);
+        free(change->after.text);
         strings_clear(&change->parts);
     }
     FOREACH (cause, &diff->causes) {
@@ -22,70 +27,16 @@ Change *diff_add_change(Diff *diff, const char *name, Kind kind, const char *bef
 
     STRING_SET(change->name, name);
     change->kind = kind;
-    change->before = string_copy_clean(before);
-    change->after = string_copy_clean(after);
+    change->about_microcode = streq(name, CHANGE_MICROCODE);
+    change->before.text = string_copy_clean(before);
+    change->after.text = string_copy_clean(after);
     return change;
-}
-
-static int compare_changes(const void *left, const void *right) {
-    const Change *a = left, *b = right;
-
-    return a->kind != b->kind ? (int)b->kind - (int)a->kind : strcmp(a->name, b->name);
-}
-
-void diff_sort_changes(Diff *diff) {
-    LIST_SORT(&diff->changes, compare_changes);
-}
-
-static const char *line_of(const Vulnerability *vulnerability) {
-    return vulnerability ? or_else(vulnerability->raw, "(unreadable)") : NULL;
-}
-
-static void compare_file(Diff *diff, const Snapshot *before, const Snapshot *after, const char *name) {
-    const Vulnerability *old = snapshot_find(before, name), *new = snapshot_find(after, name);
-    const Circumstances circumstances = {!snapshot_same_kernel(before, after), before->cpu.smt,
-                                         after->cpu.smt};
-    AUTO_STRINGS Strings parts = {0};
-    Status old_status, new_status;
-
-    if (old)
-        snapshot_known_status(before, old, &old_status);
-    if (new) {
-        status_parse(name, new->raw, &new_status);
-        if (new_status.understood)
-            snapshot_known_status(after, new, &new_status);
-        else if (old && streq(old->raw, new->raw))
-            return;
-    }
-
-    const Kind kind =
-        transition_kind(old ? &old_status : NULL, new ? &new_status : NULL, &circumstances, &parts);
-    if (kind == KIND_REWORDED && streq(line_of(old), line_of(new)))
-        return;
-
-    const bool late = old && old->last_known && kind != KIND_REWORDED;
-    Change *change = diff_add_change(diff, name, kind, late ? old->last_known : line_of(old), line_of(new));
-    change->parts = TAKE(parts);
-    change->late = late;
 }
 
 bool microcode_fell(const Cpu *before, const Cpu *after) {
     /* A guest sees whatever number its hypervisor makes up. */
     return !before->hypervisor && !after->hypervisor && cpu_may_be_same(before, after) &&
            after->microcode >= 0 && after->microcode < before->microcode;
-}
-
-void diff_snapshots(const Snapshot *before, const Snapshot *after, Diff *ret) {
-    FOREACH (vulnerability, &after->vulnerabilities)
-        compare_file(ret, before, after, vulnerability->name);
-    FOREACH (vulnerability, &before->vulnerabilities)
-        if (!snapshot_find(after, vulnerability->name))
-            compare_file(ret, before, after, vulnerability->name);
-    if (microcode_fell(&before->cpu, &after->cpu))
-        diff_add_change(ret, CHANGE_MICROCODE, KIND_WEAKENED, microcode_format(before->cpu.microcode).text,
-                        microcode_format(after->cpu.microcode).text);
-    diff_sort_changes(ret);
-    diff_find_causes(ret, before, after);
 }
 
 Severity change_severity(const Change *change) {
@@ -102,25 +53,37 @@ Severity diff_severity(const Diff *diff) {
     return worst;
 }
 
-bool change_concerns(const Change *change, Control control) {
-    const ControlInfo *info = &controls[control];
-
-    if (control == CONTROL_SMT)
-        return strings_contain(&change->parts, "SMT") || strings_contain(&change->parts, "STIBP");
-    if (control == CONTROL_MICROCODE)
-        return streq(change->name, CHANGE_MICROCODE) ||
-               (change->parts.count > 0 && !strcasestr(or_empty(change->before), "no microcode") !=
-                                               !strcasestr(or_empty(change->after), "no microcode")) ||
-               (streq(change->name, "old_microcode") && change->before && change->after);
-    if (!streq(info->flaw, change->name))
-        return false;
-    return streq(info->part, PART_MAIN) || strings_contain(&change->parts, info->part) ||
-           (control == CONTROL_V1 || control == CONTROL_TSX) ||
-           (control == CONTROL_V2_USER && strings_contain(&change->parts, "STIBP"));
+static bool has_part_that_follows_smt(const Knowledge *knowledge, const Change *change) {
+    FOREACH (name, &change->parts) {
+        const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
+        if (part && part->follows_smt)
+            return true;
+    }
+    return false;
 }
 
-bool setting_changed(const Snapshot *before, const Snapshot *after, Control control) {
-    const Setting *a = &before->settings.of[control], *b = &after->settings.of[control];
+/* The main part stands for the whole line. */
+static bool has_part(const Change *change, const char *part) {
+    return streq(part, PART_MAIN) || strings_contain(&change->parts, part);
+}
+
+bool change_concerns(const Knowledge *knowledge, const Change *change, ProtectionId id) {
+    const Protection *protection = knowledge_protection(knowledge, id);
+
+    if (id == PROTECTION_SMT)
+        return has_part_that_follows_smt(knowledge, change);
+    if (id == PROTECTION_MICROCODE)
+        return change->about_microcode;
+    if (!change->is_flaw || !protection_shows_in(knowledge, id, change->flaw))
+        return false;
+    FOREACH (part, &protection->further_parts)
+        if (has_part(change, *part))
+            return true;
+    return has_part(change, protection->part);
+}
+
+bool setting_changed(const Assessment *before, const Assessment *after, ProtectionId id) {
+    const Setting *a = &before->settings.of[id], *b = &after->settings.of[id];
 
     return a->stance != b->stance ||
            (a->stance != STANCE_OFF && a->by && b->by && !streq(a->by->value, b->by->value));
@@ -144,8 +107,8 @@ void diff_to_json(const Diff *diff, Json *object) {
         Json *json = json_append_object(changes);
         json_put_string(json, "name", change->name);
         json_put_string(json, "kind", kind_names[change->kind]);
-        json_put_string(json, "before", change->before);
-        json_put_string(json, "after", change->after);
+        json_put_string(json, "before", change->before.text);
+        json_put_string(json, "after", change->after.text);
         json_put_strings(json, "parts", &change->parts);
         json_put_bool(json, "approved", change->approved);
     }

@@ -1,20 +1,33 @@
-/* What changed between two snapshots, and why. */
+/* What changed between two assessments, and why. compare.h fills it. */
 #pragma once
 
-#include "audit/snapshot.h"
+#include "assess/assessment.h"
 #include "audit/transition.h"
 
-/* The name of the change that a falling microcode revision makes. */
+/* The names of the changes that are about no flaw: a falling microcode revision, and a predicted return to
+ * an older kernel. */
 #define CHANGE_MICROCODE "microcode"
+#define CHANGE_KERNEL "kernel"
+
+typedef struct ChangeSide {
+    char *text; /* the line or the revision, for printing; NULL if there is no such file */
+    bool readable;
+    Verdict verdict;
+    char technique[120];
+} ChangeSide;
 
 typedef struct Change {
     char name[64];
+    bool is_flaw;
+    const Flaw *flaw; /* NULL also if it has no flaw file */
     Kind kind;
-    char *before; /* NULL: no such file */
-    char *after;
-    Strings parts; /* those that decided the kind */
-    bool late;     /* in a part that was hidden at the last look, so it may be older than that */
-    bool approved; /* a waiver announced it */
+    ChangeSide before;
+    ChangeSide after;
+    Strings parts;        /* those that decided the kind */
+    const char *in_words; /* what the flaw file says of such a change in a part; may be NULL */
+    bool about_microcode; /* microcode came or went */
+    bool late;            /* in a part that was hidden at the last look, so it may be older than that */
+    bool approved;        /* a waiver announced it */
 } Change;
 
 typedef enum CauseKind {
@@ -45,20 +58,14 @@ typedef struct Diff {
 void diff_clear(Diff *diff);
 #define AUTO_DIFF CLEANUP(diff_clear)
 
-/* `after` has been through snapshot_remember(). */
-void diff_snapshots(const Snapshot *before, const Snapshot *after, Diff *ret);
-
-/* For a diff that is predicted rather than observed. */
 Change *diff_add_change(Diff *diff, const char *name, Kind kind, const char *before, const char *after);
-void diff_sort_changes(Diff *diff);
-void diff_find_causes(Diff *diff, const Snapshot *before, const Snapshot *after);
 
 Severity change_severity(const Change *change);
 Severity diff_severity(const Diff *diff);
 
-/* Whether this control shows in a part that decided the change. */
-bool change_concerns(const Change *change, Control control);
-bool setting_changed(const Snapshot *before, const Snapshot *after, Control control);
+/* Whether this protection shows in a part that decided the change. */
+bool change_concerns(const Knowledge *knowledge, const Change *change, ProtectionId id);
+bool setting_changed(const Assessment *before, const Assessment *after, ProtectionId id);
 bool microcode_fell(const Cpu *before, const Cpu *after);
 
 /* Adds "severity", "causes", "cause_details" and "changes". */

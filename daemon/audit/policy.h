@@ -1,29 +1,12 @@
-/* Findings: what is wrong with the machine now, whether or not it ever changed. And waivers. */
+/* Findings: what is wrong with the machine now, whether or not it ever changed. */
 #pragma once
 
-#include "audit/diff.h"
-
-#define WAIVER_NOTICE_DAYS 30
-
-typedef enum WaiverKind {
-    WAIVER_FLAW,
-    WAIVER_PARAMETER,
-    WAIVER_MICROCODE,
-} WaiverKind;
-
-typedef struct Waiver {
-    WaiverKind kind;
-    char name[200];
-    Signature cpu;
-    int64_t until_s; /* the start of its last day; 0 for no end */
-    char *reason;
-    char *place; /* file and line */
-} Waiver;
+#include "audit/waiver.h"
 
 typedef struct Policy {
     Verdict minimum;
     bool accept_unfixable;
-    LIST(Waiver) waivers;
+    Waivers waivers;
 } Policy;
 
 typedef enum Remedy {
@@ -65,16 +48,6 @@ static inline void findings_clear(Findings *findings) {
 }
 
 /* Worst first. */
-void policy_findings(const Policy *policy, const Snapshot *snapshot, Findings *ret);
+void policy_findings(const Policy *policy, const Assessment *assessment, Findings *ret);
+bool findings_any_unwaived(const Findings *findings);
 const Finding *findings_find(const Findings *findings, const char *name);
-
-bool waiver_is_for(const Waiver *waiver, const Cpu *cpu);
-
-/* Negative once it has expired; INT64_MAX if it never does. */
-int64_t waiver_days_left(const Waiver *waiver, int64_t now_s);
-
-/* A sentence for each of this CPU's waivers that has expired or soon will. */
-void policy_expiry_notes(const Policy *policy, const Snapshot *snapshot, Strings *ret);
-
-/* Marks the changes that a waiver for a parameter or for the microcode announced. */
-void policy_approve(const Policy *policy, const Snapshot *before, const Snapshot *after, Diff *diff);

@@ -28,10 +28,6 @@ typedef struct Pair {
     const Circumstances *circumstances;
 } Pair;
 
-static bool is_gap(const Part *part) {
-    return part->traits & TRAIT_GAP;
-}
-
 static bool protects(const Part *part) {
     return part->level > LEVEL_OFF && !(part->traits & (TRAIT_CREDIT | TRAIT_GAP));
 }
@@ -43,48 +39,57 @@ static Kind by_level(const Part *before, const Part *after) {
                                                                                     : KIND_METHOD;
 }
 
-static Kind compare_main(const Pair *pair) {
-    const Part *before = &pair->before->parts[0], *after = &pair->after->parts[0];
-    const bool newly_open = is_gap(after) && !is_gap(before);
+/* Whether the same thing runs on both sides, whatever the kernel thinks of it. */
+static bool runs_the_same(const Pair *pair, const Part *before, const Part *after) {
+    /* A line that names no technique gives no reason to think that it has changed. */
+    if ((before->traits | after->traits) & TRAIT_UNNAMED && before->level == after->level)
+        return true;
+    /* An unknown technique takes its level from the line's first word, so its levels prove nothing. */
+    const bool levels_agree = before->level == after->level || before->traits & after->traits & TRAIT_FOREIGN;
+    return before->technique[0] && streq(before->technique, after->technique) && levels_agree &&
+           pair->before->no_microcode == pair->after->no_microcode;
+}
 
+static Kind compare_main(const Pair *pair) {
+    const Part *before = status_main(pair->before), *after = status_main(pair->after);
+    const bool was_open = part_is_gap(before), is_open = part_is_gap(after);
+
+    /* KVM going idle hides the state, and KVM starting shows what was always so. */
     if (after->level == LEVEL_HIDDEN)
         return KIND_REWORDED;
     if (before->level == LEVEL_HIDDEN)
-        return is_gap(after) ? KIND_EXPOSED : KIND_REWORDED;
-    if (is_gap(before) && is_gap(after) && pair->before->no_microcode && pair->after->no_microcode)
+        return is_open ? KIND_EXPOSED : KIND_REWORDED;
+    /* Kernels word missing microcode in several ways, with or without an attempt that does not work. */
+    if (was_open && is_open && pair->before->no_microcode && pair->after->no_microcode)
         return KIND_REWORDED;
-
-    const bool unnamed = (before->traits | after->traits) & TRAIT_UNNAMED && before->level == after->level;
-    const bool comparable = before->level == after->level || before->traits & after->traits & TRAIT_FOREIGN;
-    const bool same_technique = before->technique[0] && streq(before->technique, after->technique) &&
-                                comparable && pair->before->no_microcode == pair->after->no_microcode;
-    if (unnamed || same_technique)
-        return newly_open ? KIND_EXPOSED : KIND_REWORDED;
-    if (is_gap(before) != is_gap(after))
-        return newly_open ? KIND_WEAKENED : KIND_STRENGTHENED;
+    /* A worse verdict on the same technique is news about it, and no loss. */
+    if (runs_the_same(pair, before, after))
+        return is_open && !was_open ? KIND_EXPOSED : KIND_REWORDED;
+    if (was_open != is_open)
+        return is_open ? KIND_WEAKENED : KIND_STRENGTHENED;
     return by_level(before, after);
 }
 
 /* The eBPF line came in 2022, before the PBRSB and BHI fields. A kernel with either could have shown it. */
 static bool ebpf_is_first_reported(const Pair *pair) {
-    return pair->circumstances->kernel_changed && !status_part(pair->before, "BHI") &&
-           !status_part(pair->before, "PBRSB-eIBRS");
+    return pair->circumstances->kernel_changed && !status_part(pair->before, PART_BHI) &&
+           !status_part(pair->before, PART_PBRSB);
 }
 
 static Kind compare_new_part(const Pair *pair, const Part *part) {
     if (part->traits & TRAIT_HAZARD) {
-        if (pair->before->parts[0].level == LEVEL_OFF)
+        if (status_main(pair->before)->level == LEVEL_OFF)
             return KIND_REWORDED;
-        return streq(part->name, "eBPF") && ebpf_is_first_reported(pair) ? KIND_EXPOSED : KIND_WEAKENED;
+        return streq(part->name, PART_EBPF) && ebpf_is_first_reported(pair) ? KIND_EXPOSED : KIND_WEAKENED;
     }
     if (pair->before->hides_parts)
         return KIND_REWORDED;
     /* Loading KVM shows what was always so. Only a flush that is switched off is news. */
     if (part->traits & TRAIT_KVM)
-        return is_gap(part) && !streq(part->name, "SMT") ? KIND_EXPOSED : KIND_REWORDED;
+        return part_is_gap(part) && !streq(part->name, PART_SMT) ? KIND_EXPOSED : KIND_REWORDED;
     if (part->traits & TRAIT_MINOR)
         return KIND_METHOD;
-    if (is_gap(part))
+    if (part_is_gap(part))
         return KIND_EXPOSED;
     return protects(part) ? KIND_STRENGTHENED : KIND_REWORDED;
 }
@@ -99,6 +104,13 @@ static Kind compare_lost_part(const Pair *pair, const Part *part) {
     return protects(part) ? KIND_WEAKENED : KIND_REWORDED;
 }
 
+/* On the same CPU, whatever ran for it has stopped. */
+static Kind compare_now_unaffected(const Pair *pair, const Part *before, bool was_open) {
+    if (was_open)
+        return KIND_STRENGTHENED;
+    return protects(before) && !pair->circumstances->cpu_changed ? KIND_METHOD : KIND_REWORDED;
+}
+
 static Kind compare_part(const Pair *pair, const Part *before, const Part *after) {
     if ((before && before->level == LEVEL_HIDDEN) || (after && after->level == LEVEL_HIDDEN))
         return KIND_REWORDED;
@@ -107,31 +119,34 @@ static Kind compare_part(const Pair *pair, const Part *before, const Part *after
     if (!after)
         return compare_lost_part(pair, before);
     if (after->level == LEVEL_UNAFFECTED)
-        return is_gap(before) ? KIND_STRENGTHENED : KIND_REWORDED;
+        return compare_now_unaffected(pair, before, part_is_gap(before));
     if (before->level == LEVEL_UNAFFECTED)
         return compare_new_part(pair, after);
     return by_level(before, after);
 }
 
 static bool uses_ibrs(const Status *status) {
-    return strstr(status->parts[0].technique, "IBRS") != NULL;
+    return status_main(status)->mechanisms & (MECHANISM_BIT(MECHANISM_IBRS) | MECHANISM_BIT(MECHANISM_EIBRS));
 }
 
 /* The field says "disabled", or is left out, both when STIBP is off and when nothing needs it. */
 static Kind compare_stibp(const Pair *pair, const Part *before, const Part *after) {
     const Tristate smt_before = pair->circumstances->smt_before, smt_after = pair->circumstances->smt_after;
-    const bool technique_changed = !streq(pair->before->parts[0].technique, pair->after->parts[0].technique);
+    const bool technique_changed =
+        !streq(status_main(pair->before)->technique, status_main(pair->after)->technique);
 
     if (before && after && before->level == after->level)
         return KIND_REWORDED;
     if ((!before && pair->before->hides_parts) || (!after && pair->after->hides_parts))
         return KIND_REWORDED;
+    /* IBRS covers sibling threads by itself, and the kernel then leaves the field out. */
     if (technique_changed && ((!before && uses_ibrs(pair->before)) || (!after && uses_ibrs(pair->after))))
         return KIND_REWORDED;
     if (smt_after == TRISTATE_NO)
         return smt_before == TRISTATE_YES ? KIND_STRENGTHENED : KIND_REWORDED;
     if (smt_before == TRISTATE_NO && smt_after == TRISTATE_YES)
         return KIND_WEAKENED;
+    /* Conditional STIBP also vanishes when SMT goes off, which cannot be ruled out here. */
     if (smt_after == TRISTATE_UNKNOWN && !after && before->level == LEVEL_NARROW)
         return KIND_REWORDED;
     return compare_part(pair, before, after);
@@ -144,7 +159,7 @@ static Kind compare_named(const Pair *pair, const char *name) {
         return compare_main(pair);
     if (!before && !after)
         return KIND_REWORDED;
-    return streq(name, "STIBP") ? compare_stibp(pair, before, after) : compare_part(pair, before, after);
+    return streq(name, PART_STIBP) ? compare_stibp(pair, before, after) : compare_part(pair, before, after);
 }
 
 static Kind compare_all_parts(const Pair *pair, Strings *parts) {
@@ -152,8 +167,8 @@ static Kind compare_all_parts(const Pair *pair, Strings *parts) {
     Kind highest = KIND_REWORDED;
 
     FOREACH_ROW (side, sides)
-        for (size_t i = 0; i < (*side)->part_count; i++) {
-            const char *name = (*side)->parts[i].name;
+        for (size_t i = 0; i < (*side)->parts.count; i++) {
+            const char *name = (*side)->parts.items[i].name;
             const Kind kind = compare_named(pair, name);
             if (kind > highest) {
                 highest = kind;
@@ -165,34 +180,35 @@ static Kind compare_all_parts(const Pair *pair, Strings *parts) {
     return highest;
 }
 
-static bool has_parts(const Status *status) {
-    return status && status->verdict != VERDICT_NOT_AFFECTED && status->verdict != VERDICT_UNKNOWN;
-}
-
 /* For pairs of which at least one side has no parts to compare. */
-static Kind compare_verdicts(const Status *before, const Status *after) {
+static Kind compare_verdicts(const Pair *pair) {
+    const Status *before = pair->before, *after = pair->after;
+
     if (!after)
-        return has_parts(before) ? KIND_WEAKENED : KIND_REWORDED;
+        return status_has_parts(before) ? KIND_WEAKENED : KIND_REWORDED;
     if (after->verdict == VERDICT_NOT_AFFECTED)
-        return has_parts(before) && before->verdict != VERDICT_MITIGATED ? KIND_STRENGTHENED : KIND_REWORDED;
+        return status_has_parts(before)
+                   ? compare_now_unaffected(pair, status_main(before), before->verdict != VERDICT_MITIGATED)
+                   : KIND_REWORDED;
     if (after->verdict != VERDICT_UNKNOWN) {
-        if (after->parts[0].level == LEVEL_HIDDEN)
+        if (status_main(after)->level == LEVEL_HIDDEN)
             return KIND_REWORDED;
         return after->verdict == VERDICT_MITIGATED ? KIND_STRENGTHENED : KIND_EXPOSED;
     }
     if (before && before->verdict == VERDICT_UNKNOWN)
         return KIND_REWORDED;
     /* A line that we cannot read proves no loss, but it is never passed over. */
-    if (!after->understood || !has_parts(before))
+    if (!after->understood || !status_has_parts(before))
         return KIND_EXPOSED;
     return before->verdict == VERDICT_VULNERABLE ? KIND_REWORDED : KIND_WEAKENED;
 }
 
 Kind transition_kind(const Status *before, const Status *after, const Circumstances *circumstances,
                      Strings *parts) {
+    const Pair pair = {before, after, circumstances};
     AUTO_STRINGS Strings unwanted = {0};
 
-    if (!has_parts(before) || !has_parts(after))
-        return compare_verdicts(before, after);
-    return compare_all_parts(&(Pair){before, after, circumstances}, parts ? parts : &unwanted);
+    if (!status_has_parts(before) || !status_has_parts(after))
+        return compare_verdicts(&pair);
+    return compare_all_parts(&pair, parts ? parts : &unwanted);
 }

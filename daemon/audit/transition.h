@@ -1,8 +1,7 @@
 /* What it means when one status line turns into another. */
 #pragma once
 
-#include "audit/cpu.h"
-#include "audit/status.h"
+#include "assess/status.h"
 
 /* In rising precedence: of several, a file is given the highest. */
 typedef enum Kind {
@@ -32,6 +31,7 @@ typedef struct Circumstances {
     bool kernel_changed;
     Tristate smt_before;
     Tristate smt_after;
+    bool cpu_changed;
 } Circumstances;
 
 /* A status of NULL is a file that does not exist. If `parts` is given, it receives the names of the parts

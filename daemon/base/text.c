@@ -238,12 +238,30 @@ bool strings_contain(const Strings *strings, const char *string) {
     return false;
 }
 
+bool strings_remove(Strings *strings, const char *string) {
+    FOREACH (item, strings)
+        if (streq(*item, string)) {
+            free(*item);
+            LIST_REMOVE(strings, (size_t)(item - strings->items));
+            return true;
+        }
+    return false;
+}
+
 static int compare_strings(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 void strings_sort(Strings *strings) {
     LIST_SORT(strings, compare_strings);
+}
+
+static int compare_naturally(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort_naturally(Strings *strings) {
+    LIST_SORT(strings, compare_naturally);
 }
 
 char *strings_join(const Strings *strings, const char *separator) {

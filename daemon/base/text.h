@@ -80,6 +80,10 @@ size_t edit_distance(const char *a, const char *b);
 /* FNV-1a, for ids and for noticing that something moved. Not for secrecy. */
 uint64_t string_hash(const char *string);
 
+typedef struct ShortText {
+    char text[72];
+} ShortText;
+
 typedef struct Text {
     char *data;
     size_t length;
@@ -104,7 +108,11 @@ void strings_add(Strings *strings, const char *string);
 void strings_add_owned(Strings *strings, char *owned);
 void strings_add_once(Strings *strings, const char *string);
 bool strings_contain(const Strings *strings, const char *string);
+/* Returns whether it was there. */
+bool strings_remove(Strings *strings, const char *string);
 void strings_sort(Strings *strings);
+/* Runs of digits count as numbers. */
+void strings_sort_naturally(Strings *strings);
 __attribute__((returns_nonnull)) char *strings_join(const Strings *strings, const char *separator);
 void strings_clear(Strings *strings);
 #define AUTO_STRINGS CLEANUP(strings_clear)

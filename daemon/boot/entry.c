@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "boot/grub.h"
 #include "boot/image.h"
-#include "boot/predict.h"
 #include "boot/systemd_boot.h"
 
 #define GLOBAL_GUID "8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -20,8 +19,8 @@ void choice_clear(Choice *choice) {
 
 void boot_entry_clear(BootEntry *entry) {
     parameters_clear(&entry->parameters);
-    strings_clear(&entry->next_build.lines);
-    strings_clear(&entry->running_build.lines);
+    build_options_clear(&entry->next_build);
+    build_options_clear(&entry->running_build);
     *entry = (BootEntry){0};
 }
 
@@ -49,7 +48,8 @@ static int grub_is_in_use(const char *root, bool has_grub, Error *error) {
     return 0;
 }
 
-static int choose(const char *root, BootEntry *entry, Choice *choice, Error *error) {
+static int choose(const Knowledge *knowledge, const char *root, BootEntry *entry, Choice *choice,
+                  Error *error) {
     AUTO_FREE char *grub_config = NULL;
 
     int r = grub_find_config(root, &grub_config, error);
@@ -58,7 +58,8 @@ static int choose(const char *root, BootEntry *entry, Choice *choice, Error *err
     if (r < 0)
         return r;
     STRING_SET(entry->loader, r > 0 ? "grub" : "systemd-boot");
-    return r > 0 ? grub_choose(root, grub_config, choice, error) : systemd_boot_choose(root, choice, error);
+    return r > 0 ? grub_choose(knowledge, root, grub_config, choice, error)
+                 : systemd_boot_choose(root, choice, error);
 }
 
 /* The image's own header outranks names, since "vmlinuz" and "vmlinuz-linux" tell nothing. */
@@ -74,8 +75,8 @@ static void find_release(const char *root, const Choice *choice, BootEntry *entr
 }
 
 /* Also gives the command line that is built in, which comes before the loader's or replaces it. */
-static void read_build(const char *root, const char *release, BuildOptions *build, char **ret_built_in,
-                       bool *ret_replaces) {
+static void read_build(const Knowledge *knowledge, const char *root, const char *release, BuildOptions *build,
+                       char **ret_built_in, bool *ret_replaces) {
     AUTO_FREE char *in_boot = string_format("boot/config-%s", release),
                    *in_modules = string_format("usr/lib/modules/%s/config", release);
     AUTO_FREE char *path = path_join(root, path_exists(root, in_boot) ? in_boot : in_modules);
@@ -94,8 +95,8 @@ static void read_build(const char *root, const char *release, BuildOptions *buil
 
         AUTO_FREE char *name = string_until(option, "= ");
         const char *value = unset ? "=n" : option + strlen(name);
-        if (build_option_matters(name) && build->lines.count < BOOT_ENTRY_LIMIT)
-            strings_add_owned(&build->lines, string_format("%s=%s", name, streq(value, "=y") ? "y" : "n"));
+        if (knowledge_has_build_option(knowledge, name))
+            build_options_add(build, name, streq(value, "=y"));
         if (ret_built_in && streq(name, "CMDLINE") && strlen(value) > 3)
             string_replace(ret_built_in, string_format("%.*s", (int)strlen(value) - 3, value + 2));
         if (ret_replaces && has_word("CMDLINE_OVERRIDE CMDLINE_FORCE", name))
@@ -103,38 +104,41 @@ static void read_build(const char *root, const char *release, BuildOptions *buil
     }
 }
 
-static int find(const char *root, BootEntry *entry, Error *error) {
+static int find(const Knowledge *knowledge, const char *root, BootEntry *entry, Error *error) {
     CLEANUP(choice_clear) Choice choice = {0};
     AUTO_FREE char *built_in = NULL, *running = file_read_value(root, "proc/sys/kernel/osrelease");
     bool replaces = false;
 
-    const int r = choose(root, entry, &choice, error);
+    const int r = choose(knowledge, root, entry, &choice, error);
     if (r < 0)
         return r;
     STRING_SET(entry->title, choice.title);
     find_release(root, &choice, entry);
-    read_build(root, entry->kernel, &entry->next_build, &built_in, &replaces);
-    read_build(root, or_empty(running), &entry->running_build, NULL, NULL);
+    read_build(knowledge, root, entry->kernel, &entry->next_build, &built_in, &replaces);
+    read_build(knowledge, root, or_empty(running), &entry->running_build, NULL, NULL);
 
     AUTO_FREE char *cmdline =
         string_format("%s %s", or_empty(built_in), replaces && built_in ? "" : or_empty(choice.cmdline));
-    return cmdline_parse(cmdline, &entry->parameters, error);
+    return cmdline_parse(knowledge, cmdline, &entry->parameters, error);
 }
 
-void boot_entry_find(const char *root, BootEntry *ret) {
+void boot_entry_find(const Knowledge *knowledge, const char *root, BootEntry *ret) {
     Error error;
 
     *ret = (BootEntry){0};
-    ret->known = find(root, ret, &error) >= 0;
+    ret->known = find(knowledge, root, ret, &error) >= 0;
     if (!ret->known) {
         boot_entry_clear(ret);
         STRING_SET(ret->reason, error.text);
     }
 }
 
-static void build_to_json(const BuildOptions *build, Json *object, const char *key) {
-    if (build->installed)
-        json_put_strings(object, key, &build->lines);
+bool boot_entries_equal(const BootEntry *a, const BootEntry *b) {
+    return a->known == b->known && streq(a->reason, b->reason) && streq(a->loader, b->loader) &&
+           streq(a->title, b->title) && streq(a->kernel, b->kernel) &&
+           parameters_equal(&a->parameters, &b->parameters) &&
+           build_options_equal(&a->next_build, &b->next_build) &&
+           build_options_equal(&a->running_build, &b->running_build);
 }
 
 void boot_entry_name_to_json(const BootEntry *entry, Json *object) {
@@ -148,13 +152,8 @@ void boot_entry_name_to_json(const BootEntry *entry, Json *object) {
 void boot_entry_to_json(const BootEntry *entry, Json *object) {
     boot_entry_name_to_json(entry, object);
     parameters_to_json(&entry->parameters, json_put_array(object, "parameters"));
-    build_to_json(&entry->next_build, object, "build_options");
-    build_to_json(&entry->running_build, object, "running_build_options");
-}
-
-static void build_from_json(Json *object, const char *key, BuildOptions *build) {
-    build->installed = json_get(object, key) != NULL;
-    json_get_strings(object, key, &build->lines);
+    build_options_to_json(&entry->next_build, object, "build_options");
+    build_options_to_json(&entry->running_build, object, "running_build_options");
 }
 
 int boot_entry_from_json(Json *object, BootEntry *ret, Error *error) {
@@ -163,7 +162,7 @@ int boot_entry_from_json(Json *object, BootEntry *ret, Error *error) {
     STRING_SET(ret->loader, json_get_string(object, "loader"));
     STRING_SET(ret->title, json_get_string(object, "entry"));
     STRING_SET(ret->kernel, json_get_string(object, "kernel"));
-    build_from_json(object, "build_options", &ret->next_build);
-    build_from_json(object, "running_build_options", &ret->running_build);
+    build_options_from_json(object, "build_options", &ret->next_build);
+    build_options_from_json(object, "running_build_options", &ret->running_build);
     return parameters_from_json(json_get(object, "parameters"), &ret->parameters, error);
 }

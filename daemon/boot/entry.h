@@ -1,7 +1,8 @@
-/* Finds what the boot loader will start next. Reading only; predict.h says what that would change. */
+/* Finds what the boot loader will start next. Reading only; next_boot.h says what that would change. */
 #pragma once
 
-#include "audit/cmdline.h"
+#include "machine/build_options.h"
+#include "machine/cmdline.h"
 
 #define BOOT_FILE_LIMIT_BYTES ((size_t)4 * 1024 * 1024)
 #define BOOT_ENTRY_LIMIT 1024
@@ -16,12 +17,6 @@ typedef struct Choice {
 
 void choice_clear(Choice *choice);
 
-/* The mitigation options of one kernel's configuration, as "NAME=y" and "NAME=n". */
-typedef struct BuildOptions {
-    bool installed;
-    Strings lines;
-} BuildOptions;
-
 /* It holds nothing of the command line but mitigation parameters, so it may leave a privileged reader. */
 typedef struct BootEntry {
     bool known;
@@ -35,7 +30,8 @@ typedef struct BootEntry {
 } BootEntry;
 
 void boot_entry_clear(BootEntry *entry);
-void boot_entry_find(const char *root, BootEntry *ret);
+bool boot_entries_equal(const BootEntry *a, const BootEntry *b);
+void boot_entry_find(const Knowledge *knowledge, const char *root, BootEntry *ret);
 
 /* Only which entry it is, or why that is not known. */
 void boot_entry_name_to_json(const BootEntry *entry, Json *object);

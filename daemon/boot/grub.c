@@ -92,8 +92,8 @@ static int enter(Grub *grub, const char *path, Error *error) {
     }
 }
 
-int grub_choose(const char *root, const char *config, Choice *ret, Error *error) {
-    CLEANUP(grub_clear) Grub grub = {.root = root};
+int grub_choose(const Knowledge *knowledge, const char *root, const char *config, Choice *ret, Error *error) {
+    CLEANUP(grub_clear) Grub grub = {.knowledge = knowledge, .root = root};
     AUTO_FREE char *prefix = path_parent(config), *path = path_join(root, config);
     AUTO_FREE char *folder = path_parent(path), *environment = path_join(folder, "grubenv");
 

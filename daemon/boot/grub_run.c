@@ -173,7 +173,7 @@ static int command_linux(Grub *grub, Call *call, Error *error) {
 
     for (size_t i = 2; i < words->count; i++) {
         AUTO_STRINGS Strings fields = {0};
-        if (word_may_hide_parameter(&grub->variables, words->items[i]))
+        if (word_may_hide_parameter(grub->knowledge, &grub->variables, words->items[i]))
             return error_set(error, ENODATA, "the command line holds %.60s, whose value only GRUB knows",
                              strchr(words->items[i], '$'));
         word_expand(&grub->variables, words->items[i], &fields);

@@ -31,6 +31,7 @@ typedef struct Function {
 } Function;
 
 typedef struct Grub {
+    const Knowledge *knowledge;
     const char *root;
     Variables variables;
     LIST(Function) functions;

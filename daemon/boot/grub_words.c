@@ -2,8 +2,7 @@
 
 #include <sys/param.h>
 
-#include "audit/cmdline.h"
-#include "audit/controls.h"
+#include "machine/cmdline.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 /* Distributions put these on the kernel's line and leave them unset until someone needs them. */
@@ -107,7 +106,7 @@ Doubt word_expand(const Variables *variables, const char *word, Strings *fields)
     return doubt;
 }
 
-bool word_may_hide_parameter(const Variables *variables, const char *word) {
+bool word_may_hide_parameter(const Knowledge *knowledge, const Variables *variables, const char *word) {
     AUTO_STRINGS Strings fields = {0};
     CLEANUP(parameters_clear) Parameters parameters = {0};
     const Doubt doubt = word_expand(variables, word, &fields);
@@ -118,10 +117,10 @@ bool word_may_hide_parameter(const Variables *variables, const char *word) {
         return false;
     if (word[name_length] == '=') {
         AUTO_FREE char *name = allocated(strndup(word, name_length));
-        return switch_by_name(name + strspn(name, "\"'")) != NULL;
+        return knowledge_parameter(knowledge, name + strspn(name, "\"'")) != NULL;
     }
 
     AUTO_FREE char *possible = strings_join(&fields, " ");
-    return doubt != DOUBT_VARIES || cmdline_parse(possible, &parameters, &ignored) < 0 ||
+    return doubt != DOUBT_VARIES || cmdline_parse(knowledge, possible, &parameters, &ignored) < 0 ||
            parameters.count > 0;
 }

@@ -1,7 +1,7 @@
 /* GRUB's variables and the expansion of words, keeping track of what only GRUB itself could know. */
 #pragma once
 
-#include "base/text.h"
+#include "knowledge/knowledge.h"
 
 #define GRUB_LIMIT_VARIABLES 1024
 #define GRUB_LIMIT_VALUE_BYTES 16384
@@ -31,4 +31,4 @@ const Variable *variable_find(const Variables *variables, const char *name);
 Doubt word_expand(const Variables *variables, const char *word, Strings *fields);
 
 /* Whether doubt about this word could hide a mitigation parameter. */
-bool word_may_hide_parameter(const Variables *variables, const char *word);
+bool word_may_hide_parameter(const Knowledge *knowledge, const Variables *variables, const char *word);

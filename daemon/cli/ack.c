@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "cli/cli.h"
+#include "service/auditor.h"
 #include "service/control.h"
 
 enum {
@@ -36,15 +37,17 @@ static int ask_daemon(const char *folder, const Acknowledgement *ack, Strings *i
                                             : 0;
 }
 
-static int write_state(const char *folder, const Acknowledgement *ack, Strings *ids, Error *error) {
+static int write_state(const Invocation *invocation, const char *folder, const Acknowledgement *ack,
+                       Strings *ids, Error *error) {
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
     CLEANUP(store_clear) Store store = STORE_INIT(folder);
-    CLEANUP(auditor_clear) Auditor auditor = {0};
+    CLEANUP(auditor_clear) Auditor auditor = {knowledge};
     AUTO_STRINGS Strings problems = {0};
 
     int r = path_is_folder(folder) ? store_lock(&store, error) : 0;
     if (r < 0)
         return r == -EACCES ? error_prefix(error, r, "this needs root") : r;
-    store_load(&store, &auditor.state, &problems);
+    store_load(&store, auditor.knowledge, &auditor.state, &problems);
     if (store.frozen)
         return error_set(error, EPERM, "%s", problems.items[0]);
     fail_on_problems(&problems);
@@ -71,7 +74,7 @@ int verb_ack(const Invocation *invocation) {
         usleep(tries > 0 ? PAUSE_US : 0);
         r = ask_daemon(folder, &ack, &ids, &error);
         if (r == -ESRCH)
-            r = write_state(folder, &ack, &ids, &error);
+            r = write_state(invocation, folder, &ack, &ids, &error);
     }
     if (r < 0)
         return fail("%s", error.text);

@@ -5,12 +5,12 @@
 
 static int list(const Invocation *invocation, View *view) {
     if (!invocation->options[OPTION_JSON]) {
-        baselines_print(&view->auditor.baselines);
+        baselines_print(&view->baselines);
         return EXIT_SUCCESS;
     }
 
     Json *document = json_new_document(), *array = json_put_array(document, "baselines");
-    FOREACH (baseline, &view->auditor.baselines)
+    FOREACH (baseline, &view->baselines)
         baseline_to_json(baseline, false, json_append_object(array));
     print_json(document);
     return EXIT_SUCCESS;
@@ -18,10 +18,10 @@ static int list(const Invocation *invocation, View *view) {
 
 static int show(const Invocation *invocation, View *view) {
     const char *name = operand(invocation, 1);
-    const Cpu *cpu = &view->auditor.state.snapshot.cpu;
+    const Cpu *cpu = &view->state.assessment.snapshot.cpu;
     size_t shown = 0;
 
-    FOREACH (baseline, &view->auditor.baselines) {
+    FOREACH (baseline, &view->baselines) {
         if (name ? strcasecmp(baseline->name, name) != 0 : !baseline_is_for(baseline, cpu))
             continue;
         if (invocation->options[OPTION_JSON]) {
@@ -42,17 +42,18 @@ static int show(const Invocation *invocation, View *view) {
 }
 
 static int export(const Invocation *invocation, View *view) {
-    const State *state = &view->auditor.state;
-    const Setup setup = setup_of(&state->snapshot);
+    const State *state = &view->state;
+    const Setup setup = setup_of(&state->assessment);
     Error error;
 
-    if (state->snapshot.cpu.signature.stepping < 0 || !state->snapshot.cpu.signature.vendor[0])
+    if (state->assessment.snapshot.cpu.signature.stepping < 0 ||
+        !state->assessment.snapshot.cpu.signature.vendor[0])
         return fail("this CPU has no vendor, family, model and stepping to file a baseline under");
     if (!rounds_latest(&state->rounds, &setup) && !invocation->options[OPTION_ROOT] &&
         view_probe(view, NULL, &error) < 0)
         return fail("%s", error.text);
 
-    AUTO_FREE char *text = baseline_export(&state->snapshot.cpu, &state->rounds);
+    AUTO_FREE char *text = baseline_export(&state->assessment.snapshot.cpu, &state->rounds);
     if (!text)
         return fail("there is no conclusive probe round to export; run 'mitaudit daemon --once' while the "
                     "machine is quiet");

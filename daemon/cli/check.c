@@ -98,11 +98,9 @@ static bool add_performance(Outcome *outcome, const Report *report) {
     size_t tally[VERDICT_COUNT] = {0}, findings = 0, waived = 0;
     bool any_read = false;
 
-    FOREACH (vulnerability, &report->snapshot->vulnerabilities) {
-        Status status;
-        status_parse(vulnerability->name, vulnerability->raw, &status);
-        tally[status.verdict]++;
-        any_read |= status.understood;
+    FOREACH_REPORTED (flaw, report->assessment) {
+        tally[flaw->verdict]++;
+        any_read |= flaw->readable;
     }
     FOREACH (finding, &report->findings)
         *(finding->waived ? &waived : &findings) += 1;
@@ -122,7 +120,7 @@ int verb_check(const Invocation *invocation) {
     if (view_load(invocation, NEED_STATE | NEED_MACHINE, &view, &error) < 0)
         return check_cannot_tell(invocation, error.text);
     view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
-    auditor_report(&view.auditor, &report);
+    state_report(&view.state, &view.config, &view.baselines, &report);
 
     /* Without its configuration nothing can be judged; but damaged state must not hide what is certain. */
     FOREACH (problem, &view.problems)
@@ -136,9 +134,9 @@ int verb_check(const Invocation *invocation) {
         if (view.config_is_sound)
             note(&outcome, outcome.state == CHECK_CRITICAL ? CHECK_CRITICAL : CHECK_UNKNOWN,
                  string_copy(*problem));
-    note_silence(&outcome, invocation, report.snapshot);
+    note_silence(&outcome, invocation, &report.assessment->snapshot);
 
-    AUTO_FREE char *summary = outcome.state == CHECK_OK ? status_sentence(report.snapshot, &report.findings)
+    AUTO_FREE char *summary = outcome.state == CHECK_OK ? status_sentence(report.assessment, &report.findings)
                                                         : string_copy(outcome.worst);
     FOREACH (expiry, &report.expiry_notes)
         note(&outcome, CHECK_OK, string_copy(*expiry));

@@ -3,9 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "assess/assess.h"
 #include "build_config.h"
 #include "output/cost.h"
 #include "service/job.h"
+#include "state/learning.h"
 
 int fail(const char *format, ...) {
     char message[2048];
@@ -37,56 +39,72 @@ const char *state_folder(const Invocation *invocation) {
     return invocation->options[OPTION_ROOT] ? NULL : MITAUDIT_STATE_DIR;
 }
 
+Knowledge *load_knowledge_or_warn(const Invocation *invocation) {
+    AUTO_STRINGS Strings problems = {0};
+    Knowledge *knowledge = load_knowledge(invocation->options[OPTION_CONFIG], &problems);
+
+    fail_on_problems(&problems);
+    return knowledge;
+}
+
 void view_clear(View *view) {
-    auditor_clear(&view->auditor);
+    state_clear(&view->state);
+    baselines_clear(&view->baselines);
+    config_clear(&view->config);
+    knowledge_release(&view->knowledge);
     strings_clear(&view->problems);
 }
 
-/* State that came with a cloned image says nothing about this machine. */
-static void put_in_place_of_saved(State *state, Snapshot *live) {
-    if (state->has_snapshot && !snapshot_same_machine(&state->snapshot, live))
+static void put_in_place_of_saved(const Knowledge *knowledge, State *state, Snapshot *live) {
+    const Snapshot *saved = &state->assessment.snapshot;
+
+    /* State that came with a cloned image says nothing about this machine. */
+    if (state->has_snapshot && !snapshot_same_machine(saved, live))
         state_clear(state);
     if (state->has_snapshot)
-        snapshot_remember(live, &state->snapshot);
-    state->has_boot_entry &= streq(state->snapshot.host.boot_id, live->host.boot_id) &&
-                             snapshot_same_kernel(&state->snapshot, live);
-    snapshot_clear(&state->snapshot);
-    state->snapshot = TAKE(*live);
+        learning_align_parameters(state, live);
+    state->has_boot_entry &=
+        streq(saved->host.boot_id, live->host.boot_id) && snapshot_same_kernel(saved, live);
+
+    AUTO_ASSESSMENT Assessment earlier = TAKE(state->assessment);
+    state->assessment = assess(knowledge, live, state->has_snapshot ? &earlier : NULL);
     state->has_snapshot = true;
 }
 
 int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *error) {
-    Auditor *auditor = &ret->auditor;
+    const char *config = invocation->options[OPTION_CONFIG], *root = invocation->options[OPTION_ROOT];
     Store store = STORE_INIT(state_folder(invocation));
     Snapshot live = {0};
 
     *ret = (View){0};
-    config_load(invocation->options[OPTION_CONFIG], &auditor->config, &ret->problems);
-    ret->config_is_sound = ret->problems.count == 0;
+    ret->knowledge = load_knowledge(config, &ret->problems);
+    const size_t other_problems = ret->problems.count;
+    config_load(config, root, ret->knowledge, &ret->config, &ret->problems);
+    ret->config_is_sound = ret->problems.count == other_problems;
     if (needs & NEED_BASELINES)
-        config_load_baselines(&auditor->config, &auditor->baselines, &ret->problems);
+        load_baselines(&ret->config, &ret->baselines, &ret->problems);
     if (needs & NEED_STATE && store.folder)
-        store_load(&store, &auditor->state, &ret->problems);
+        store_load(&store, ret->knowledge, &ret->state, &ret->problems);
     if (!(needs & NEED_MACHINE))
         return 0;
 
-    const int r = snapshot_read(invocation->options[OPTION_ROOT], now_read().real_s, &live, error);
+    const int r = snapshot_read(ret->knowledge, root, now_read().real_s, &live, error);
     if (r >= 0)
-        put_in_place_of_saved(&auditor->state, &live);
+        put_in_place_of_saved(ret->knowledge, &ret->state, &live);
     return r;
 }
 
 void view_read_boot_files(View *view, const char *root) {
     CLEANUP(boot_entry_clear) BootEntry entry;
-    const State *state = &view->auditor.state;
+    const State *state = &view->state;
 
-    boot_entry_find(root, &entry);
+    boot_entry_find(view->knowledge, root, &entry);
     if (entry.known || !state->has_boot_entry || geteuid() == 0)
-        auditor_take_boot_entry(&view->auditor, &entry);
+        state_take_boot_entry(&view->state, &entry);
 }
 
 int view_probe(View *view, Json **ret_output, Error *error) {
-    State *state = &view->auditor.state;
+    State *state = &view->state;
     AUTO_FREE char *program = probe_program_path(), *request = rounds_request(&state->rounds);
     AUTO_JSON Json *output = NULL;
     Round round;
@@ -95,7 +113,7 @@ int view_probe(View *view, Json **ret_output, Error *error) {
                                PROBE_TIME_LIMIT_S, .local = true},
                     &output, error);
     if (r >= 0)
-        r = round_from_probe(output, &state->snapshot, &round, error);
+        r = round_from_probe(output, &state->assessment, &round, error);
     if (r < 0)
         return r;
     rounds_add(&state->rounds, &round);

@@ -1,8 +1,8 @@
 /* What the verbs share. Each verb has a file of its own. */
 #pragma once
 
-#include "service/auditor.h"
-#include "service/store.h"
+#include "state/installed.h"
+#include "state/store.h"
 
 enum {
     EXIT_CHANGED = 1,
@@ -68,6 +68,9 @@ void print_json(Json *owned);
 /* NULL with --root alone: a capture must not meet this machine's state. */
 const char *state_folder(const Invocation *invocation);
 
+/* For a verb that needs nothing else. Problems with the flaw files go to standard error. */
+Knowledge *load_knowledge_or_warn(const Invocation *invocation);
+
 typedef enum Need {
     NEED_STATE = 1 << 0,
     NEED_BASELINES = 1 << 1,
@@ -76,7 +79,10 @@ typedef enum Need {
 
 /* A command's view of the machine. It never writes. */
 typedef struct View {
-    Auditor auditor;
+    Knowledge *knowledge;
+    Config config;
+    Baselines baselines;
+    State state;
     Strings problems; /* with its files; the command goes on with what could be read */
     bool config_is_sound;
 } View;

@@ -29,7 +29,7 @@ static int cost_of_command(const Invocation *invocation, const Estimate *estimat
 int verb_cost(const Invocation *invocation) {
     AUTO_ESTIMATE Estimate estimate = {0};
     AUTO_VIEW View view = {0};
-    const State *state = &view.auditor.state;
+    const State *state = &view.state;
     Error error;
 
     if (invocation->command && !invocation->command[0])
@@ -38,10 +38,10 @@ int verb_cost(const Invocation *invocation) {
         return fail("%s", error.text);
 
     /* Where the service has tried, its rounds stand; a failure only leaves the estimate modelled. */
-    if (!invocation->options[OPTION_ROOT] && view.auditor.config.probes_enabled &&
+    if (!invocation->options[OPTION_ROOT] && view.config.probes_enabled &&
         state->rounds.attempts.count == 0 && view_probe(&view, NULL, &error) < 0)
         fail("%s", error.text);
-    estimate_make(&state->snapshot, &view.auditor.baselines, &state->rounds, &estimate);
+    estimate_make(&state->assessment, &view.baselines, &state->rounds, &estimate);
     if (invocation->command) {
         fail_on_problems(&view.problems);
         return cost_of_command(invocation, &estimate);

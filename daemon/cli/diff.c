@@ -1,13 +1,15 @@
 #include <stdio.h>
 
+#include "assess/assess.h"
+#include "audit/compare.h"
 #include "base/file.h"
 #include "cli/cli.h"
 
-static int load(const char *path, Snapshot *ret, Error *error) {
+static int load(const Knowledge *knowledge, const char *path, Snapshot *ret, Error *error) {
     AUTO_JSON Json *document = NULL;
 
     if (path_is_folder(path))
-        return snapshot_read(path, 0, ret, error);
+        return snapshot_read(knowledge, path, 0, ret, error);
 
     int r = status_document_read(path, &document, error);
     if (r < 0)
@@ -17,16 +19,18 @@ static int load(const char *path, Snapshot *ret, Error *error) {
 }
 
 int verb_diff(const Invocation *invocation) {
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
     AUTO_SNAPSHOT Snapshot before = {0}, after = {0};
     AUTO_DIFF Diff diff = {0};
     Error error;
 
-    if (load(operand(invocation, 0), &before, &error) < 0 || load(operand(invocation, 1), &after, &error) < 0)
+    if (load(knowledge, operand(invocation, 0), &before, &error) < 0 ||
+        load(knowledge, operand(invocation, 1), &after, &error) < 0)
         return fail("%s", error.text);
+    AUTO_ASSESSMENT Assessment old = assess(knowledge, &before, NULL);
     /* Two single looks, not a series: an empty folder here is a kernel that knows none of the flaws. */
-    if (after.vulnerabilities.count > 0)
-        snapshot_remember(&after, &before);
-    diff_snapshots(&before, &after, &diff);
+    AUTO_ASSESSMENT Assessment new = assess(knowledge, &after, after.vulnerabilities.count > 0 ? &old : NULL);
+    assessments_compare(&old, &new, &diff);
 
     AUTO_FREE char *sentence = change_sentence(&diff);
     if (invocation->options[OPTION_JSON]) {

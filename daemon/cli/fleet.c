@@ -1,6 +1,5 @@
 #include <stdio.h>
 
-#include "audit/flaws.h"
 #include "base/file.h"
 #include "cli/cli.h"
 #include "fleet/sources.h"
@@ -29,12 +28,12 @@ static int write_output(const char *path, char *owned) {
                                                             : fail("%s: %s", path, strerror(errno));
 }
 
-/* The table's name for it, or the query itself if only the hosts know it. */
+/* The flaw file's name for it, or the query itself if only the hosts know it. */
 static const char *resolve_flaw(const Fleet *fleet, const char *query) {
-    const Flaw *flaw = flaw_find(query);
+    const Flaw *flaw = knowledge_find(fleet->knowledge, query).flaw;
 
     FOREACH (group, &fleet->groups)
-        if (snapshot_find(&(*group)->snapshot, query))
+        if (assessment_reported(&(*group)->assessment, query))
             return query;
     return flaw ? flaw->name : NULL;
 }
@@ -68,8 +67,9 @@ static int answer(const Invocation *invocation, const Fleet *fleet, const Answer
 
 int verb_fleet(const Invocation *invocation) {
     const char *silent_after = invocation->options[OPTION_SILENT_AFTER];
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
     CLEANUP(answers_clear) Answers answers = {0};
-    CLEANUP(fleet_clear) Fleet fleet = {0};
+    CLEANUP(fleet_clear) Fleet fleet = {knowledge};
     int64_t silent_after_s = SILENT_AFTER_S;
     Error error;
 

@@ -32,10 +32,12 @@ static int run_hooks(const Invocation *invocation) {
 
 /* It runs as root, so it takes no request at all. */
 static int read_boot_files(const Invocation *invocation) {
+    AUTO_STRINGS Strings problems = {0}; /* the service reports them */
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge(invocation->options[OPTION_CONFIG], &problems);
     CLEANUP(boot_entry_clear) BootEntry entry;
     Json *document = json_new_document();
 
-    boot_entry_find(invocation->options[OPTION_ROOT], &entry);
+    boot_entry_find(knowledge, invocation->options[OPTION_ROOT], &entry);
     boot_entry_to_json(&entry, document);
     return answer(document);
 }
@@ -51,12 +53,13 @@ static int report_boot_change(const Invocation *invocation) {
 }
 
 static int link_metrics(const Invocation *invocation) {
-    AUTO_STRINGS Strings problems = {0};
+    AUTO_STRINGS Strings problems = {0}, flaw_problems = {0};
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge(invocation->options[OPTION_CONFIG], &flaw_problems);
     AUTO_CONFIG Config config;
     Error error;
 
     /* The service reports a bad configuration, and on a reload keeps the old one; so does the link. */
-    config_load(invocation->options[OPTION_CONFIG], &config, &problems);
+    config_load(invocation->options[OPTION_CONFIG], NULL, knowledge, &config, &problems);
     if (problems.count > 0 && !config.metrics_directory)
         return EXIT_SUCCESS;
     if (metrics_link(config.metrics_directory, MITAUDIT_STATE_DIR, METRICS_RECORD, &error) < 0)

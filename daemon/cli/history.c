@@ -25,7 +25,7 @@ int verb_history(const Invocation *invocation) {
     if (since && time_parse(since, &since_s, &error) < 0)
         return fail("--since: %s", error.text);
     view_load(invocation, NEED_STATE, &view, &error);
-    FOREACH (item, &view.auditor.state.history) {
+    FOREACH (item, &view.state.history) {
         if (item->time_s < since_s)
             continue;
         if (invocation->options[OPTION_JSON])

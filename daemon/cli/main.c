@@ -2,7 +2,6 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "audit/flaws.h"
 #include "base/ini.h"
 #include "build_config.h"
 #include "cli/cli.h"
@@ -101,6 +100,13 @@ static int read_options(int argc, char **argv, Invocation *invocation, Error *er
     return optind;
 }
 
+static bool names_a_flaw(const Invocation *invocation) {
+    AUTO_STRINGS Strings problems = {0}; /* the verb reports them */
+    AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge(invocation->options[OPTION_CONFIG], &problems);
+
+    return knowledge_find(knowledge, operand(invocation, 0)).flaw != NULL;
+}
+
 static const Verb *take_verb(Invocation *invocation, Error *error) {
     AUTO_TEXT Text names = {0};
     Error unknown;
@@ -116,7 +122,7 @@ static const Verb *take_verb(Invocation *invocation, Error *error) {
         if (verb->summary)
             text_add(&names, "%s%s", names.length > 0 ? " " : "", verb->name);
     }
-    if (!flaw_find(operand(invocation, 0)))
+    if (!names_a_flaw(invocation))
         ini_unknown(error->text[0] ? &unknown : error, "verb", operand(invocation, 0), names.data);
     return verbs;
 }

@@ -8,7 +8,7 @@ static void print_next_boot(const NextBoot *next, const char *sentence) {
         return;
     printf("Entry: %s (%s)\nKernel: %s\n", next->entry->title, next->entry->loader,
            or_else(next->entry->kernel, "its image does not tell"));
-    parameters_print(&next->parameters);
+    parameters_print(&next->predicted);
     diff_print(&next->diff);
 }
 
@@ -20,8 +20,7 @@ int verb_next_boot(const Invocation *invocation) {
     if (view_load(invocation, NEED_STATE | NEED_MACHINE, &view, &error) < 0)
         return fail("%s", error.text);
     view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
-    next_boot_predict(&view.auditor.state.snapshot, &view.auditor.state.boot_entry,
-                      &view.auditor.config.policy, &next);
+    next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy, &next);
 
     AUTO_FREE char *sentence = next_boot_sentence(&next);
     if (invocation->options[OPTION_JSON]) {

@@ -1,17 +1,18 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "output/explanation.h"
 
 static int explain(const Report *report, const Invocation *invocation) {
-    AUTO_JSON Json *explanation = NULL;
+    CLEANUP(explanation_clear) Explanation explanation = {0};
     Error error;
 
     if (explanation_make(report, operand(invocation, 0), &explanation, &error) < 0)
         return fail("%s", error.text);
     if (invocation->options[OPTION_JSON])
-        print_json(TAKE(explanation));
+        print_json(explanation_to_json(&explanation));
     else
-        explanation_print(explanation);
+        explanation_print(&explanation);
     return EXIT_SUCCESS;
 }
 
@@ -26,9 +27,9 @@ int verb_status(const Invocation *invocation) {
     if (view_load(invocation, NEED_STATE | NEED_BASELINES | NEED_MACHINE, &view, &error) < 0)
         return fail("%s", error.text);
     /* The boot files are large, and the service has usually read them already. */
-    if (!view.auditor.state.has_boot_entry && !operand(invocation, 0))
+    if (!view.state.has_boot_entry && !operand(invocation, 0))
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
-    auditor_report(&view.auditor, &report);
+    state_report(&view.state, &view.config, &view.baselines, &report);
 
     int status = EXIT_SUCCESS;
     if (operand(invocation, 0)) {

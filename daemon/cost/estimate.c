@@ -176,40 +176,41 @@ static void compare_page(const Estimator *estimator, const BaselineRun *run, Est
                                                  expm1(sum / (double)run->results.count)};
 }
 
-static const char *lack_of_basis(const Snapshot *snapshot, const Estimate *estimate, const Model *model) {
-    const Architecture architecture = snapshot->cpu.architecture;
+static const char *lack_of_basis(const Assessment *assessment, const Estimate *estimate, const Model *model) {
+    const Architecture architecture = assessment->snapshot.cpu.architecture;
     bool any_read = false;
 
-    FOREACH (vulnerability, &snapshot->vulnerabilities)
-        any_read |= vulnerability_verdict(vulnerability) != VERDICT_UNKNOWN;
+    FOREACH_REPORTED (flaw, assessment)
+        any_read |= flaw->verdict != VERDICT_UNKNOWN;
     if (!any_read)
         return "the kernel does not say which mitigations run";
     if (model->tests.count == 0)
         return "no baseline file could be read";
     if (architecture != ARCHITECTURE_X86 && !estimate->prices.site && estimate->prices.active != 0)
-        return snapshot->cpu.signature.stepping < 0
+        return assessment->snapshot.cpu.signature.stepping < 0
                    ? "published measurements exist for x86 only"
                    : "published measurements exist for x86 only; a site baseline would give a figure";
     return NULL;
 }
 
-static void list_not_included(Estimate *estimate, const Strings *others) {
+static void list_not_included(Estimate *estimate, const Assessment *assessment) {
     for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
         if (!(estimate->prices.active & MECHANISM_BIT(mechanism)) || estimate->prices.of[mechanism].included)
             continue;
         if (mechanism != MECHANISM_OTHER)
-            strings_add(&estimate->not_included, mechanisms[mechanism].name);
+            strings_add(&estimate->not_included, mechanism_names[mechanism]);
         else
-            FOREACH (flaw, others)
-                strings_add(&estimate->not_included, *flaw);
+            FOREACH_REPORTED (flaw, assessment) {
+                if (flaw->mechanisms & MECHANISM_BIT(MECHANISM_OTHER))
+                    strings_add(&estimate->not_included, flaw->name);
+            }
     }
 }
 
-void estimate_make(const Snapshot *snapshot, const Baselines *baselines, const Rounds *rounds,
+void estimate_make(const Assessment *assessment, const Baselines *baselines, const Rounds *rounds,
                    Estimate *ret) {
-    AUTO_STRINGS Strings others = {0};
-    CLEANUP(estimator_clear) Estimator estimator = {.active = mechanisms_active(snapshot, &others)};
-    const Setup setup = setup_of(snapshot);
+    CLEANUP(estimator_clear) Estimator estimator = {.active = assessment->mechanisms};
+    const Setup setup = setup_of(assessment);
 
     *ret = (Estimate){0};
     FOREACH_ROW (cost, ret->workloads)
@@ -219,19 +220,19 @@ void estimate_make(const Snapshot *snapshot, const Baselines *baselines, const R
     FOREACH_ROW (effect, ret->smt_off)
         *effect = NAN;
     ret->round_count = rounds_timings(rounds, &setup, &ret->timings);
-    ret->prices = prices_make(estimator.active, &snapshot->cpu, &ret->timings, baselines);
+    ret->prices = prices_make(estimator.active, &assessment->snapshot.cpu, &ret->timings, baselines);
     model_fit(baselines, NULL, &estimator.model);
-    ret->no_basis = lack_of_basis(snapshot, ret, &estimator.model);
+    ret->no_basis = lack_of_basis(assessment, ret, &estimator.model);
     if (ret->no_basis)
         FOREACH_ROW (price, ret->prices.of)
             *price = (Price){.cycles = NAN};
-    list_not_included(ret, &others);
+    list_not_included(ret, assessment);
     if (ret->no_basis)
         return;
 
     estimator.anchors = allocated(calloc(estimator.model.tests.count, sizeof(Anchor)));
     FOREACH (baseline, baselines)
-        if (baseline_is_for(baseline, &snapshot->cpu)) {
+        if (baseline_is_for(baseline, &assessment->snapshot.cpu)) {
             ret->baseline = ret->baseline ? ret->baseline : baseline;
             FOREACH (run, &baseline->runs)
                 anchor_run(&estimator, run);

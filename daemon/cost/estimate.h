@@ -42,4 +42,5 @@ void estimate_clear(Estimate *estimate);
 #define AUTO_ESTIMATE CLEANUP(estimate_clear)
 
 /* The result points into the baselines. */
-void estimate_make(const Snapshot *snapshot, const Baselines *baselines, const Rounds *rounds, Estimate *ret);
+void estimate_make(const Assessment *assessment, const Baselines *baselines, const Rounds *rounds,
+                   Estimate *ret);

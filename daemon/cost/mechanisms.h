@@ -1,47 +1,8 @@
-/* The techniques that cost time, and which of them a snapshot shows to be running. */
+/* What each mechanism is paid on, and its published price. */
 #pragma once
 
-#include "audit/snapshot.h"
+#include "assess/assessment.h"
 #include "cost/probes.h"
-
-typedef enum Mechanism {
-    MECHANISM_PTI,
-    MECHANISM_VERW,
-    MECHANISM_VERW_TSA,
-    MECHANISM_VERW_RFDS,
-    MECHANISM_VERW_ATTEMPTED,
-    MECHANISM_BHB_LOOP,
-    MECHANISM_RETPOLINES,
-    MECHANISM_RETPOLINES_AMD,
-    MECHANISM_LFENCE,
-    MECHANISM_EIBRS,
-    MECHANISM_IBRS,
-    MECHANISM_STUFFING,
-    MECHANISM_SAFE_RET,
-    MECHANISM_SSBD_SECCOMP,
-    MECHANISM_STIBP_SECCOMP,
-    MECHANISM_SMT_OFF,
-    MECHANISM_BARRIERS,
-    MECHANISM_RSB_FILL,
-    MECHANISM_IBPB_ON_REQUEST,
-    MECHANISM_SSBD_ON_REQUEST,
-    MECHANISM_RETURN_THUNK,
-    MECHANISM_ITS_THUNKS,
-    MECHANISM_BHI_DIS_S,
-    MECHANISM_IBPB_ALWAYS,
-    MECHANISM_IBPB_ENTRY,
-    MECHANISM_SSBD_ALWAYS,
-    MECHANISM_STIBP_ALWAYS,
-    MECHANISM_GDS,
-    MECHANISM_NO_AVX,
-    MECHANISM_SRBDS,
-    MECHANISM_GUESTS,
-    MECHANISM_OTHER,
-    MECHANISM_COUNT,
-} Mechanism;
-
-typedef uint64_t MechanismSet;
-#define MECHANISM_BIT(mechanism) ((MechanismSet)1 << (mechanism))
 
 typedef enum Role {
     ROLE_ENTRY,   /* a fixed charge on each kernel entry, in cycles */
@@ -61,7 +22,6 @@ typedef struct Range {
 } Range;
 
 typedef struct MechanismInfo {
-    const char *name;
     const char *title;
     const char *per; /* the event on which it is paid */
     Role role;
@@ -74,12 +34,5 @@ typedef struct MechanismInfo {
 
 extern const MechanismInfo mechanisms[MECHANISM_COUNT];
 
-/* If `others` is given, it receives the flaws whose technique counts as MECHANISM_OTHER. */
-MechanismSet mechanisms_active(const Snapshot *snapshot, Strings *others);
-
 /* Without those that cannot tell two measured states apart. */
 MechanismSet mechanisms_comparable(MechanismSet set);
-
-void mechanisms_names(MechanismSet set, Strings *ret);
-char *mechanisms_format(MechanismSet set, const char *separator);
-int mechanisms_parse(const char *names, MechanismSet *ret, Error *error);

@@ -6,8 +6,9 @@
 /* Half as much again as the probe's own tolerance, since each of two rounds may be off. */
 #define GATE_AGREEMENT 0.03
 
-Setup setup_of(const Snapshot *snapshot) {
-    Setup setup = {.mechanisms = mechanisms_comparable(mechanisms_active(snapshot, NULL))};
+Setup setup_of(const Assessment *assessment) {
+    const Snapshot *snapshot = &assessment->snapshot;
+    Setup setup = {.mechanisms = mechanisms_comparable(assessment->mechanisms)};
     AUTO_FREE char *parameters = parameters_join(&snapshot->parameters);
 
     STRING_SET(setup.kernel, snapshot->host.kernel);
@@ -48,10 +49,10 @@ static CoreRound *add_core(Round *round, Json *json) {
     return core;
 }
 
-int round_from_probe(Json *output, const Snapshot *snapshot, Round *ret, Error *error) {
+int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Error *error) {
     Json *context = json_get(output, "context"), *cores = json_get(output, "cores");
-    Round round = {.time_s = snapshot->time_s,
-                   .setup = setup_of(snapshot),
+    Round round = {.time_s = assessment->snapshot.time_s,
+                   .setup = setup_of(assessment),
                    .cpu_ms = fmax(json_get_number(output, "cpu_ms"), 0)};
 
     if (json_length(cores) == 0 || json_length(cores) > CORE_KIND_LIMIT || !context)

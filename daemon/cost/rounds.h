@@ -16,7 +16,7 @@ typedef struct Setup {
     MechanismSet mechanisms;
 } Setup;
 
-Setup setup_of(const Snapshot *snapshot);
+Setup setup_of(const Assessment *assessment);
 bool setup_equal(const Setup *a, const Setup *b);
 
 /* NaN where there is no figure. */
@@ -59,7 +59,7 @@ typedef struct Rounds {
 void rounds_clear(Rounds *rounds);
 
 /* From mitaudit-probe's output. */
-int round_from_probe(Json *output, const Snapshot *snapshot, Round *ret, Error *error);
+int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Error *error);
 bool round_is_conclusive(const Round *round);
 
 /* Records the attempt, and the round itself if it was conclusive. */

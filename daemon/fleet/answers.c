@@ -3,7 +3,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "audit/flaws.h"
 #include "base/clock.h"
 
 /* One host's share of a row. Sorting these and merging neighbours keeps the work at n log n. */
@@ -125,19 +124,16 @@ static Rows waiver_rows(const Fleet *fleet) {
 }
 
 static bool is_weaker(const Group *group, const Group *than, const char *flaw) {
-    const Vulnerability *own = snapshot_find(&group->snapshot, flaw),
-                        *other = snapshot_find(&than->snapshot, flaw);
-    const Circumstances circumstances = {true, than->snapshot.cpu.smt, group->snapshot.cpu.smt};
-    Status own_status, other_status;
+    const AssessedFlaw *own = assessment_reported(&group->assessment, flaw),
+                       *other = assessment_reported(&than->assessment, flaw);
+    const Circumstances circumstances = {true, than->assessment.snapshot.cpu.smt,
+                                         group->assessment.snapshot.cpu.smt};
 
-    if (!other || (own && streq(own->raw, other->raw)))
+    if (!other || (own && streq(own->line, other->line)))
         return false;
-    snapshot_known_status(&than->snapshot, other, &other_status);
-    if (own)
-        snapshot_known_status(&group->snapshot, own, &own_status);
     /* An older kernel that is silent about a flaw is no weaker than a newer one that leaves it open. */
-    return (own || other_status.verdict != VERDICT_VULNERABLE) &&
-           transition_kind(&other_status, own ? &own_status : NULL, &circumstances, NULL) == KIND_WEAKENED;
+    return (own || other->status.verdict != VERDICT_VULNERABLE) &&
+           transition_kind(&other->status, own ? &own->status : NULL, &circumstances, NULL) == KIND_WEAKENED;
 }
 
 /* Weaker than the most common state; or wide open where any peer is not. One host that was hardened on
@@ -169,7 +165,7 @@ static Rows weaker_rows(Fleet *fleet) {
         while (end < fleet->groups.count && groups[end]->cpu_key == groups[first]->cpu_key)
             end++;
         /* Hosts whose CPU is not known have no peers. */
-        if (end - first > 1 && groups[first]->snapshot.cpu.signature.vendor[0])
+        if (end - first > 1 && groups[first]->assessment.snapshot.cpu.signature.vendor[0])
             find_weaker(groups + first, end - first, &names, weak_in + first);
     }
     for (size_t i = 0; i < fleet->groups.count; i++) {
@@ -178,7 +174,7 @@ static Rows weaker_rows(Fleet *fleet) {
         FOREACH (host, &groups[i]->hosts)
             if (flaws)
                 vote(&votes, *host, flaws,
-                     (Row){groups[i]->cpu, groups[i]->snapshot.host.kernel, flaws,
+                     (Row){groups[i]->cpu, groups[i]->assessment.snapshot.host.kernel, flaws,
                            MAX(host_severity(*host), SEVERITY_WARNING)});
     }
     return count_votes(&votes);
@@ -267,34 +263,22 @@ Exposure group_exposure(const Group *group, const char *query) {
         [VERDICT_PARTIAL] = EXPOSURE_PARTLY_OPEN, [VERDICT_VULNERABLE] = EXPOSURE_OPEN,
         [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
     };
-    const Flaw *known = flaw_find(query);
-    const Vulnerability *vulnerability = snapshot_find(&group->snapshot, known ? known->name : query);
-    const char *part_name = flaw_part(query);
+    const Topic topic = assessment_find(&group->assessment, query);
+    const Standing standing = assessment_standing(&group->assessment, topic.flaw, topic.part);
 
-    if (vulnerability) {
-        Status status;
-        status_parse(vulnerability->name, vulnerability->raw, &status);
-        const Part *part = part_name ? status_part(&status, part_name) : NULL;
-        if (part)
-            return part->traits & TRAIT_GAP ? EXPOSURE_OPEN : EXPOSURE_SAFE;
-        return status_omits(&status, part_name) ? EXPOSURE_UNREPORTED : by_verdict[status.verdict];
-    }
-    if (known && known->has_no_file)
+    if (standing.reported || standing.verdict == VERDICT_NOT_AFFECTED)
+        return by_verdict[standing.verdict];
+    if (topic.flaw && topic.flaw->info && !topic.flaw->info->has_file)
         return EXPOSURE_UNKNOWN;
-    return known && flaw_likely_affects(known, &group->snapshot.cpu) ? EXPOSURE_LIKELY_UNREPORTED
-                                                                     : EXPOSURE_UNREPORTED;
+    return standing.affected == TRISTATE_YES ? EXPOSURE_LIKELY_UNREPORTED : EXPOSURE_UNREPORTED;
 }
 
 void fleet_flaws(const Fleet *fleet, Strings *ret) {
-    FOREACH (group, &fleet->groups) {
-        const Snapshot *snapshot = &(*group)->snapshot;
-        FOREACH (vulnerability, &snapshot->vulnerabilities)
-            if (ret->count < VULNERABILITY_LIMIT && !strings_contain(ret, vulnerability->name) &&
-                vulnerability_verdict(vulnerability) != VERDICT_NOT_AFFECTED)
-                strings_add(ret, vulnerability->name);
-        for (const Flaw *flaw = known_flaws; flaw < known_flaws + flaw_count; flaw++)
-            if (!snapshot_find(snapshot, flaw->name) && flaw_likely_affects(flaw, &snapshot->cpu))
+    FOREACH (group, &fleet->groups)
+        FOREACH (flaw, &(*group)->assessment.flaws)
+            if (ret->count < VULNERABILITY_LIMIT &&
+                (flaw_is_reported(flaw) ? flaw->verdict != VERDICT_NOT_AFFECTED
+                                        : flaw->affected == TRISTATE_YES))
                 strings_add_once(ret, flaw->name);
-    }
     strings_sort(ret);
 }

@@ -5,6 +5,7 @@
 #include <search.h>
 #include <sys/param.h>
 
+#include "assess/assess.h"
 #include "base/clock.h"
 
 #define HOST_LIST_LIMIT 1024 /* of alerts, findings or waivers for one host */
@@ -29,7 +30,7 @@ static void host_forget(FleetHost *host) {
 static void group_free(void *item) {
     Group *group = item;
 
-    snapshot_clear(&group->snapshot);
+    assessment_clear(&group->assessment);
     free(group->cpu);
     LIST_CLEAR(&group->hosts);
     free(group);
@@ -95,16 +96,15 @@ static uint64_t wording_key(Json *document) {
 }
 
 /* By meaning, and without the parts that only show whether KVM happens to be in use. */
-static uint64_t protection_key(const Snapshot *snapshot, const char *cpu_key) {
+static uint64_t protection_key(const Assessment *assessment, const char *cpu_key) {
     AUTO_TEXT Text text = {0};
 
-    text_add(&text, "%s|%s|%" PRId64, cpu_key, snapshot->host.kernel, snapshot->cpu.microcode);
-    FOREACH (vulnerability, &snapshot->vulnerabilities) {
-        Status status;
-        snapshot_known_status(snapshot, vulnerability, &status);
-        text_add(&text, "|%s", vulnerability->name);
-        for (const Part *part = status.parts; part < status.parts + status.part_count; part++)
-            if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, "SMT")))
+    text_add(&text, "%s|%s|%" PRId64, cpu_key, assessment->snapshot.host.kernel,
+             assessment->snapshot.cpu.microcode);
+    FOREACH_REPORTED (flaw, assessment) {
+        text_add(&text, "|%s:%d", flaw->name, flaw->verdict);
+        FOREACH (part, &flaw->status.parts)
+            if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, PART_SMT)))
                 text_add(&text, ",%s:%d:%u:%s", part->name, part->level, part->traits, part->technique);
     }
     return string_hash(text.data);
@@ -127,11 +127,12 @@ static int find_group(Fleet *fleet, Json *document, Group **ret, Error *error) {
                    *with_signature =
                        string_format("%s (%s)", cpu, signature_format(&snapshot.cpu.signature).text);
     const char *cpu_key = fleet_share(fleet, snapshot.cpu.signature.vendor[0] ? with_signature : cpu);
-    const uint64_t group_key = protection_key(&snapshot, cpu_key);
+    AUTO_ASSESSMENT Assessment assessment = assess(fleet->knowledge, &snapshot, NULL);
+    const uint64_t group_key = protection_key(&assessment, cpu_key);
     Group *group = tree_find(&group_key, &fleet->group_index, compare_keys);
     if (!group) {
         group = allocated(malloc(sizeof *group));
-        *group = (Group){group_key, TAKE(snapshot), TAKE(cpu), cpu_key};
+        *group = (Group){group_key, TAKE(assessment), TAKE(cpu), cpu_key};
         allocated(tsearch(group, &fleet->group_index, compare_keys));
         *LIST_ADD(&fleet->groups) = group;
     }
@@ -156,7 +157,9 @@ static void take_alerts(Fleet *fleet, FleetHost *host, Json *document) {
     if (alerts_from_json(json_get(document, "alerts"), &alerts, &ignored) < 0)
         *LIST_ADD(&alerts) = (Alert){.severity = SEVERITY_CRITICAL};
     FOREACH (alert, &alerts) {
-        AUTO_FREE char *names = alert_names(alert),
+        AUTO_STRINGS Strings flaws = {0};
+        alert_flaws(alert, &flaws);
+        AUTO_FREE char *names = strings_join(&flaws, ", "),
                        *update = update_name(alert->cause, alert->kernel, alert->cause_text);
         *LIST_ADD(&host->alerts) = (HostAlert){alert->severity, fleet_share(fleet, update),
                                                fleet_share(fleet, names), alert->time_s};
@@ -208,7 +211,7 @@ static bool is_clone_of(const FleetHost *host, const char *name, Json *document,
     const Cpu cpu = cpu_from_json(json_get(document, "cpu"));
 
     return !streq(host->name, name) && host->source != arrival->source &&
-           (!cpu_may_be_same(&cpu, &host->group->snapshot.cpu) ||
+           (!cpu_may_be_same(&cpu, &host->group->assessment.snapshot.cpu) ||
             llabs(arrival->time_us - host->time_us) < HOUR_S * USEC_PER_S);
 }
 

@@ -10,7 +10,7 @@ typedef LIST(const FleetHost *) HostList;
 /* Hosts with the same CPU, kernel, microcode and protection. */
 typedef struct Group {
     uint64_t key;
-    Snapshot snapshot; /* of its first host */
+    Assessment assessment; /* of its first host */
     char *cpu;
     const char *cpu_key; /* shared: name and signature */
     HostList hosts;      /* set by fleet_settle() */
@@ -54,6 +54,7 @@ struct FleetHost {
 };
 
 typedef struct Fleet {
+    const Knowledge *knowledge;
     LIST(FleetHost *) hosts;
     LIST(Group *) groups;
     Strings skipped;

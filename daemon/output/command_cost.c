@@ -9,7 +9,7 @@ static void list_not_included(const Estimate *estimate, Strings *names) {
     for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
         if (estimate->prices.active & MECHANISM_BIT(mechanism) &&
             (mechanisms[mechanism].role == ROLE_SANDBOX || mechanisms[mechanism].role == ROLE_SMT))
-            strings_add_once(names, mechanisms[mechanism].name);
+            strings_add_once(names, mechanism_names[mechanism]);
 }
 
 #define NOT_COUNTED "system calls other than reads and writes, which only root can count"

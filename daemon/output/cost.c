@@ -44,7 +44,7 @@ Json *estimate_to_json(const Estimate *estimate) {
         const Price *price = &estimate->prices.of[mechanism];
         if (!is_active(estimate, mechanism))
             continue;
-        Json *json = json_put_object(all, mechanisms[mechanism].name);
+        Json *json = json_put_object(all, mechanism_names[mechanism]);
         json_put_number(json, "cycles", price->cycles, 1);
         json_put_string(json, "per", mechanisms[mechanism].per);
         json_put_string(json, "origin", origin_names[price->origin]);
@@ -121,7 +121,7 @@ static void print_mechanisms(const Estimate *estimate) {
         const double share = estimate->desktop_share[mechanism];
         if (!is_active(estimate, mechanism))
             continue;
-        table_add(&table, COLOUR_NONE, "%s", mechanisms[mechanism].name);
+        table_add(&table, COLOUR_NONE, "%s", mechanism_names[mechanism]);
         table_add(&table, COLOUR_DIM, "%s", mechanisms[mechanism].title);
         add_cycles(&table, price->cycles, "");
         table_add(&table, COLOUR_NONE, "%s", isnan(price->cycles) ? "" : mechanisms[mechanism].per);

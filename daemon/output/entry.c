@@ -72,18 +72,18 @@ int entry_priority(const Entry *entry) {
 Entry entry_for_status(const Report *report) {
     static const char *const fields[VERDICT_COUNT] = {"NOT_AFFECTED", "MITIGATED", "PARTIAL", "VULNERABLE",
                                                       "UNKNOWN"};
-    const Snapshot *snapshot = report->snapshot;
-    AUTO_FREE char *sentence = status_sentence(snapshot, &report->findings);
+    const Snapshot *snapshot = &report->assessment->snapshot;
+    AUTO_FREE char *sentence = status_sentence(report->assessment, &report->findings);
     const size_t open = report->alerts->count;
     Entry entry = entry_from_sentence(
         EVENT_STATUS, LOG_INFO,
         open > 0 ? string_format("%s %zu open alert%s.", sentence, open, plural(open)) : TAKE(sentence));
     Text names[VERDICT_COUNT] = {0};
 
-    FOREACH (vulnerability, &snapshot->vulnerabilities) {
-        Text *list = &names[vulnerability_verdict(vulnerability)];
+    FOREACH_REPORTED (flaw, report->assessment) {
+        Text *list = &names[flaw->verdict];
         text_separate(list, " ");
-        text_add(list, "%s", vulnerability->name);
+        text_add(list, "%s", flaw->name);
     }
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         add_owned(&entry, fields[verdict], text_take(&names[verdict]));

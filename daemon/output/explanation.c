@@ -1,167 +1,203 @@
-/* One flaw in plain words: what it allows, what the kernel's line means here, and what would fix it. */
+#include "output/explanation.h"
+
 #include <stdio.h>
 
-#include "audit/flaws.h"
-#include "output/report.h"
+#include "assess/assessment_json.h"
 #include "output/terminal.h"
 
-static const struct {
-    const char *part;
-    const char *open;
-} gaps[] = {
-    {"SMT", "A program on one thread of a core can still watch the other thread."},
-    {"BHI", "Branch history injection is still possible."},
-    {"PBRSB-eIBRS", "A guest can still steer one return after leaving the virtual machine."},
-    {"VMX", "The cache is not flushed before a guest runs."},
-    {"swapgs", "The barriers on kernel entry are off."},
-    {"eBPF", "Any user may load eBPF programs, which gives a way round the protection."},
-    {"module", "A loaded module was built without retpolines."},
-};
+#define NOTHING_NEEDED "nothing is needed."
 
-static void add_gap(Text *text, const Part *part) {
-    FOREACH_ROW (gap, gaps)
-        if (streq(gap->part, part->name)) {
-            text_add(text, " %s", gap->open);
-            return;
-        }
-    text_add(text, " The part '%s' is open.", part->name);
+void explanation_clear(Explanation *explanation) {
+    free(explanation->effect);
+    free(explanation->meaning);
+    free(explanation->fix);
 }
 
-static char *meaning_of_line(const Snapshot *snapshot, const Vulnerability *vulnerability) {
-    Text text = {0};
-    Status status;
+static void add_gap(Text *text, const Knowledge *knowledge, const Flaw *flaw, const char *name) {
+    const PartInfo *part = knowledge_part(knowledge, flaw, name);
 
-    status_parse(vulnerability->name, vulnerability->raw, &status);
-    if (!status.understood)
-        return string_format("Nothing is known: %s.",
-                             or_else(vulnerability->problem, "the line is not understood"));
-    if (status.verdict == VERDICT_NOT_AFFECTED)
-        return string_copy("The kernel knows of no such flaw in this CPU.");
-    if (status.verdict == VERDICT_UNKNOWN)
-        return string_copy("The kernel itself cannot tell.");
+    text_separate(text, " ");
+    if (part && part->when_open)
+        text_add(text, "%s", part->when_open);
+    else
+        text_add(text, "The part '%s' is open.", name);
+}
 
-    snapshot_known_status(snapshot, vulnerability, &status);
-    const Part *main_part = &status.parts[0];
-    if (main_part->level == LEVEL_HIDDEN)
-        text_add(&text, "No virtual machine runs just now, so nothing can use the flaw.");
-    else if (main_part->traits & TRAIT_PARTIAL)
-        text_add(&text,
+static void add_main_part(Text *text, const Status *status) {
+    const Part *part = status_main(status);
+
+    if (part->level == LEVEL_HIDDEN)
+        text_add(text, "No virtual machine runs just now, so nothing can use the flaw.");
+    else if (part->traits & TRAIT_PARTIAL)
+        text_add(text,
                  "The kernel protects itself with %s, and that is paid for; programs are still exposed to "
                  "each other.",
-                 main_part->technique);
-    else if (status.verdict == VERDICT_VULNERABLE)
-        text_add(&text, "%s",
-                 main_part->level == LEVEL_OFF ? "Nothing protects against it."
-                                               : "What the kernel does is not enough.");
+                 part->technique);
+    else if (status->verdict == VERDICT_VULNERABLE)
+        text_add(text, "%s",
+                 part->level == LEVEL_OFF ? "Nothing protects against it."
+                                          : "What the kernel does is not enough.");
     else
-        text_add(&text, "The kernel protects against it%s%s.", main_part->technique[0] ? " with " : "",
-                 main_part->technique);
-    if (status.no_microcode)
+        text_add(text, "The kernel protects against it%s%s.", part->technique[0] ? " with " : "",
+                 part->technique);
+}
+
+static char *meaning_of_line(const Knowledge *knowledge, const AssessedFlaw *flaw) {
+    const Status *status = &flaw->status;
+    Text text = {0};
+
+    if (!flaw->readable)
+        return string_format("Nothing is known: %s.", or_else(flaw->problem, "the line is not understood"));
+    if (flaw->verdict == VERDICT_NOT_AFFECTED)
+        return string_copy("The kernel knows of no such flaw in this CPU.");
+    if (flaw->verdict == VERDICT_UNKNOWN)
+        return string_copy("The kernel itself cannot tell.");
+    add_main_part(&text, status);
+    if (status->no_microcode && status->verdict != VERDICT_MITIGATED)
         text_add(&text, " The CPU lacks the microcode for it.");
-    for (size_t i = 1; i < status.part_count; i++)
-        if (status.parts[i].traits & TRAIT_GAP)
-            add_gap(&text, &status.parts[i]);
+    FOREACH (part, &status->parts)
+        if (part != status_main(status) && part_is_gap(part))
+            add_gap(&text, knowledge, flaw->info, part->name);
     return text_take(&text);
 }
 
-static char *meaning_of_silence(const Flaw *flaw, const Finding *finding) {
-    if (flaw->has_no_file)
+static char *meaning_of_silence(const AssessedFlaw *flaw) {
+    static const char *const endings[] = {
+        [TRISTATE_UNKNOWN] = "so it says nothing either way",
+        [TRISTATE_NO] = "but this CPU is not among those that have it",
+        [TRISTATE_YES] = "and this CPU model is likely affected",
+    };
+
+    if (!flaw->info->has_file && flaw->affected != TRISTATE_NO)
         return string_copy("No kernel has a status file for this flaw, so mitaudit cannot tell whether this "
                            "machine is affected or protected.");
-    return string_format("This kernel does not know the flaw%s.",
-                         finding ? ", and this CPU model is likely affected"
-                                 : ", so it says nothing either way");
+    return string_format("This kernel does not know the flaw, %s.", endings[flaw->affected]);
 }
 
-static char *fix_for(const Report *report, const Flaw *flaw, const Vulnerability *vulnerability,
-                     const Finding *finding) {
-    const Verdict verdict = vulnerability ? vulnerability_verdict(vulnerability) : VERDICT_UNKNOWN;
-    const bool in_guest = report->snapshot->cpu.hypervisor;
+static char *fix_for(const Explanation *explanation, bool in_guest) {
+    const Finding *finding = explanation->finding;
+    const Flaw *info = explanation->flaw->info;
+    const bool reported = flaw_is_reported(explanation->flaw);
 
-    if (finding && flaw && !in_guest &&
-        (finding->remedy == REMEDY_MICROCODE || finding->remedy == REMEDY_KERNEL ||
-         strstr(flaw->fix, "=force")) &&
-        finding->kind != FINDING_PARAMETER)
-        return string_format("%s. In general: %s.", finding->action, flaw->fix);
+    if (finding && info && !in_guest && finding->kind != FINDING_PARAMETER &&
+        (finding->remedy == REMEDY_MICROCODE || finding->remedy == REMEDY_KERNEL || info->has_workaround))
+        return string_format("%s. In general: %s.", finding->action, info->fix);
     if (finding)
         return string_format("%s.", finding->action);
-    if (verdict == VERDICT_NOT_AFFECTED || verdict == VERDICT_MITIGATED)
-        return string_copy("nothing is needed.");
-    if (vulnerability && in_guest && verdict == VERDICT_UNKNOWN)
+    if (explanation->verdict == VERDICT_NOT_AFFECTED || explanation->verdict == VERDICT_MITIGATED)
+        return string_copy(NOTHING_NEEDED);
+    if (reported && in_guest && explanation->verdict == VERDICT_UNKNOWN)
         return string_copy("nothing inside this guest; it depends on the hypervisor.");
-    if (!flaw)
+    if (!info)
         return string_copy("not known to mitaudit; see the kernel's hw-vuln documentation.");
     return string_format(
-        "%s%s.",
-        vulnerability || flaw->has_no_file ? "" : "a newer kernel would tell. In general: ", flaw->fix);
+        "%s%s.", reported || !info->has_file ? "" : "a newer kernel would tell. In general: ", info->fix);
 }
 
-int explanation_make(const Report *report, const char *query, Json **ret, Error *error) {
-    const Flaw *flaw = snapshot_find(report->snapshot, query) ? flaw_by_name(query) : flaw_find(query);
-    const char *name = flaw ? flaw->name : query;
-    const Vulnerability *vulnerability = snapshot_find(report->snapshot, name);
-    const Finding *finding = findings_find(&report->findings, name);
+/* Where the part stands otherwise than the rest of its line, what was said of the line does not hold. */
+static void speak_of_part(Explanation *explanation, const Standing *standing) {
+    const char *name = explanation->part->heading.name;
+    const Part *part = status_part(&explanation->flaw->status, name);
+    const char *rest =
+        explanation->flaw->verdict == VERDICT_VULNERABLE || explanation->flaw->verdict == VERDICT_PARTIAL
+            ? " Other parts of the line are open."
+            : "";
 
-    if (!flaw && !vulnerability)
+    if (standing->verdict == VERDICT_NOT_AFFECTED)
+        string_replace(
+            &explanation->meaning,
+            string_format("This CPU does not have %s, the part that you asked about.%s", name, rest));
+    else if (standing->verdict == VERDICT_MITIGATED)
+        string_replace(&explanation->meaning,
+                       string_format("The kernel protects against %s, the part that you asked about%s%s.%s",
+                                     name, part->technique[0] ? ", with " : "", part->technique, rest));
+    else if (!standing->reported)
+        string_replace(&explanation->meaning,
+                       string_format("The line does not mention %s, the part that you asked about: the "
+                                     "kernel is too old to know it, or does not report it for this CPU.",
+                                     name));
+    else
+        return;
+    explanation->finding = NULL;
+    string_replace(
+        &explanation->fix,
+        string_copy(standing->verdict == VERDICT_UNKNOWN ? "a newer kernel would tell." : NOTHING_NEEDED));
+}
+
+int explanation_make(const Report *report, const char *query, Explanation *ret, Error *error) {
+    const Assessment *assessment = report->assessment;
+    const Topic topic = assessment_find(assessment, query);
+    const AssessedFlaw *flaw = topic.flaw;
+
+    if (!flaw)
         return error_set(error, ENOENT,
                          "unknown flaw '%.80s': neither this kernel nor mitaudit's table knows it", query);
 
-    AUTO_FREE char *meaning =
-        vulnerability ? meaning_of_line(report->snapshot, vulnerability) : meaning_of_silence(flaw, finding);
-    AUTO_FREE char *effect =
-        flaw ? string_format("It lets someone %s.", flaw->effect)
-             : string_copy("mitaudit's table does not know this flaw; only the kernel's line tells of it.");
-    AUTO_FREE char *fix = fix_for(report, flaw, vulnerability, finding);
-    Json *json = json_new_document();
-    Status status;
-
-    status_parse(name, vulnerability ? vulnerability->raw : NULL, &status);
-    if (status_omits(&status, flaw_part(query))) {
-        string_replace(&meaning,
-                       string_format("The line does not mention %s, the part that you asked about: the "
-                                     "kernel is too old to know it, or does not report it for this CPU.",
-                                     flaw_part(query)));
-        string_replace(&fix, string_copy("a newer kernel would tell."));
-        status.verdict = VERDICT_UNKNOWN;
-    }
-
-    json_put_string(json, "name", name);
-    json_put_string(json, "title", flaw ? flaw->title : NULL);
-    flaw_cves_to_json(flaw, json_put_array(json, "cves"));
-    json_put_string(json, "verdict", verdict_names[status.verdict]);
-    json_put_string(json, "raw", vulnerability ? vulnerability->raw : NULL);
-    json_put_string(json, "effect", effect);
-    json_put_string(json, "meaning", meaning);
-    json_put_string(json, "problem", finding ? finding->problem : NULL);
-    json_put_string(json, "remedy", finding ? remedy_names[finding->remedy] : NULL);
-    json_put_bool(json, "waived", finding && finding->waived);
-    json_put_string(json, "fix", fix);
-    *ret = json;
+    const Standing standing = assessment_standing(assessment, flaw, topic.part);
+    *ret = (Explanation){
+        flaw,
+        topic.part,
+        standing.verdict,
+        findings_find(&report->findings, flaw->name),
+        .effect = flaw->info
+                      ? string_format("It lets someone %s.", flaw->info->effect)
+                      : string_copy(
+                            "mitaudit's table does not know this flaw; only the kernel's line tells of it."),
+        .meaning =
+            flaw_is_reported(flaw) ? meaning_of_line(assessment->knowledge, flaw) : meaning_of_silence(flaw),
+    };
+    ret->fix = fix_for(ret, assessment->snapshot.cpu.hypervisor);
+    if (topic.part && flaw->readable && flaw->verdict != VERDICT_NOT_AFFECTED)
+        speak_of_part(ret, &standing);
     return 0;
 }
 
-void explanation_print(Json *explanation) {
-    static const char *const rows[][2] = {
-        {"effect", "Flaw"},     {"raw", "Kernel"},      {"verdict", "Verdict"},
-        {"meaning", "Meaning"}, {"problem", "Finding"}, {"fix", "Fix"},
-    };
-    AUTO_STRINGS Strings names = {0};
+Json *explanation_to_json(const Explanation *explanation) {
+    const AssessedFlaw *flaw = explanation->flaw;
+    const Finding *finding = explanation->finding;
+    Json *json = json_new_document();
+
+    json_put_string(json, "name", flaw->name);
+    json_put_string(json, "part", explanation->part ? explanation->part->heading.name : NULL);
+    json_put_string(json, "title", flaw->info ? flaw->info->title : NULL);
+    flaw_cves_to_json(flaw->info, json);
+    json_put_string(json, "verdict", verdict_names[explanation->verdict]);
+    json_put_string(json, "raw", flaw->line);
+    json_put_string(json, "effect", explanation->effect);
+    json_put_string(json, "meaning", explanation->meaning);
+    json_put_string(json, "problem", finding ? finding->problem : NULL);
+    json_put_string(json, "remedy", finding ? remedy_names[finding->remedy] : NULL);
+    json_put_bool(json, "waived", finding && finding->waived);
+    json_put_string(json, "fix", explanation->fix);
+    return json;
+}
+
+static void add_row(Table *table, const char *label, const char *value, const char *suffix) {
+    if (is_empty(value))
+        return;
+    table_add(table, COLOUR_DIM, "%s", label);
+    table_add(table, COLOUR_NONE, "%s%s", value, suffix);
+}
+
+void explanation_print(const Explanation *explanation) {
+    const AssessedFlaw *flaw = explanation->flaw;
+    const Finding *finding = explanation->finding;
+    AUTO_STRINGS Strings cves = {0};
     Table table = {"ll"};
 
-    if (json_get_string(explanation, "title"))
-        strings_add(&names, json_get_string(explanation, "title"));
-    json_get_strings(explanation, "cves", &names);
-
-    AUTO_FREE char *joined = strings_join(&names, ", ");
-    print_coloured(COLOUR_BOLD, json_get_string(explanation, "name"));
-    printf("%s%s\n\n", joined[0] ? ": " : "", joined);
-    FOREACH_ROW (row, rows) {
-        const char *value = json_get_string(explanation, (*row)[0]);
-        if (!value)
-            continue;
-        table_add(&table, COLOUR_DIM, "%s", (*row)[1]);
-        table_add(&table, COLOUR_NONE, "%s%s", value,
-                  streq((*row)[0], "problem") && json_get_bool(explanation, "waived") ? " (waived)" : "");
-    }
+    flaw_cves(flaw->info, &cves);
+    print_coloured(COLOUR_BOLD, flaw->name);
+    if (flaw->info)
+        printf(": %s", flaw->info->title);
+    FOREACH (cve, &cves)
+        printf(", %s", *cve);
+    printf("\n\n");
+    add_row(&table, "Flaw", explanation->effect, "");
+    add_row(&table, "Kernel", flaw->line, "");
+    add_row(&table, "Verdict", verdict_names[explanation->verdict], "");
+    add_row(&table, "Meaning", explanation->meaning, "");
+    add_row(&table, "Finding", finding ? finding->problem : NULL,
+            finding && finding->waived ? " (waived)" : "");
+    add_row(&table, "Fix", explanation->fix, "");
     table_flush(&table);
 }

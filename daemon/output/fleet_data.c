@@ -36,7 +36,7 @@ static void put_groups(Json *document, const Fleet *fleet) {
     Json *groups = json_put_array(document, "groups");
 
     FOREACH (each, &fleet->groups) {
-        const Snapshot *snapshot = &(*each)->snapshot;
+        const Snapshot *snapshot = &(*each)->assessment.snapshot;
         Json *json = json_append_object(groups);
         json_put_string(json, "cpu", (*each)->cpu);
         json_put_string(json, "signature", signature_format(&snapshot->cpu.signature).text);
@@ -44,9 +44,8 @@ static void put_groups(Json *document, const Fleet *fleet) {
         json_put_string(json, "microcode", microcode_format(snapshot->cpu.microcode).text);
 
         Json *verdicts = json_put_object(json, "verdicts");
-        FOREACH (vulnerability, &snapshot->vulnerabilities)
-            json_put_string(verdicts, vulnerability->name,
-                            verdict_names[vulnerability_verdict(vulnerability)]);
+        FOREACH_REPORTED (vulnerability, &(*each)->assessment)
+            json_put_string(verdicts, vulnerability->name, verdict_names[vulnerability->verdict]);
         put_hosts(json, &(*each)->hosts);
     }
 }
@@ -126,7 +125,7 @@ static char *waived_flaws(const FleetHost *host) {
 }
 
 static void add_host(Text *csv, const FleetHost *host, const Answers *answers, const char *verdicts) {
-    const Snapshot *snapshot = &host->group->snapshot;
+    const Snapshot *snapshot = &host->group->assessment.snapshot;
     const double figures[] = {host->desktop.slowdown.mid, host->desktop.slowdown.low,
                               host->desktop.slowdown.high};
 
@@ -164,9 +163,13 @@ char *fleet_to_csv(const Fleet *fleet, const Answers *answers) {
     FOREACH (group, &fleet->groups) {
         AUTO_TEXT Text verdicts = {0};
         FOREACH (flaw, &flaws) {
-            const Vulnerability *vulnerability = snapshot_find(&(*group)->snapshot, *flaw);
+            const Assessment *assessment = &(*group)->assessment;
+            const Standing standing =
+                assessment_standing(assessment, assessment_flaw(assessment, *flaw), NULL);
             text_add(&verdicts, ",%s",
-                     vulnerability ? verdict_names[vulnerability_verdict(vulnerability)] : "unreported");
+                     standing.reported || standing.verdict != VERDICT_UNKNOWN
+                         ? verdict_names[standing.verdict]
+                         : "unreported");
         }
         text_add(&verdicts, "\r\n");
         FOREACH (host, &(*group)->hosts)

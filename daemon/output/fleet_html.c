@@ -138,10 +138,10 @@ static void add_waivers(Text *page, const Rows *waivers) {
 }
 
 static const Symbol *symbol_for(const Group *group, const char *flaw) {
-    const Vulnerability *vulnerability = snapshot_find(&group->snapshot, flaw);
+    const AssessedFlaw *vulnerability = assessment_reported(&group->assessment, flaw);
 
     if (vulnerability)
-        return &symbols[vulnerability_verdict(vulnerability)];
+        return &symbols[vulnerability->verdict];
     return &symbols[group_exposure(group, flaw) == EXPOSURE_LIKELY_UNREPORTED ? SYMBOL_LIKELY
                                                                               : SYMBOL_UNREPORTED];
 }
@@ -165,8 +165,8 @@ static void add_grid(Text *page, const Fleet *fleet) {
         const Group *group = fleet->groups.items[i];
         text_add(page, "<tr>");
         add_cell(page, group->cpu);
-        add_cell(page, group->snapshot.host.kernel);
-        add_cell(page, microcode_format(group->snapshot.cpu.microcode).text);
+        add_cell(page, group->assessment.snapshot.host.kernel);
+        add_cell(page, microcode_format(group->assessment.snapshot.cpu.microcode).text);
         text_add(page, "<td class=\"n\">%zu</td>", group->hosts.count);
         FOREACH (flaw, &flaws) {
             const Symbol *symbol = symbol_for(group, *flaw);
@@ -214,7 +214,7 @@ static void add_host(Text *page, const FleetHost *host, const Answers *answers) 
     add_escaped(page, "<tr><td>", host->name, "</td>");
     add_badge(page, host_state(host));
     add_cell(page, host->group->cpu);
-    add_cell(page, host->group->snapshot.host.kernel);
+    add_cell(page, host->group->assessment.snapshot.host.kernel);
     add_cell(page, flaws);
     text_add(page, "<td class=\"whole\">%s%s</td></tr>\n", date_format(host->time_us / USEC_PER_S).text,
              host_is_silent(host, answers) ? " <b>silent</b>" : "");

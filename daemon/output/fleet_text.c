@@ -1,7 +1,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "audit/flaws.h"
 #include "base/clock.h"
 #include "output/fleet.h"
 #include "output/sentences.h"
@@ -99,14 +98,14 @@ static void print_groups(const Fleet *fleet) {
     FOREACH (each, &fleet->groups) {
         const Group *group = *each;
         AUTO_STRINGS Strings open = {0};
-        FOREACH (vulnerability, &group->snapshot.vulnerabilities)
-            if (vulnerability_verdict(vulnerability) == VERDICT_VULNERABLE)
+        FOREACH_REPORTED (vulnerability, &group->assessment)
+            if (vulnerability->verdict == VERDICT_VULNERABLE)
                 strings_add(&open, vulnerability->name);
 
         AUTO_FREE char *names = strings_join(&open, ", ");
         table_add(&table, COLOUR_NONE, "%s", group->cpu);
-        table_add(&table, COLOUR_NONE, "%s", group->snapshot.host.kernel);
-        table_add(&table, COLOUR_NONE, "%s", microcode_format(group->snapshot.cpu.microcode).text);
+        table_add(&table, COLOUR_NONE, "%s", group->assessment.snapshot.host.kernel);
+        table_add(&table, COLOUR_NONE, "%s", microcode_format(group->assessment.snapshot.cpu.microcode).text);
         table_add(&table, COLOUR_NONE, "%zu", group->hosts.count);
         table_add(&table, COLOUR_NONE, "%s", names);
     }
@@ -143,7 +142,8 @@ void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query) {
         [EXPOSURE_SAFE] = "Protected or not affected",
     };
 
-    printf("%s%s%s on %zu host%s\n", or_empty(flaw_part(query)), flaw_part(query) ? " in " : "", flaw,
+    const PartInfo *part = streq(flaw, query) ? NULL : knowledge_find(fleet->knowledge, query).part;
+    printf("%s%s%s on %zu host%s\n", part ? part->heading.name : "", part ? " in " : "", flaw,
            fleet->hosts.count, plural(fleet->hosts.count));
     for (Exposure exposure = 0; exposure < EXPOSURE_COUNT; exposure++) {
         Table table = {"llll"};
@@ -152,13 +152,13 @@ void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query) {
         FOREACH (group, &fleet->groups) {
             if (group_exposure(*group, query) != exposure)
                 continue;
-            const Vulnerability *vulnerability = snapshot_find(&(*group)->snapshot, flaw);
+            const AssessedFlaw *vulnerability = assessment_reported(&(*group)->assessment, flaw);
             count += (*group)->hosts.count;
             for (size_t i = 0; exposure != EXPOSURE_SAFE && i < (*group)->hosts.count; i++) {
                 table_add(&table, COLOUR_NONE, "%s", (*group)->hosts.items[i]->name);
                 table_add(&table, COLOUR_NONE, "%s", (*group)->cpu);
-                table_add(&table, COLOUR_NONE, "%s", (*group)->snapshot.host.kernel);
-                table_add(&table, COLOUR_NONE, "%s", vulnerability ? or_empty(vulnerability->raw) : "");
+                table_add(&table, COLOUR_NONE, "%s", (*group)->assessment.snapshot.host.kernel);
+                table_add(&table, COLOUR_NONE, "%s", vulnerability ? or_empty(vulnerability->line) : "");
             }
         }
         if (count > 0)

@@ -46,17 +46,14 @@ static void single(Text *text, const char *name, const char *help, double value,
     sample(&family, value, labels);
 }
 
-static void add_verdicts(Text *text, const Snapshot *snapshot) {
+static void add_verdicts(Text *text, const Assessment *assessment) {
     AUTO_FAMILY Family family =
         begin(text, "vulnerability_info", "The verdict on each flaw that the kernel reports.");
 
-    FOREACH (vulnerability, &snapshot->vulnerabilities) {
-        Status status;
-        status_parse(vulnerability->name, vulnerability->raw, &status);
+    FOREACH_REPORTED (flaw, assessment)
         sample(&family, 1,
-               LABELS("codename", vulnerability->name, "verdict", verdict_names[status.verdict], "technique",
-                      status.parts[0].technique));
-    }
+               LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict], "technique",
+                      flaw_technique(flaw)));
 }
 
 static void add_alerts(Text *text, const Alerts *alerts) {
@@ -140,7 +137,7 @@ static void add_cost(Text *text, const Report *report) {
 }
 
 char *report_to_metrics(const Report *report) {
-    const Snapshot *snapshot = report->snapshot;
+    const Snapshot *snapshot = &report->assessment->snapshot;
     AUTO_FREE char *cpu = cpu_short_name(&snapshot->cpu);
     const ShortText microcode = microcode_format(snapshot->cpu.microcode);
     Text text = {0};
@@ -148,7 +145,7 @@ char *report_to_metrics(const Report *report) {
     single(&text, "info", "The version of mitaudit, and what it audits.", 1,
            LABELS("version", MITAUDIT_VERSION, "kernel", snapshot->host.kernel, "cpu", cpu, "microcode",
                   microcode.text));
-    add_verdicts(&text, snapshot);
+    add_verdicts(&text, report->assessment);
     add_alerts(&text, report->alerts);
     add_policy(&text, &report->findings);
     add_next_boot(&text, &report->next_boot);

@@ -1,23 +1,9 @@
 #include "output/report.h"
 
+#include "assess/assessment_json.h"
 #include "base/clock.h"
 #include "build_config.h"
 #include "output/cost.h"
-
-void report_clear(Report *report) {
-    findings_clear(&report->findings);
-    strings_clear(&report->expiry_notes);
-    estimate_clear(&report->estimate);
-    next_boot_clear(&report->next_boot);
-}
-
-void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
-                     const BootEntry *boot_entry) {
-    policy_findings(report->policy, report->snapshot, &report->findings);
-    policy_expiry_notes(report->policy, report->snapshot, &report->expiry_notes);
-    estimate_make(report->snapshot, baselines, rounds, &report->estimate);
-    next_boot_predict(report->snapshot, boot_entry, report->policy, &report->next_boot);
-}
 
 void findings_to_json(const Findings *findings, Json *array) {
     FOREACH (finding, findings) {
@@ -49,12 +35,12 @@ Json *report_to_json(const Report *report) {
     AUTO_STRINGS Strings active = {0};
 
     json_put_string(document, "version", MITAUDIT_VERSION);
-    snapshot_to_json(report->snapshot, document);
+    assessment_to_json(report->assessment, document);
     mechanisms_names(report->estimate.prices.active, &active);
     json_put_strings(document, "mechanisms", &active);
     alerts_to_json(report->alerts, json_put_array(document, "alerts"));
     findings_to_json(&report->findings, json_put_array(document, "findings"));
-    waivers_to_json(report->policy, &report->snapshot->cpu, json_put_array(document, "waivers"));
+    waivers_to_json(report->policy, &report->assessment->snapshot.cpu, json_put_array(document, "waivers"));
     estimate_summary_to_json(&report->estimate, json_put_object(document, "cost"));
     next_boot_to_json(&report->next_boot, json_put_object(document, "next_boot"));
     return document;

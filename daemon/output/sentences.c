@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#define LEAD_WEAKENED "Protection weakened: "
+#define LEAD_EXPOSED "The kernel now reports a gap: "
+
 static double rounded_percent(double fraction, double (*round_with)(double)) {
     const double percent = fraction * 100, step = fabs(percent) >= 100 ? 10 : fabs(percent) >= 30 ? 5 : 1;
 
@@ -37,19 +40,20 @@ ShortText range_format(Range range) {
     return result;
 }
 
-char *status_sentence(const Snapshot *snapshot, const Findings *findings) {
+char *status_sentence(const Assessment *assessment, const Findings *findings) {
+    const Snapshot *snapshot = &assessment->snapshot;
     AUTO_FREE char *cpu = cpu_short_name(&snapshot->cpu);
     AUTO_TEXT Text counts = {0}, open = {0};
     size_t tally[VERDICT_COUNT] = {0}, unreported = 0;
 
-    FOREACH (vulnerability, &snapshot->vulnerabilities) {
-        const Verdict verdict = vulnerability_verdict(vulnerability);
-        const Finding *finding = findings_find(findings, vulnerability->name);
+    FOREACH_REPORTED (flaw, assessment) {
+        const Verdict verdict = flaw->verdict;
+        const Finding *finding = findings_find(findings, flaw->name);
         tally[verdict]++;
         if (verdict != VERDICT_VULNERABLE)
             continue;
         text_separate(&open, ", ");
-        text_add(&open, "%s%s", vulnerability->name,
+        text_add(&open, "%s%s", flaw->name,
                  finding && finding->kind == FINDING_MICROCODE ? ": no microcode" : "");
     }
     for (Verdict verdict = VERDICT_MITIGATED; verdict < VERDICT_COUNT; verdict++) {
@@ -72,50 +76,39 @@ char *status_sentence(const Snapshot *snapshot, const Findings *findings) {
                          cpu, counts.data);
 }
 
-static char *describe_change(const Change *change) {
-    static const struct {
-        const char *part;
-        const char *lost;
-    } losses[] = {
-        {"SMT", "now open between sibling threads"}, {"STIBP", "now open between sibling threads"},
-        {"eBPF", "now open to unprivileged eBPF"},   {"module", "now open through a kernel module"},
-        {"VMX", "now less protected from guests"},
+char *change_description(const Change *change) {
+    static const char *const states[VERDICT_COUNT] = {
+        [VERDICT_NOT_AFFECTED] = "not affected", [VERDICT_MITIGATED] = "mitigated",
+        [VERDICT_PARTIAL] = "partly open",       [VERDICT_VULNERABLE] = "vulnerable",
+        [VERDICT_UNKNOWN] = "unknown",
     };
-    Status before, after;
+    static const char *const degrees[KIND_COUNT] = {
+        [KIND_REWORDED] = "worded differently",   [KIND_METHOD] = "handled differently",
+        [KIND_STRENGTHENED] = "better protected", [KIND_EXPOSED] = "reported as open",
+        [KIND_WEAKENED] = "less protected",
+    };
+    const ChangeSide *before = &change->before, *after = &change->after;
+    const bool in_main_part = strings_contain(&change->parts, PART_MAIN);
 
-    if (streq(change->name, CHANGE_MICROCODE))
-        return string_format("back at %s, from %s", change->after, change->before);
-    if (!change->after)
+    if (!change->is_flaw)
+        return string_format("back at %s, from %s", after->text, before->text);
+    if (!after->text)
         return string_copy("no longer known to the kernel");
-    status_parse(change->name, change->before, &before);
-    status_parse(change->name, change->after, &after);
-    if (!after.understood)
+    if (!after->readable)
         return string_copy("now unreadable");
-    if (change->kind == KIND_METHOD && strings_contain(&change->parts, "seccomp"))
-        return string_copy(status_part(&after, "seccomp")
-                               ? "now forced on sandboxed tasks"
-                               : "no longer forced on sandboxed tasks, which must now ask for it");
-    if (change->kind == KIND_METHOD && strings_contain(&change->parts, PART_MAIN))
-        return string_format("now handled by %s, not %s", after.parts[0].technique,
-                             before.parts[0].technique);
-    FOREACH_ROW (loss, losses)
-        if (change->kind == KIND_WEAKENED && change->parts.count == 1 &&
-            streq(change->parts.items[0], loss->part))
-            return string_copy(loss->lost);
-    if (change->kind != KIND_METHOD && (before.verdict != after.verdict || !change->before))
-        return string_format("now %s", after.verdict == VERDICT_PARTIAL ? "partly open"
-                                       : after.verdict == VERDICT_NOT_AFFECTED
-                                           ? "not affected"
-                                           : verdict_names[after.verdict]);
+    if (change->in_words)
+        return string_copy(change->in_words);
+    if (change->kind == KIND_METHOD && after->verdict == VERDICT_NOT_AFFECTED)
+        return string_format("now reported as not affected, so %s has stopped",
+                             or_else(before->technique, "its mitigation"));
+    if (change->kind == KIND_METHOD && in_main_part)
+        return string_format("now handled by %s, not %s", after->technique, before->technique);
+    if (change->kind != KIND_METHOD && (before->verdict != after->verdict || !before->text))
+        return string_format("now %s", states[after->verdict]);
 
     AUTO_FREE char *parts = strings_join(&change->parts, " and ");
-    const char *degree = change->kind == KIND_METHOD         ? "handled differently"
-                         : change->kind == KIND_STRENGTHENED ? "better protected"
-                         : change->kind == KIND_EXPOSED      ? "reported as open"
-                                                             : "less protected";
-    return strings_contain(&change->parts, PART_MAIN) || !parts[0]
-               ? string_format("now %s", degree)
-               : string_format("now %s (%s)", degree, parts);
+    return in_main_part || !parts[0] ? string_format("now %s", degrees[change->kind])
+                                     : string_format("now %s (%s)", degrees[change->kind], parts);
 }
 
 /* "a, b are X; c is Y" over the changes of one kind. */
@@ -124,7 +117,7 @@ static void add_changes(Text *text, const Diff *diff, Kind kind, bool approved, 
 
     FOREACH (change, &diff->changes)
         strings_add_owned(&descriptions, change->kind == kind && change->approved == approved
-                                             ? describe_change(change)
+                                             ? change_description(change)
                                              : NULL);
     FOREACH (description, &descriptions) {
         size_t count = 0;
@@ -161,8 +154,8 @@ static void add_causes(Text *text, const Diff *diff) {
 char *change_sentence(const Diff *diff) {
     Text text = {0};
 
-    add_changes(&text, diff, KIND_WEAKENED, false, "Protection weakened: ");
-    add_changes(&text, diff, KIND_EXPOSED, false, "The kernel now reports a gap: ");
+    add_changes(&text, diff, KIND_WEAKENED, false, LEAD_WEAKENED);
+    add_changes(&text, diff, KIND_EXPOSED, false, LEAD_EXPOSED);
     add_changes(&text, diff, KIND_WEAKENED, true, "Protection lowered under a waiver: ");
     add_changes(&text, diff, KIND_EXPOSED, true, "A gap under a waiver: ");
     add_changes(&text, diff, KIND_STRENGTHENED, false, "Protection strengthened: ");
@@ -170,6 +163,23 @@ char *change_sentence(const Diff *diff) {
     if (text.length == 0)
         return string_copy("No change in protection.");
     add_causes(&text, diff);
+    return text_take(&text);
+}
+
+char *alert_sentence(const Alert *alert) {
+    const bool is_loss = alert->severity == SEVERITY_CRITICAL;
+    Text text = {0};
+
+    FOREACH (item, &alert->items)
+        text_add(&text, "%s%s is %s",
+                 text.length > 0 ? "; "
+                 : is_loss       ? LEAD_WEAKENED
+                                 : LEAD_EXPOSED,
+                 item->name,
+                 or_else(item->description, is_loss ? "now less protected" : "now reported as open"));
+    if (alert->cause_text)
+        text_add(&text, ". Cause: %s", alert->cause_text);
+    text_add(&text, ".");
     return text_take(&text);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "audit/alert.h"
-#include "boot/predict.h"
+#include "boot/next_boot.h"
 #include "cost/estimate.h"
 #include "cost/step.h"
 
@@ -11,8 +11,12 @@ ShortText percent_format(double fraction);
 ShortText lower_bound_format(double fraction); /* "at least 7%" */
 ShortText range_format(Range range);
 
-char *status_sentence(const Snapshot *snapshot, const Findings *findings);
+char *status_sentence(const Assessment *assessment, const Findings *findings);
 char *change_sentence(const Diff *diff);
+/* Completes "NAME is ...". */
+char *change_description(const Change *change);
+/* For what is left of an alert after a part of it was acknowledged. */
+char *alert_sentence(const Alert *alert);
 char *next_boot_sentence(const NextBoot *next);
 char *policy_sentence(const Findings *findings, const Strings *expiry_notes);
 char *cost_sentence(const Estimate *estimate);

@@ -6,8 +6,8 @@
 #include "output/terminal.h"
 
 static void print_machine(const Report *report) {
-    const Cpu *cpu = &report->snapshot->cpu;
-    AUTO_FREE char *sentence = status_sentence(report->snapshot, &report->findings);
+    const Cpu *cpu = &report->assessment->snapshot.cpu;
+    AUTO_FREE char *sentence = status_sentence(report->assessment, &report->findings);
     AUTO_TEXT Text facts = {0};
 
     print_coloured(COLOUR_BOLD, sentence);
@@ -23,39 +23,33 @@ static void print_machine(const Report *report) {
     printf("\n%s%s\n", facts.data, facts.length > 0 ? "\n" : "");
 }
 
-static void print_vulnerabilities(const Snapshot *snapshot) {
+static void print_vulnerabilities(const Assessment *assessment) {
     static const Verdict worst_first[] = {VERDICT_VULNERABLE, VERDICT_PARTIAL, VERDICT_UNKNOWN,
                                           VERDICT_MITIGATED, VERDICT_NOT_AFFECTED};
-    Verdict verdicts[VULNERABILITY_LIMIT];
     Table table = {"lll"};
 
-    for (size_t i = 0; i < snapshot->vulnerabilities.count; i++)
-        verdicts[i] = vulnerability_verdict(&snapshot->vulnerabilities.items[i]);
     FOREACH_ROW (verdict, worst_first)
-        for (size_t i = 0; i < snapshot->vulnerabilities.count; i++) {
-            const Vulnerability *vulnerability = &snapshot->vulnerabilities.items[i];
-            if (verdicts[i] != *verdict)
+        FOREACH_REPORTED (flaw, assessment) {
+            if (flaw->verdict != *verdict)
                 continue;
-            table_add(&table, COLOUR_NONE, "%s", vulnerability->name);
+            table_add(&table, COLOUR_NONE, "%s", flaw->name);
             table_add(&table, verdict_colour(*verdict), "%s", verdict_names[*verdict]);
             table_add(&table, COLOUR_NONE, "%s",
-                      *verdict == VERDICT_NOT_AFFECTED
-                          ? ""
-                          : or_else(vulnerability->raw, or_empty(vulnerability->problem)));
+                      *verdict == VERDICT_NOT_AFFECTED ? "" : or_else(flaw->line, or_empty(flaw->problem)));
         }
     table_flush(&table);
 }
 
-void parameters_print(const Parameters *parameters) {
+void parameters_print(const Assessment *assessment) {
     Table table = {"lll"};
 
-    if (parameters->count > 0)
+    if (assessment->effects.count > 0)
         print_heading("Boot parameters");
-    FOREACH (parameter, parameters) {
-        table_add(&table, COLOUR_NONE, "%s", parameter_format(parameter).text);
-        table_add(&table, parameter->effect == EFFECT_IGNORED ? COLOUR_YELLOW : COLOUR_NONE, "%s",
-                  effect_names[parameter->effect]);
-        table_add(&table, COLOUR_NONE, "%s", parameter->reason);
+    FOREACH (each, &assessment->effects) {
+        table_add(&table, COLOUR_NONE, "%s", parameter_format(each->parameter).text);
+        table_add(&table, each->effect == EFFECT_IGNORED ? COLOUR_YELLOW : COLOUR_NONE, "%s",
+                  effect_names[each->effect]);
+        table_add(&table, COLOUR_NONE, "%s", each->reason);
     }
     table_flush(&table);
 }
@@ -100,8 +94,8 @@ void report_print(const Report *report) {
     AUTO_FREE char *cost = cost_sentence(&report->estimate), *next = next_boot_sentence(&report->next_boot);
 
     print_machine(report);
-    print_vulnerabilities(report->snapshot);
-    parameters_print(&report->snapshot->parameters);
+    print_vulnerabilities(report->assessment);
+    parameters_print(report->assessment);
     print_alerts(report->alerts);
     print_findings(report);
     if (diff_severity(&report->next_boot.diff) != SEVERITY_NONE)
@@ -119,10 +113,10 @@ void diff_print(const Diff *diff) {
         table_add(&table,
                   change->kind == KIND_STRENGTHENED ? COLOUR_GREEN : severity_colour(change_severity(change)),
                   "%s%s", kind_names[change->kind], change->approved ? " (waived)" : "");
-        table_add(&table, COLOUR_NONE, "- %s", or_else(change->before, "(absent)"));
+        table_add(&table, COLOUR_NONE, "- %s", or_else(change->before.text, "(absent)"));
         table_add(&table, COLOUR_NONE, "%s", "");
         table_add(&table, COLOUR_NONE, "%s", "");
-        table_add(&table, COLOUR_NONE, "+ %s", or_else(change->after, "(absent)"));
+        table_add(&table, COLOUR_NONE, "+ %s", or_else(change->after.text, "(absent)"));
     }
     table_flush(&table);
 }

@@ -6,18 +6,9 @@
 
 #define STATUS_REPEAT_S DAY_S /* so that a fleet can tell a quiet host from a silent one */
 
-void auditor_report(const Auditor *auditor, Report *ret) {
-    static const BootEntry unread = {.reason = "the boot files have not been read yet"};
-    const State *state = &auditor->state;
-
-    *ret = (Report){&state->snapshot, &auditor->config.policy, &state->alerts, &state->cost_change};
-    report_complete(ret, &auditor->baselines, &state->rounds,
-                    state->has_boot_entry ? &state->boot_entry : &unread);
-}
-
 /* Leaves out what KVM's coming and going moves. */
 static uint64_t status_digest(const Auditor *auditor, const Report *report) {
-    const Snapshot *snapshot = report->snapshot;
+    const Snapshot *snapshot = &report->assessment->snapshot;
     AUTO_JSON Json *json = json_new_object();
 
     findings_to_json(&report->findings, json_put_array(json, "findings"));
@@ -56,14 +47,14 @@ static void announce_next_boot(Auditor *auditor, const NextBoot *next) {
     Entry entry = entry_for_next_boot(next);
     entry_add(&entry, "ALERT_ID", state_next_id(state, &entry).text);
     auditor_queue_for_hooks(auditor, &entry, &next->diff);
-    state_record(state, entry, state->snapshot.time_s);
+    state_record(state, entry, state->assessment.snapshot.time_s);
 }
 
 void auditor_announce(Auditor *auditor, const Report *report, bool with_cost) {
     State *state = &auditor->state;
-    const int64_t now_s = report->snapshot->time_s;
+    const int64_t now_s = report->assessment->snapshot.time_s;
     AUTO_FREE char *policy = policy_sentence(&report->findings, &report->expiry_notes);
-    AUTO_FREE char *all_met = policy_sentence(&(Findings){0}, &(Strings){0});
+    const bool has_policy_news = findings_any_unwaived(&report->findings) || report->expiry_notes.count > 0;
 
     announce_next_boot(auditor, &report->next_boot);
     if (state_mark(state, MARK_STATUS, status_digest(auditor, report)) ||
@@ -71,7 +62,7 @@ void auditor_announce(Auditor *auditor, const Report *report, bool with_cost) {
         state->status_logged_s = now_s;
         state_owe(state, entry_for_status(report));
     }
-    if (state_mark(state, MARK_POLICY, streq(policy, all_met) ? 0 : string_hash(policy)))
+    if (state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
         state_owe(state, entry_for_policy(report));
     if (with_cost && state_mark(state, MARK_COST, cost_digest(&report->estimate)))
         state_owe(state, entry_for_cost(&report->estimate));

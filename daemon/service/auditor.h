@@ -2,10 +2,10 @@
  * leaves the entries that it owes in the state, to be saved first and delivered after. */
 #pragma once
 
-#include "service/config.h"
-#include "service/state.h"
+#include "state/state.h"
 
 typedef struct Auditor {
+    const Knowledge *knowledge; /* not its own */
     State state;
     Config config;
     Baselines baselines;
@@ -19,13 +19,8 @@ void auditor_clear(Auditor *auditor);
 void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot);
 
 void auditor_take_round(Auditor *auditor, const Round *round);
-/* Returns whether it differs from the last one. */
-bool auditor_take_boot_entry(Auditor *auditor, BootEntry *entry);
 
 void auditor_queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *diff);
-
-/* The report points into the auditor. */
-void auditor_report(const Auditor *auditor, Report *ret);
 
 /* Owes a status, policy, next-boot and cost entry, each only if it has news. */
 void auditor_announce(Auditor *auditor, const Report *report, bool with_cost);

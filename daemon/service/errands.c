@@ -32,7 +32,7 @@ void errands_schedule_probe(Service *service, bool after_failure) {
     if (!may_probe(service) || service->options.once)
         return;
 
-    const Setup setup = setup_of(&auditor->state.snapshot);
+    const Setup setup = setup_of(&auditor->state.assessment);
     timer_set(service, TIMER_PROBE,
               1000 * schedule_delay_s(&auditor->state.rounds, &setup, auditor->config.probe_interval_s, &now,
                                       after_failure, roll_dice()));
@@ -68,7 +68,7 @@ static void on_probed(void *userdata, Json *answer, const char *failure) {
     Round round = {.cpu_ms = ROUND_BUDGET_MS}; /* one that failed is charged in full */
     Error error;
 
-    if (answer && round_from_probe(answer, &service->auditor.state.snapshot, &round, &error) < 0)
+    if (answer && round_from_probe(answer, &service->auditor.state.assessment, &round, &error) < 0)
         failure = error.text;
     round.time_s = now_read().real_s;
     /* The mitigations moved under the probe, so its timings belong to neither state. */
@@ -88,7 +88,7 @@ void errands_probe(Service *service) {
         return;
 
     AUTO_FREE char *program = probe_program_path(), *request = rounds_request(&service->auditor.state.rounds);
-    service->probed_setup = setup_of(&service->auditor.state.snapshot);
+    service->probed_setup = setup_of(&service->auditor.state.assessment);
     job_start(&service->probe_job, service->loop,
               &(JobOrder){"probe", (const char *const[]){program, "--request", NULL}, request,
                           PROBE_TIME_LIMIT_S, on_probed, service});
@@ -170,20 +170,28 @@ static void on_boot_files_read(void *userdata, Json *answer, const char *failure
 
     AUTO_FREE char *message = failure ? string_format("Cannot look at the next boot: %s.", failure) : NULL;
     ledger_trouble(service, TROUBLE_BOOT, message);
-    if (!failure && auditor_take_boot_entry(&service->auditor, &entry))
+    if (!failure && state_take_boot_entry(&service->auditor.state, &entry))
         ledger_commit(service);
 }
 
 void errands_read_boot_files(Service *service) {
     AUTO_FREE char *program = program_path();
-    const char *root = service->options.root;
+    const char *root = service->options.root, *config = service->options.config_path;
+    const char *argv[] = {program, "helper", "boot", NULL, NULL, NULL, NULL, NULL}, **next = argv + 3;
+
+    if (root) {
+        *next++ = "--root";
+        *next++ = root;
+    }
+    if (config) {
+        *next++ = "--config";
+        *next = config;
+    }
 
     /* Whatever the running helper has read may be out of date already. */
     job_cancel(&service->boot_job);
     service->audits_since_boot_check = 0;
     job_start(
         &service->boot_job, service->loop,
-        &(JobOrder){"boot",
-                    (const char *const[]){program, "helper", "boot", root ? "--root" : NULL, root, NULL},
-                    NULL, BOOT_LIMIT_S, on_boot_files_read, service, .local = root != NULL});
+        &(JobOrder){"boot", argv, NULL, BOOT_LIMIT_S, on_boot_files_read, service, .local = root != NULL});
 }

@@ -13,7 +13,7 @@ void ledger_trouble(Service *service, Trouble trouble, const char *message) {
         [TROUBLE_CONFIG] = "config",   [TROUBLE_BASELINES] = "baselines", [TROUBLE_STATE] = "state",
         [TROUBLE_DISK] = "disk",       [TROUBLE_AUDIT] = "audit",         [TROUBLE_JOURNAL] = "journal",
         [TROUBLE_METRICS] = "metrics", [TROUBLE_PROBE] = "probe",         [TROUBLE_HOOK] = "hook",
-        [TROUBLE_BOOT] = "boot",       [TROUBLE_WATCH] = "watch",
+        [TROUBLE_BOOT] = "boot",       [TROUBLE_WATCH] = "watch",         [TROUBLE_FLAWS] = "flaws",
     };
     /* One full disk fails this file now and that one later. */
     const uint64_t digest = !message ? 0 : trouble == TROUBLE_DISK ? 1 : string_hash(message);
@@ -79,7 +79,7 @@ static int write_metrics(Service *service, const Report *report, Error *error) {
 static int write_heartbeat(Service *service, Error *error) {
     if (service->store.lock_fd < 0 || service->audited.real_s == 0)
         return 0;
-    return store_write_heartbeat(&service->store, service->auditor.state.snapshot.host.boot_id,
+    return store_write_heartbeat(&service->store, service->auditor.state.assessment.snapshot.host.boot_id,
                                  &service->audited, service->auditor.config.audit_interval_s, error);
 }
 
@@ -87,7 +87,7 @@ static void commit(Service *service) {
     CLEANUP(report_clear) Report report;
     Error error, later;
 
-    auditor_report(&service->auditor, &report);
+    state_report(&service->auditor.state, &service->auditor.config, &service->auditor.baselines, &report);
     auditor_announce(&service->auditor, &report, service->cost_is_due);
 
     /* A full disk must not silence an alert, so it goes out whether or not it could be saved. */
@@ -102,7 +102,7 @@ static void commit(Service *service) {
 
     AUTO_FREE char *message =
         r < 0 ? string_format("Cannot save: %s. Auditing goes on from memory.", error.text) : NULL;
-    AUTO_FREE char *sentence = status_sentence(report.snapshot, &report.findings);
+    AUTO_FREE char *sentence = status_sentence(report.assessment, &report.findings);
     ledger_trouble(service, TROUBLE_DISK, message);
     sd_notifyf(false, "STATUS=%s", sentence);
 }

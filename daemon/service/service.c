@@ -50,12 +50,24 @@ static void report_problems(Service *service, Trouble trouble, const Strings *pr
     ledger_trouble(service, trouble, problems->count > 0 ? string_trim(message) : NULL);
 }
 
+static void load_flaw_files(Service *service) {
+    AUTO_STRINGS Strings problems = {0};
+    Auditor *auditor = &service->auditor;
+    AUTO_KNOWLEDGE Knowledge *old = service->knowledge;
+
+    auditor->knowledge = service->knowledge = load_knowledge(service->options.config_path, &problems);
+    report_problems(service, TROUBLE_FLAWS, &problems,
+                    "Auditing goes on with the flaw files that could be read.");
+    if (auditor->state.has_snapshot)
+        state_relearn(&auditor->state, auditor->knowledge);
+}
+
 static void load_config(Service *service, bool is_reload) {
     AUTO_STRINGS Strings problems = {0}, baseline_problems = {0};
     AUTO_CONFIG Config config;
     Auditor *auditor = &service->auditor;
 
-    config_load(service->options.config_path, &config, &problems);
+    config_load(service->options.config_path, service->options.root, auditor->knowledge, &config, &problems);
     report_problems(service, TROUBLE_CONFIG, &problems,
                     is_reload ? "The previous configuration stays in force."
                               : "Auditing goes on with what could be read.");
@@ -64,7 +76,7 @@ static void load_config(Service *service, bool is_reload) {
         auditor->config = TAKE(config);
     }
     baselines_clear(&auditor->baselines);
-    config_load_baselines(&auditor->config, &auditor->baselines, &baseline_problems);
+    load_baselines(&auditor->config, &auditor->baselines, &baseline_problems);
     report_problems(service, TROUBLE_BASELINES, &baseline_problems,
                     "The cost is estimated from the other baselines.");
 }
@@ -87,7 +99,8 @@ static int audit(Service *service, Error *error) {
     const Now now = now_read();
     Error ignored;
 
-    const int r = snapshot_read(service->options.root, now.real_s, &snapshot, error);
+    const int r =
+        snapshot_read(service->auditor.knowledge, service->options.root, now.real_s, &snapshot, error);
     if (r < 0)
         return r;
     /* Hooks that hold secrets may be hidden from us, and still be there for the hook unit. */
@@ -164,7 +177,8 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *sig
         return sd_event_exit(sd_event_source_get_event(source), 0);
     sd_notify(false, "RELOADING=1");
     /* Whoever reloads wants to hear if the file is still wrong. */
-    service->troubles[TROUBLE_CONFIG] = 0;
+    service->troubles[TROUBLE_CONFIG] = service->troubles[TROUBLE_FLAWS] = 0;
+    load_flaw_files(service);
     load_config(service, true);
     service->audits_since_boot_check = AUDITS_PER_BOOT_CHECK;
     audit_and_go_on(service);
@@ -213,7 +227,7 @@ static int open_store(Service *service, Error *error) {
             return -EBUSY;
         usleep(LOCK_PAUSE_US);
     }
-    store_load(&service->store, &service->auditor.state, &problems);
+    store_load(&service->store, service->auditor.knowledge, &service->auditor.state, &problems);
     report_problems(service, TROUBLE_STATE, &problems,
                     service->store.frozen ? "Auditing goes on from memory." : "");
     service->auditor.hooks_have_news = true;
@@ -277,6 +291,7 @@ static void service_clear(Service *service) {
     sd_event_unref(service->loop);
     store_clear(&service->store);
     auditor_clear(&service->auditor);
+    knowledge_release(&service->knowledge);
 }
 
 int service_run(const ServiceOptions *options, Error *error) {
@@ -290,6 +305,7 @@ int service_run(const ServiceOptions *options, Error *error) {
     int r = set_up_loop(&service);
     if (r < 0)
         return error_set(error, r, "cannot set up the event loop: %s", strerror(-r));
+    load_flaw_files(&service);
     r = open_store(&service, error);
     if (r < 0)
         return r;

@@ -7,7 +7,8 @@
 #include "service/job.h"
 #include "service/machine.h"
 #include "service/service.h"
-#include "service/store.h"
+#include "state/installed.h"
+#include "state/store.h"
 
 /* Each kind of trouble is logged when it begins or changes, not each time that it is met. */
 typedef enum Trouble {
@@ -22,6 +23,7 @@ typedef enum Trouble {
     TROUBLE_HOOK,
     TROUBLE_BOOT,
     TROUBLE_WATCH,
+    TROUBLE_FLAWS,
     TROUBLE_COUNT,
 } Trouble;
 
@@ -44,6 +46,7 @@ typedef struct Timer {
 
 struct Service {
     ServiceOptions options;
+    Knowledge *knowledge;
     Auditor auditor;
     Store store;
     Sink sink;

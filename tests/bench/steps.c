@@ -17,9 +17,9 @@ int main(void) {
         Error error;
 
         *output++ = '\0';
-        AUTO_SNAPSHOT Snapshot snapshot = make_snapshot(line, "", SKYLAKE_2020);
+        AUTO_ASSESSMENT Assessment machine = make_assessment(line, "", SKYLAKE_2020);
         if (json_parse(output, strlen(output), &json, &error) < 0 ||
-            round_from_probe(json, &snapshot, &round, &error) < 0) {
+            round_from_probe(json, &machine, &round, &error) < 0) {
             fprintf(stderr, "%s\n", error.text);
             return 1;
         }

@@ -18,7 +18,7 @@ def live(desk):
 def with_probe(desk, script):
     """A copy of the program that finds this script as its probe."""
     write(desk.folder / "bin/mitaudit-probe", f"#!/bin/sh\n{script}\n", 0o755)
-    shutil.copytree(BUILD / "conf/baselines", desk.folder / "bin/conf/baselines", dirs_exist_ok=True)
+    shutil.copytree(BUILD / "conf", desk.folder / "bin/conf", dirs_exist_ok=True)
     return shutil.copy(PROGRAM, desk.folder / "bin")
 
 

@@ -4,7 +4,8 @@ import re
 
 from support import SOURCE, run, run_json, write
 
-LAYERS = {"base": 0, "audit": 1, "cost": 2, "boot": 2, "fleet": 3, "output": 4, "service": 5, "cli": 6}
+ORDER = "base knowledge machine assess audit cost boot fleet report output state service cli"
+LAYERS = {name: rank for rank, name in enumerate(ORDER.split())}
 
 
 def test_includes_point_one_way():

@@ -14,7 +14,7 @@
 static void use_report(Auditor *auditor) {
     CLEANUP(report_clear) Report report;
 
-    auditor_report(auditor, &report);
+    state_report(&auditor->state, &auditor->config, &auditor->baselines, &report);
     auditor_announce(auditor, &report, true);
     free(report_to_metrics(&report));
 }
@@ -28,7 +28,7 @@ static void audit(Auditor *auditor, const char *cmdline, const char *lines) {
 
 /* Each line of the input is what every file says in one audit. */
 static void fuzz_status(Text *input) {
-    CLEANUP(auditor_clear) Auditor auditor = {0};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge()};
     int audits = 0;
 
     FOREACH_WORD (line, input->data, "\n") {
@@ -42,13 +42,13 @@ static void fuzz_status(Text *input) {
 }
 
 static void fuzz_cmdline(Text *input) {
-    CLEANUP(auditor_clear) Auditor auditor = {0};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge()};
     BootEntry entry = {.known = true, .kernel = "6.18"};
     Error error;
 
     audit(&auditor, "", SKYLAKE_2020);
-    cmdline_parse(input->data, &entry.parameters, &error);
-    auditor_take_boot_entry(&auditor, &entry);
+    cmdline_parse(shipped_knowledge(), input->data, &entry.parameters, &error);
+    state_take_boot_entry(&auditor.state, &entry);
     use_report(&auditor);
     audit(&auditor, input->data, "meltdown=Vulnerable\nspectre_v2=Vulnerable; IBPB: disabled\n");
 }
@@ -56,23 +56,23 @@ static void fuzz_cmdline(Text *input) {
 static void fuzz_cpuinfo(Text *input) {
     Cpu cpu = CPU_UNKNOWN;
 
-    cpu_parse_cpuinfo(input->data, &cpu);
+    cpu_parse_cpuinfo(input->data, &shipped_knowledge()->cpu_flags, &cpu);
     free(cpu_short_name(&cpu));
 }
 
 static void fuzz_config(Text *input) {
-    CLEANUP(auditor_clear) Auditor auditor = {.config = config_defaults()};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge(), .config = config_defaults()};
     AUTO_STRINGS Strings problems = {0};
     Error error;
 
     if (text_decode(input, &error) < 0)
         return;
-    config_add_text(&auditor.config, "fuzz", input->data, &problems);
+    config_add_text(&auditor.config, shipped_knowledge(), "fuzz", input->data, &problems);
     audit(&auditor, "nopti", "meltdown=Vulnerable\n");
 }
 
 static void fuzz_baseline(Text *input) {
-    CLEANUP(auditor_clear) Auditor auditor = {0};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge()};
     AUTO_STRINGS Strings problems = {0};
 
     baselines_add_text(&auditor.baselines, "fuzz", input->data, &problems);
@@ -80,13 +80,13 @@ static void fuzz_baseline(Text *input) {
 }
 
 static void fuzz_state(Text *input) {
-    CLEANUP(auditor_clear) Auditor auditor = {0};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge()};
     AUTO_JSON Json *json = NULL;
     Step step;
     Error error;
 
     if (json_parse(input->data, input->length, &json, &error) < 0 ||
-        state_from_json(json, &auditor.state, &error) < 0)
+        state_from_json(shipped_knowledge(), json, &auditor.state, &error) < 0)
         return;
     step_find(&auditor.state.rounds, &step);
     use_report(&auditor);
@@ -96,7 +96,7 @@ static void fuzz_state(Text *input) {
 
 static void fuzz_fleet(Text *input) {
     CLEANUP(answers_clear) Answers answers = {0};
-    CLEANUP(fleet_clear) Fleet fleet = {0};
+    CLEANUP(fleet_clear) Fleet fleet = {shipped_knowledge()};
     Error error;
 
     FOREACH_WORD (line, input->data, "\n") {
@@ -112,7 +112,7 @@ static void fuzz_fleet(Text *input) {
 }
 
 static void fuzz_grub(Text *input) {
-    CLEANUP(grub_clear) Grub grub = {.root = "/nonexistent"};
+    CLEANUP(grub_clear) Grub grub = {.knowledge = shipped_knowledge(), .root = "/nonexistent"};
     Error error;
 
     if (grub_run_text(&grub, input->data, true, &error) < 0)

@@ -1,5 +1,20 @@
 #include "unit/fixtures.h"
 
+#include <stdio.h>
+
+const Knowledge *shipped_knowledge(void) {
+    static Knowledge *knowledge;
+    AUTO_STRINGS Strings problems = {0};
+
+    if (!knowledge)
+        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, &rule_names, &problems);
+    if (problems.count > 0) {
+        fprintf(stderr, "%s\n", problems.items[0]);
+        abort();
+    }
+    return knowledge;
+}
+
 Snapshot make_snapshot(const char *kernel, const char *cmdline, const char *lines) {
     Snapshot snapshot = {
         .time_s = START_S,
@@ -16,14 +31,23 @@ Snapshot make_snapshot(const char *kernel, const char *cmdline, const char *line
         line[strcspn(line, "=")] = '\0';
         STRING_SET(vulnerability->name, line);
     }
-    cmdline_parse(cmdline, &snapshot.parameters, &error);
-    snapshot_complete(&snapshot);
+    cmdline_parse(shipped_knowledge(), cmdline, &snapshot.parameters, &error);
     return snapshot;
 }
 
-Round make_round(const Snapshot *snapshot, double syscall_cycles) {
-    Round round = {
-        snapshot->time_s, setup_of(snapshot), "seccomp off", 200, 1, {{"uniform", 4, 4, timings_none()}}};
+Assessment make_assessment(const char *kernel, const char *cmdline, const char *lines) {
+    Snapshot snapshot = make_snapshot(kernel, cmdline, lines);
+
+    return assess(shipped_knowledge(), &snapshot, NULL);
+}
+
+Status parse_line(const char *flaw, const char *line) {
+    return assess_stored_line(shipped_knowledge(), flaw, line);
+}
+
+Round make_round(const Assessment *assessment, double syscall_cycles) {
+    Round round = {assessment->snapshot.time_s,        setup_of(assessment), "seccomp off", 200, 1,
+                   {{"uniform", 4, 4, timings_none()}}};
     Timings *timings = &round.cores[0].timings;
 
     timings->cycle_ns = 0.25;

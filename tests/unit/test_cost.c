@@ -7,7 +7,7 @@
     "meltdown=Mitigation: PTI\nmds=Mitigation: Clear CPU buffers; SMT disabled\nspectre_v2=Mitigation: " \
     "IBRS; IBPB: conditional\n"
 
-static void estimate_with(const Snapshot *snapshot, const Round *round, WorkloadCost *ret_desktop,
+static void estimate_with(const Assessment *machine, const Round *round, WorkloadCost *ret_desktop,
                           Prices *ret_prices) {
     AUTO_BASELINES Baselines baselines = load_shipped_baselines();
     CLEANUP(rounds_clear) Rounds rounds = {0};
@@ -15,23 +15,23 @@ static void estimate_with(const Snapshot *snapshot, const Round *round, Workload
 
     if (round)
         rounds_add(&rounds, round);
-    estimate_make(snapshot, &baselines, &rounds, &estimate);
+    estimate_make(machine, &baselines, &rounds, &estimate);
     *ret_desktop = estimate.workloads[WORKLOAD_DESKTOP];
     *ret_prices = estimate.prices;
 }
 
 static void other_timings_give_another_calibrated_estimate(void **state) {
-    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.1", "", SKYLAKE_2020);
-    Round round = make_round(&snapshot, 2000);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
+    Round round = make_round(&machine, 2000);
     WorkloadCost modelled, cheap, dear;
     Prices prices;
 
     (void)state;
-    estimate_with(&snapshot, NULL, &modelled, &prices);
+    estimate_with(&machine, NULL, &modelled, &prices);
     round.cores[0].timings.cycles[PROBE_VERW] = 200;
-    estimate_with(&snapshot, &round, &cheap, &prices);
+    estimate_with(&machine, &round, &cheap, &prices);
     round.cores[0].timings.cycles[PROBE_VERW] = 900;
-    estimate_with(&snapshot, &round, &dear, &prices);
+    estimate_with(&machine, &round, &dear, &prices);
 
     assert_int_equal(modelled.evidence, EVIDENCE_MODELLED);
     assert_int_equal(cheap.evidence, EVIDENCE_CALIBRATED);
@@ -41,27 +41,27 @@ static void other_timings_give_another_calibrated_estimate(void **state) {
 }
 
 static void prices_must_fit_inside_the_system_call(void **state) {
-    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.1", "", SKYLAKE_2020);
-    const Round fast = make_round(&snapshot, 370), slow = make_round(&snapshot, 9000);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
+    const Round fast = make_round(&machine, 370), slow = make_round(&machine, 9000);
     WorkloadCost modelled, bounded, burdened;
     Prices prices;
 
     (void)state;
-    estimate_with(&snapshot, NULL, &modelled, &prices);
-    estimate_with(&snapshot, &fast, &bounded, &prices);
+    estimate_with(&machine, NULL, &modelled, &prices);
+    estimate_with(&machine, &fast, &bounded, &prices);
     assert_true(prices.bounded &&
                 fabs(prices.of[MECHANISM_PTI].cycles + prices.of[MECHANISM_VERW].cycles - 300) < 0.01);
     assert_int_equal(bounded.evidence, EVIDENCE_CALIBRATED);
 
     /* An audit rule that makes every call slow is not a mitigation. */
-    estimate_with(&snapshot, &slow, &burdened, &prices);
+    estimate_with(&machine, &slow, &burdened, &prices);
     assert_true(burdened.slowdown.mid == modelled.slowdown.mid);
     assert_true(prices_share(&prices, PROBE_SYSCALL, 9000) < 0.25);
 }
 
 static void noisy_and_foreign_rounds_do_not_count(void **state) {
-    AUTO_SNAPSHOT Snapshot now = make_snapshot("6.1", "", SKYLAKE_2020),
-                           earlier = make_snapshot("5.10", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment now = make_assessment("6.1", "", SKYLAKE_2020),
+                               earlier = make_assessment("5.10", "", SKYLAKE_2020);
     const Round noisy = make_round(&now, NAN), foreign = make_round(&earlier, 370);
     WorkloadCost cost;
     Prices prices;
@@ -74,14 +74,14 @@ static void noisy_and_foreign_rounds_do_not_count(void **state) {
 }
 
 static void each_kind_of_core_keeps_its_own_reference(void **state) {
-    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.1", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
     CLEANUP(rounds_clear) Rounds rounds = {0};
-    Round round = make_round(&snapshot, 300);
+    Round round = make_round(&machine, 300);
     Timings timings;
 
     (void)state;
     round.core_count = 2;
-    round.cores[1] = make_round(&snapshot, 500).cores[0];
+    round.cores[1] = make_round(&machine, 500).cores[0];
     STRING_SET(round.cores[0].kind, "performance");
     STRING_SET(round.cores[1].kind, "efficiency");
     round.cores[0].best_ipc = 5.9;
@@ -117,8 +117,8 @@ static void a_step_is_reported_once_and_only_if_real(void **state) {
 
     (void)state;
     FOREACH_ROW (scenario, scenarios) {
-        AUTO_SNAPSHOT Snapshot before = make_snapshot("5.10", "", SKYLAKE_2020);
-        AUTO_SNAPSHOT Snapshot after = make_snapshot(
+        AUTO_ASSESSMENT Assessment before = make_assessment("5.10", "", SKYLAKE_2020);
+        AUTO_ASSESSMENT Assessment after = make_assessment(
             scenario->kernel_after, "", streq(scenario->kernel_after, "5.10") ? SKYLAKE_2020 : WITH_IBRS);
         CLEANUP(auditor_clear) Auditor auditor = {0};
 
@@ -144,13 +144,13 @@ static void a_step_is_reported_once_and_only_if_real(void **state) {
 }
 
 static void a_step_that_only_microcode_explains_is_put_down_to_it(void **state) {
-    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.1", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
     CLEANUP(auditor_clear) Auditor auditor = {0};
 
     (void)state;
     for (int i = 0; i < 6; i++) {
-        snapshot.cpu.microcode = i < 3 ? 0xf0 : 0xf4;
-        const Round round = make_round(&snapshot, i < 3 ? 1000 : 1300);
+        machine.snapshot.cpu.microcode = i < 3 ? 0xf0 : 0xf4;
+        const Round round = make_round(&machine, i < 3 ? 1000 : 1300);
         auditor_take_round(&auditor, &round);
     }
     assert_string_equal(auditor.state.cost_change.cause,

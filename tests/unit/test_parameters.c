@@ -72,13 +72,13 @@ static void effects(void **state) {
 
     (void)state;
     FOREACH_ROW (row, cases) {
-        AUTO_SNAPSHOT Snapshot snapshot = make_snapshot((*row)[0], (*row)[1], (*row)[2]);
+        AUTO_ASSESSMENT Assessment machine = make_assessment((*row)[0], (*row)[1], (*row)[2]);
         AUTO_TEXT Text found = {0};
-        FOREACH (parameter, &snapshot.parameters) {
+        FOREACH (parameter, &machine.effects) {
             text_separate(&found, " ");
             text_add(&found, "%s", effect_names[parameter->effect]);
         }
-        if (!streq(found.data, (*row)[3]) || !strstr(snapshot.parameters.items[0].reason, (*row)[4]))
+        if (!streq(found.data, (*row)[3]) || !strstr(machine.effects.items[0].reason, (*row)[4]))
             fail_msg("'%s' on %s is %s", (*row)[1], (*row)[0], text_string(&found));
     }
 }

@@ -1,13 +1,27 @@
 /* Laws that hold for any snapshot, tried on seeded random ones. */
 #include <sys/param.h>
 
-#include "audit/phrases.h"
+#include "assess/assessment_json.h"
 #include "unit/fixtures.h"
 
 #define CASES 2000
 #define PICK(seed, array) ((array)[next_random(seed) % ELEMENTS(array)])
 
-static Snapshot random_snapshot(uint64_t *seed) {
+static const char *random_phrase(uint64_t *seed, const char *name) {
+    const Flaw *own = knowledge_flaw(shipped_knowledge(), name);
+    const Flaw *file =
+        own && own->phrases.count > 0 && next_random(seed) % 3 ? own : shipped_knowledge()->common;
+
+    return file->phrases.items[next_random(seed) % file->phrases.count].heading.name;
+}
+
+static const char *random_parameter(uint64_t *seed) {
+    const Knowledge *knowledge = shipped_knowledge();
+
+    return knowledge->parameters.items[next_random(seed) % knowledge->parameters.count]->heading.name;
+}
+
+static Assessment random_machine(uint64_t *seed) {
     static const char *const files[] = {"spectre_v1", "spectre_v2",           "l1tf", "itlb_multihit", "mds",
                                         "retbleed",   "spec_rstack_overflow", "new"};
     static const char *const openings[] = {
@@ -23,32 +37,33 @@ static Snapshot random_snapshot(uint64_t *seed) {
             continue;
         text_add(&lines, "%s=%s", *file, PICK(seed, openings));
         for (uint64_t count = next_random(seed) % 5; count > 0; count--)
-            text_add(&lines, "%s%s", phrases[next_random(seed) % phrase_count].text, PICK(seed, joints));
+            text_add(&lines, "%s%s", random_phrase(seed, *file), PICK(seed, joints));
         text_add(&lines, "\n");
     }
     for (uint64_t count = next_random(seed) % 5; count > 0; count--)
-        text_add(&cmdline, "%s%s ", switches[next_random(seed) % switch_count].name, PICK(seed, values));
-    return make_snapshot(PICK(seed, kernels), text_string(&cmdline), text_string(&lines));
+        text_add(&cmdline, "%s%s ", random_parameter(seed), PICK(seed, values));
+    return make_assessment(PICK(seed, kernels), text_string(&cmdline), text_string(&lines));
 }
 
 static void a_snapshot_equals_itself_after_saving(void **state) {
     (void)state;
     for (uint64_t number = 1, seed = 1; number <= CASES; number++) {
-        AUTO_SNAPSHOT Snapshot original = random_snapshot(&seed), loaded = {0};
+        AUTO_ASSESSMENT Assessment original = random_machine(&seed);
+        Snapshot stored = {0};
         AUTO_JSON Json *saved = json_new_document(), *parsed = NULL, *again = json_new_document();
         AUTO_DIFF Diff with_itself = {0}, with_loaded = {0};
         Error error;
 
-        snapshot_to_json(&original, saved);
+        assessment_to_json(&original, saved);
         const char *text = json_compact(saved);
         assert_int_equal(json_parse(text, strlen(text), &parsed, &error), 0);
-        assert_int_equal(snapshot_from_json(parsed, &loaded, &error), 0);
-        snapshot_to_json(&loaded, again);
+        assert_int_equal(snapshot_from_json(parsed, &stored, &error), 0);
+        AUTO_ASSESSMENT Assessment loaded = assess(shipped_knowledge(), &stored, &original);
+        assessment_to_json(&loaded, again);
         assert_string_equal(json_compact(again), text);
 
-        diff_snapshots(&original, &original, &with_itself);
-        snapshot_remember(&loaded, &original);
-        diff_snapshots(&original, &loaded, &with_loaded);
+        assessments_compare(&original, &original, &with_itself);
+        assessments_compare(&original, &loaded, &with_loaded);
         if (with_itself.changes.count + with_itself.causes.count + with_loaded.changes.count +
                 with_loaded.causes.count >
             0)
@@ -87,15 +102,14 @@ static void a_weakening_reversed_is_never_a_weakening(void **state) {
     for (uint64_t number = 1, seed = 7; number <= CASES; number++) {
         const __typeof__(lines[0]) *line = &PICK(&seed, lines);
         AUTO_TEXT Text strong = {0}, weak = {0};
-        Status before, after;
 
         for (size_t i = 0; i < ELEMENTS(line->ladders) && line->ladders[i][0]; i++) {
             const uint64_t a = next_random(&seed) % 3, b = next_random(&seed) % 3;
             text_add(&strong, "%s", line->ladders[i][MIN(a, b)]);
             text_add(&weak, "%s", line->ladders[i][MAX(a, b)]);
         }
-        status_parse(line->flaw, strong.data, &before);
-        status_parse(line->flaw, weak.data, &after);
+        AUTO_STATUS Status before = parse_line(line->flaw, strong.data);
+        AUTO_STATUS Status after = parse_line(line->flaw, weak.data);
         const bool same = streq(strong.data, weak.data);
         if (transition_kind(&before, &after, &steady, NULL) != (same ? KIND_REWORDED : KIND_WEAKENED) ||
             transition_kind(&after, &before, &steady, NULL) != (same ? KIND_REWORDED : KIND_STRENGTHENED))

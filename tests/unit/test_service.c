@@ -39,9 +39,9 @@ static void the_day_has_a_budget(void **state) {
 }
 
 static void rounds_are_spread_and_retried(void **state) {
-    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.1", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
     CLEANUP(rounds_clear) Rounds rounds = {0};
-    const Round round = make_round(&snapshot, 1000);
+    const Round round = make_round(&machine, 1000);
     const Now at_boot = {START_S, 20, 20}, later = {START_S + HOUR_S, HOUR_S, HOUR_S},
               set_back = {START_S - 365 * DAY_S, HOUR_S, HOUR_S};
 
@@ -74,7 +74,7 @@ static size_t audit(Auditor *auditor, int64_t time_s, const char *cmdline, const
 
     snapshot.time_s = time_s;
     auditor_take_snapshot(auditor, &snapshot);
-    auditor_report(auditor, &report);
+    state_report(&auditor->state, &auditor->config, &auditor->baselines, &report);
     auditor_announce(auditor, &report, true);
     FOREACH (entry, &auditor->state.owed) {
         count += event == EVENT_COUNT || streq(entry_get(entry, "MITAUDIT_EVENT"), events[event].name);
@@ -85,7 +85,7 @@ static size_t audit(Auditor *auditor, int64_t time_s, const char *cmdline, const
 }
 
 static void a_quiet_day_logs_one_entry_whatever_the_clock_does(void **state) {
-    CLEANUP(auditor_clear) Auditor auditor = {.config = config_defaults()};
+    CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge(), .config = config_defaults()};
     size_t entries = 0;
 
     (void)state;
@@ -104,7 +104,8 @@ static void a_quiet_day_logs_one_entry_whatever_the_clock_does(void **state) {
 }
 
 static void the_state_stays_bounded_while_protection_flaps(void **state) {
-    CLEANUP(auditor_clear) Auditor auditor = {.config = config_defaults(), .has_hooks = true};
+    CLEANUP(auditor_clear)
+    Auditor auditor = {shipped_knowledge(), .config = config_defaults(), .has_hooks = true};
     AUTO_STATE State loaded = {0};
     Error error;
 
@@ -116,7 +117,7 @@ static void the_state_stays_bounded_while_protection_flaps(void **state) {
     }
 
     AUTO_JSON Json *json = state_to_json(&auditor.state);
-    assert_int_equal(state_from_json(json, &loaded, &error), 0);
+    assert_int_equal(state_from_json(shipped_knowledge(), json, &loaded, &error), 0);
     assert_int_equal(loaded.alerts.count, 1);
     assert_int_equal(loaded.history.count, HISTORY_LIMIT);
     assert_int_equal(loaded.deliveries.count, DELIVERY_LIMIT);

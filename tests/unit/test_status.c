@@ -1,5 +1,4 @@
 /* Verdicts and kinds of change, above all for lines that no kernel has printed yet. */
-#include "audit/flaws.h"
 #include "unit/fixtures.h"
 
 #define V2 "spectre_v2"
@@ -36,8 +35,7 @@ static void verdicts(void **state) {
 
     (void)state;
     FOREACH_ROW (row, cases) {
-        Status status;
-        status_parse(row->flaw, row->line, &status);
+        AUTO_STATUS Status status = parse_line(row->flaw, row->line);
         if (status.verdict != row->verdict)
             fail_msg("'%s' is %s", row->line, verdict_names[status.verdict]);
     }
@@ -45,10 +43,8 @@ static void verdicts(void **state) {
 
 static Kind kind_between(const char *flaw, const char *before, const char *after,
                          Circumstances circumstances) {
-    Status old, new;
+    AUTO_STATUS Status old = parse_line(flaw, before), new = parse_line(flaw, after);
 
-    status_parse(flaw, before, &old);
-    status_parse(flaw, after, &new);
     return transition_kind(before ? &old : NULL, after ? &new : NULL, &circumstances, NULL);
 }
 
@@ -71,6 +67,13 @@ static void kinds_in_both_directions(void **state) {
         {"new", "Mitigation: Fence", "Vulnerable: Fence, no microcode", KIND_WEAKENED, KIND_STRENGTHENED},
         {"new", "Mitigation: Fence", "Unknown: ask the host", KIND_WEAKENED, KIND_STRENGTHENED},
         {"meltdown", "Mitigation: PTI", "Vulnerable: PTI disabled", KIND_WEAKENED, KIND_STRENGTHENED},
+        {"meltdown", "Mitigation: PTI", "Not affected", KIND_METHOD, KIND_STRENGTHENED},
+        {V2, EIBRS "; BHI: SW loop", EIBRS "; BHI: Not affected", KIND_METHOD, KIND_STRENGTHENED},
+        {V2, "Mitigation: Retpolines, IBPB", RETPOLINES, KIND_REWORDED, KIND_REWORDED},
+        {"spectre_v1", "Mitigation: __user pointer sanitization",
+         "Mitigation: __user pointer sanitization (complete, automated)", KIND_REWORDED, KIND_REWORDED},
+        {"meltdown", "Mitigation: PTI", "Mitigation: PTI (guests vulnerable)", KIND_EXPOSED, KIND_REWORDED},
+        {"new", "Mitigation: Barrier (eieio)", "Mitigation: Barrier (hwsync)", KIND_METHOD, KIND_METHOD},
         {V2, EIBRS, EIBRS "; XYZ: Not affected", KIND_REWORDED, KIND_REWORDED},
         {V2, EIBRS, EIBRS "; XYZ: Vulnerable", KIND_EXPOSED, KIND_REWORDED},
         {V2, EIBRS, EIBRS "; XYZ: SW fence", KIND_STRENGTHENED, KIND_WEAKENED},
@@ -126,25 +129,12 @@ static void ebpf_is_a_loss_unless_first_reported(void **state) {
     assert_int_equal(kind_between(V2, EIBRS, open, (Circumstances){.kernel_changed = true}), KIND_WEAKENED);
 }
 
-static void every_flaw_is_found_by_each_of_its_names(void **state) {
-    (void)state;
-    for (const Flaw *flaw = known_flaws; flaw < known_flaws + flaw_count; flaw++) {
-        AUTO_FREE char *names =
-            string_format("%s %s %s", flaw->name, or_empty(flaw->aliases), or_empty(flaw->cves));
-        assert_ptr_equal(flaw_find(flaw->title), flaw);
-        FOREACH_WORD (name, names, " ")
-            assert_ptr_equal(flaw_find(name), flaw);
-    }
-    assert_null(flaw_find(""));
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verdicts),
         cmocka_unit_test(kinds_in_both_directions),
         cmocka_unit_test(stibp_is_judged_beside_smt),
         cmocka_unit_test(ebpf_is_a_loss_unless_first_reported),
-        cmocka_unit_test(every_flaw_is_found_by_each_of_its_names),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

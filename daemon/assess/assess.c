@@ -1,0 +1,108 @@
+#include "assess/assess.h"
+
+#include "assess/effects.h"
+#include "assess/grammar.h"
+#include "assess/mechanisms.h"
+#include "assess/models.h"
+#include "assess/remember.h"
+
+/* Some captures lack /proc/cpuinfo, but these words appear on one architecture only. */
+static const struct {
+    const char *word;
+    Architecture architecture;
+} architecture_hints[] = {
+    {"swapgs", ARCHITECTURE_X86},        {"etpoline", ARCHITECTURE_X86},
+    {"STIBP", ARCHITECTURE_X86},         {"IBRS", ARCHITECTURE_X86},
+    {"PTE Inversion", ARCHITECTURE_X86}, {"CPU buffers", ARCHITECTURE_X86},
+    {"CSV2", ARCHITECTURE_ARM},          {"predictor hardening", ARCHITECTURE_ARM},
+    {"RFI Flush", ARCHITECTURE_POWERPC}, {"ori31", ARCHITECTURE_POWERPC},
+    {"etokens", ARCHITECTURE_S390},      {"trampolines", ARCHITECTURE_S390},
+};
+
+static void guess_architecture(Snapshot *snapshot) {
+    FOREACH (vulnerability, &snapshot->vulnerabilities)
+        FOREACH_ROW (hint, architecture_hints)
+            if (snapshot->cpu.architecture == ARCHITECTURE_UNKNOWN &&
+                strstr(or_empty(vulnerability->raw), hint->word))
+                snapshot->cpu.architecture = hint->architecture;
+}
+
+static AssessedFlaw *add_flaw(Assessment *assessment, const char *name, FlawOrigin origin, const char *line) {
+    AssessedFlaw *flaw = LIST_ADD(&assessment->flaws);
+
+    STRING_SET(flaw->name, name);
+    flaw->info = knowledge_flaw(assessment->knowledge, name);
+    flaw->origin = origin;
+    flaw->line = string_copy(line);
+    flaw->status = status_parse(assessment->knowledge, flaw->info, line);
+    flaw->verdict = flaw->status.verdict;
+    flaw->readable = flaw->status.understood;
+    if (flaw->info && origin == FLAW_ABSENT)
+        flaw->affected = flaw_affects(flaw->info, &assessment->snapshot.cpu);
+    return flaw;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const AssessedFlaw *)a)->name, ((const AssessedFlaw *)b)->name);
+}
+
+static void add_flaws(Assessment *assessment) {
+    FOREACH (vulnerability, &assessment->snapshot.vulnerabilities)
+        add_flaw(assessment, vulnerability->name, FLAW_FROM_FILE, vulnerability->raw)->problem =
+            vulnerability->problem;
+    FOREACH (info, &assessment->knowledge->flaws)
+        if (!snapshot_find(&assessment->snapshot, (*info)->name))
+            add_flaw(assessment, (*info)->name, FLAW_ABSENT, NULL);
+    LIST_SORT(&assessment->flaws, compare_names);
+}
+
+static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *flaw) {
+    const Architecture architecture = assessment->snapshot.cpu.architecture;
+
+    if (!status_has_parts(&flaw->status) || flaw->status.verdict == VERDICT_MITIGATED ||
+        (architecture != ARCHITECTURE_X86 && architecture != ARCHITECTURE_UNKNOWN))
+        return false;
+    /* The store bypass line gives no reason. If the kernel protects against Spectre, it is the microcode. */
+    if (protection_shows_in(assessment->knowledge, PROTECTION_STORE_BYPASS, flaw->info))
+        return architecture == ARCHITECTURE_X86 &&
+               protection_seen(assessment, PROTECTION_SPECTRE_V2) != SEEN_OFF;
+    return flaw->status.no_microcode || (flaw->info && flaw->info->about_microcode);
+}
+
+static void explain_gaps(const Assessment *assessment, AssessedFlaw *flaw) {
+    flaw->lacks_microcode = lacks_microcode(assessment, flaw);
+    FOREACH_PROTECTION (id, assessment->knowledge) {
+        const Parameter *by = protection_opened_by(assessment, id, flaw);
+        if (by)
+            *LIST_ADD(&flaw->openings) = (Opening){id, by};
+    }
+}
+
+Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier) {
+    Assessment assessment = {knowledge, TAKE(*snapshot)};
+
+    if (earlier)
+        remember_files(&assessment.snapshot, &earlier->snapshot);
+    guess_architecture(&assessment.snapshot);
+    add_flaws(&assessment);
+    remember_stored_lines(&assessment);
+    parameters_judge(&assessment);
+    /* What may be carried over depends on the parameters' effects, and those on what was carried over. */
+    if (earlier && remember_earlier_lines(&assessment, earlier))
+        parameters_judge(&assessment);
+    FOREACH_REPORTED (flaw, &assessment)
+        explain_gaps(&assessment, flaw);
+    mechanisms_find(&assessment);
+    return assessment;
+}
+
+void assessment_renew(Assessment *assessment, const Knowledge *knowledge) {
+    Snapshot snapshot = TAKE(assessment->snapshot);
+
+    assessment_clear(assessment);
+    *assessment = assess(knowledge, &snapshot, NULL);
+}
+
+Status assess_stored_line(const Knowledge *knowledge, const char *flaw, const char *line) {
+    return status_parse(knowledge, knowledge_flaw(knowledge, flaw), line);
+}

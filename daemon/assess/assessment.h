@@ -1,0 +1,114 @@
+/* What a snapshot means. assess.h makes one; whatever lies above this folder reads it, and sees a status
+ * line only to print it. */
+#pragma once
+
+#include "assess/settings.h"
+#include "assess/status.h"
+#include "machine/snapshot.h"
+
+typedef enum FlawOrigin {
+    FLAW_FROM_FILE,
+    FLAW_PREDICTED, /* what the file will say after another boot */
+    FLAW_ABSENT,    /* a flaw file knows it, and this kernel has no file for it */
+} FlawOrigin;
+
+/* A parameter that leaves a protection wholly or partly open. */
+typedef struct Opening {
+    ProtectionId protection;
+    const Parameter *by;
+} Opening;
+
+typedef struct AssessedFlaw {
+    char name[64];
+    const Flaw *info; /* NULL if it has no flaw file */
+    FlawOrigin origin;
+    /* The one verdict that every verb gives: the line's, with what it hides while KVM is idle filled in. */
+    Verdict verdict;
+    bool readable; /* whether the line is there and understood */
+    /* All that is known, also from earlier lines while this one is unreadable. */
+    Status status;
+    Tristate affected; /* without a line, what the CPU's model suggests */
+    bool lacks_microcode;
+    LIST(Opening) openings;
+    MechanismSet mechanisms;
+
+    /* For printing. Each may be NULL. */
+    char *line;
+    const char *problem;    /* why there is no line */
+    const char *last_known; /* the earlier line that fills in for this one */
+} AssessedFlaw;
+
+typedef enum Effect {
+    EFFECT_APPLIED,
+    EFFECT_REDUNDANT,
+    EFFECT_OVERRIDDEN,
+    EFFECT_IGNORED,
+    EFFECT_COUNT,
+} Effect;
+
+extern const char *const effect_names[EFFECT_COUNT];
+
+typedef struct ParameterEffect {
+    const Parameter *parameter;
+    Effect effect;
+    char reason[192];
+} ParameterEffect;
+
+/* It may be moved, since its pointers lead into the heap and into the knowledge. */
+typedef struct Assessment {
+    const Knowledge *knowledge;
+    Snapshot snapshot;
+    LIST(AssessedFlaw) flaws;      /* those with a file here and all that have a flaw file, sorted by name */
+    LIST(ParameterEffect) effects; /* one for each of the snapshot's parameters */
+    Settings settings;
+    MechanismSet mechanisms;
+} Assessment;
+
+void assessed_flaw_clear(AssessedFlaw *flaw);
+void assessment_clear(Assessment *assessment);
+#define AUTO_ASSESSMENT CLEANUP(assessment_clear)
+
+/* Whether the kernel has, or will have, a file for it. The flaw may be NULL. */
+static inline bool flaw_is_reported(const AssessedFlaw *flaw) {
+    return flaw && (flaw->origin == FLAW_FROM_FILE || flaw->origin == FLAW_PREDICTED);
+}
+
+/* Empty if the line names none. */
+static inline const char *flaw_technique(const AssessedFlaw *flaw) {
+    return flaw->readable ? status_main(&flaw->status)->technique : "";
+}
+
+#define FOREACH_REPORTED(flaw, assessment) \
+    FOREACH (flaw, &(assessment)->flaws)   \
+        if (!flaw_is_reported(flaw))       \
+            continue;                      \
+        else
+
+AssessedFlaw *assessment_flaw(const Assessment *assessment, const char *name);
+/* NULL unless the kernel reports it. */
+AssessedFlaw *assessment_reported(const Assessment *assessment, const char *name);
+Effect assessment_effect(const Assessment *assessment, const Parameter *parameter);
+
+/* Whether a protection shows in the line of a flaw, which is NULL if it has no flaw file. */
+bool protection_shows_in(const Knowledge *knowledge, ProtectionId id, const Flaw *flaw);
+/* The reported flaw in whose line it shows, or NULL. */
+AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id);
+
+/* What someone asks about. The flaw is NULL if neither this kernel nor any flaw file knows the name. */
+typedef struct Topic {
+    const AssessedFlaw *flaw;
+    const PartInfo *part;
+} Topic;
+
+/* Takes the name of a kernel's file, or anything that knowledge_find() does. */
+Topic assessment_find(const Assessment *assessment, const char *query);
+
+/* How the machine stands towards a flaw, or towards one part of it. */
+typedef struct Standing {
+    bool reported;     /* the kernel speaks of it */
+    Verdict verdict;   /* unknown if it does not, unless the CPU is known to be unaffected */
+    Tristate affected; /* where it does not: what the CPU's model suggests */
+} Standing;
+
+/* The flaw and the part may be NULL. */
+Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *flaw, const PartInfo *part);

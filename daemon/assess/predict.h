@@ -1,0 +1,20 @@
+/* What another boot would make of this machine. Only what follows from the rules is predicted: a new
+ * kernel may know new flaws, and that cannot be foreseen. */
+#pragma once
+
+#include "assess/assessment.h"
+#include "machine/build_options.h"
+
+typedef struct BootPlan {
+    const char *kernel; /* empty for the running one */
+    const Parameters *parameters;
+    const BuildOptions *build;
+    const BuildOptions *running_build;
+    bool is_older_kernel;
+} BootPlan;
+
+/* A flaw that moves has the origin FLAW_PREDICTED, and words in the place of its line. */
+Assessment assessment_predict(const Assessment *now, const BootPlan *plan);
+
+/* Whether the predicted boot switches off the microcode loader, which the running one leaves on. */
+bool prediction_loses_microcode(const Assessment *now, const Assessment *next);

@@ -1,0 +1,85 @@
+#include "audit/compare.h"
+
+#include "audit/causes.h"
+
+static const char *line_of(const AssessedFlaw *flaw) {
+    return flaw ? or_else(flaw->line, "(unreadable)") : NULL;
+}
+
+static void describe_side(ChangeSide *side, const AssessedFlaw *flaw, const Status *status) {
+    side->readable = status && status->understood;
+    side->verdict = side->readable ? status->verdict : VERDICT_UNKNOWN;
+    STRING_SET(side->technique, side->readable ? status_main(&flaw->status)->technique : NULL);
+}
+
+static const char *words_for(const Knowledge *knowledge, const Change *change, const Status *after) {
+    FOREACH (name, &change->parts) {
+        const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
+        if (part && change->kind == KIND_WEAKENED && change->parts.count == 1)
+            return part->when_lost;
+        if (part && change->kind == KIND_METHOD && (part->when_added || part->when_dropped))
+            return status_part(after, *name) ? part->when_added : part->when_dropped;
+    }
+    return NULL;
+}
+
+static bool is_about_microcode(const Change *change, const Status *before, const Status *after) {
+    if (!before || !after)
+        return false;
+    return (change->flaw && change->flaw->about_microcode) ||
+           (change->parts.count > 0 && before->no_microcode != after->no_microcode);
+}
+
+static void compare_flaw(Diff *diff, const Assessment *before, const Assessment *after,
+                         const AssessedFlaw *flaw) {
+    const AssessedFlaw *old = assessment_reported(before, flaw->name),
+                       *new = assessment_reported(after, flaw->name);
+    const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
+    const Circumstances circumstances = {!snapshot_same_kernel(&before->snapshot, &after->snapshot),
+                                         old_cpu->smt, new_cpu->smt, !cpu_may_be_same(old_cpu, new_cpu)};
+    /* A line that has become unreadable is news, although the earlier one is remembered. */
+    const Status unreadable = {.verdict = VERDICT_UNKNOWN};
+    const Status *old_status = old ? &old->status : NULL, *new_status = new ? &new->status : NULL;
+    AUTO_STRINGS Strings parts = {0};
+
+    if (new && !new->readable && old &&streq(old->line, new->line))
+        return;
+    if (new && !new->readable)
+        new_status = &unreadable;
+    const Kind kind = transition_kind(old_status, new_status, &circumstances, &parts);
+    if (kind == KIND_REWORDED && streq(line_of(old), line_of(new)))
+        return;
+
+    const bool late = old && old->last_known && kind != KIND_REWORDED;
+    Change *change =
+        diff_add_change(diff, flaw->name, kind, late ? old->last_known : line_of(old), line_of(new));
+    change->is_flaw = true;
+    change->flaw = flaw->info;
+    change->parts = TAKE(parts);
+    change->late = late;
+    change->about_microcode = is_about_microcode(change, old_status, new_status);
+    change->in_words = words_for(after->knowledge, change, new_status);
+    describe_side(&change->before, old, old_status);
+    describe_side(&change->after, new, new_status);
+}
+
+static int compare_changes(const void *left, const void *right) {
+    const Change *a = left, *b = right;
+
+    return a->kind != b->kind ? (int)b->kind - (int)a->kind : strcmp(a->name, b->name);
+}
+
+void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {
+    const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
+
+    FOREACH_REPORTED (flaw, after)
+        compare_flaw(diff, before, after, flaw);
+    FOREACH_REPORTED (flaw, before)
+        if (!assessment_reported(after, flaw->name))
+            compare_flaw(diff, before, after, flaw);
+    if (microcode_fell(old_cpu, new_cpu))
+        diff_add_change(diff, CHANGE_MICROCODE, KIND_WEAKENED, microcode_format(old_cpu->microcode).text,
+                        microcode_format(new_cpu->microcode).text);
+    LIST_SORT(&diff->changes, compare_changes);
+    causes_find(diff, before, after);
+}

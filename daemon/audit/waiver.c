@@ -1,0 +1,132 @@
+#include "audit/waiver.h"
+
+#include <limits.h>
+
+#include "base/clock.h"
+
+void waiver_clear(Waiver *waiver) {
+    free(waiver->reason);
+    free(waiver->place);
+    *waiver = (Waiver){0};
+}
+
+/* A value that no kernel takes could never be the one to waive. */
+static int check_parameter(const Knowledge *knowledge, const char *typed, Error *error) {
+    CLEANUP(parameters_clear) Parameters parameters = {0};
+    CLEANUP(readings_clear) Readings readings = {0};
+
+    const int r = cmdline_parse(knowledge, typed, &parameters, error);
+    readings_make(knowledge, &parameters, &CPU_UNKNOWN, INT_MAX, &readings);
+    FOREACH (reading, &readings)
+        if (!reading->accepted)
+            return error_set(error, EINVAL, "'%s' cannot be waived: %s", typed, reading->rejection);
+    return r;
+}
+
+/* A flaw that no flaw file knows can be waived, but a slip of the finger must not pass for one. */
+static int check_unknown_flaw(const Knowledge *knowledge, const char *name, const char *typed, Error *error) {
+    const ParameterInfo *parameter = knowledge_parameter_near(knowledge, name);
+    const char *nearest = edit_distance(name, CHANGE_MICROCODE) <= 2 ? CHANGE_MICROCODE : NULL;
+    const bool has_value = strchr(typed, '=');
+
+    FOREACH (flaw, &knowledge->flaws)
+        if (!has_value && edit_distance(name, (*flaw)->name) <= (strlen(name) > 5 ? 2U : 1U))
+            nearest = (*flaw)->name;
+    if (nearest || parameter)
+        return error_set(error, EINVAL, "unknown flaw or parameter '%.60s'; did you mean '%s'?", name,
+                         nearest ? nearest : parameter->heading.name);
+    if (has_value || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+        return error_set(error, EINVAL, "'%.60s' is no flaw or mitigation parameter that mitaudit knows",
+                         typed);
+    return 0;
+}
+
+static void name_after_flaw(Waiver *waiver, FlawQuery query) {
+    STRING_SET(waiver->flaw, query.flaw->name);
+    STRING_SET(waiver->name, query.flaw->name);
+    if (query.part) {
+        STRING_SET(waiver->part, query.part->heading.name);
+        STRING_SET(waiver->name, part_common_name(query.part));
+    }
+}
+
+int waiver_set_name(Waiver *waiver, const char *typed, const Knowledge *knowledge, const Strings *reported,
+                    Error *error) {
+    STRING_SET(waiver->name, typed);
+    string_lower(waiver->name);
+
+    AUTO_FREE char *name = string_until(waiver->name, "=");
+    const bool has_value = strchr(typed, '=');
+    const ParameterInfo *parameter = knowledge_parameter(knowledge, name);
+    const FlawQuery query = has_value ? (FlawQuery){0} : knowledge_find(knowledge, name);
+
+    if (!name[0] || (strchr(typed, ' ') && !query.flaw))
+        return error_set(error, EINVAL,
+                         "a waiver names one flaw, one parameter or 'microcode': [waiver NAME]");
+    if (streq(waiver->name, CHANGE_MICROCODE)) {
+        waiver->kind = WAIVER_MICROCODE;
+    } else if (strings_contain(reported, waiver->name)) {
+        STRING_SET(waiver->flaw, name);
+    } else if (query.flaw) {
+        name_after_flaw(waiver, query);
+    } else if (parameter && (has_value || parameter->alone != STANCE_DEFAULT)) {
+        waiver->kind = WAIVER_PARAMETER;
+        return check_parameter(knowledge, waiver->name, error);
+    } else if (parameter) {
+        return error_set(error, EINVAL, "a waiver for '%s' needs the value too, as typed on the command line",
+                         name);
+    } else {
+        STRING_SET(waiver->flaw, name);
+        return check_unknown_flaw(knowledge, name, typed, error);
+    }
+    return 0;
+}
+
+bool waiver_is_for(const Waiver *waiver, const Cpu *cpu) {
+    return signature_matches(&waiver->cpu, &cpu->signature);
+}
+
+int64_t waiver_days_left(const Waiver *waiver, int64_t now_s) {
+    return waiver->until_s == 0 ? INT64_MAX : waiver->until_s / DAY_S - now_s / DAY_S;
+}
+
+void waivers_expiry_notes(const Waivers *waivers, const Snapshot *snapshot, Strings *ret) {
+    FOREACH (waiver, waivers) {
+        const int64_t days = waiver_days_left(waiver, snapshot->time_s);
+        if (days <= WAIVER_NOTICE_DAYS && waiver_is_for(waiver, &snapshot->cpu))
+            strings_add_owned(ret, string_format("The waiver for %s %s %s.", waiver->name,
+                                                 days < 0 ? "expired on" : "expires after",
+                                                 date_format(waiver->until_s).text));
+    }
+}
+
+static bool is_in_force(const Waiver *waiver, WaiverKind kind, const Snapshot *snapshot) {
+    return waiver->kind == kind && waiver_is_for(waiver, &snapshot->cpu) &&
+           waiver_days_left(waiver, snapshot->time_s) >= 0;
+}
+
+bool flaw_is_waived(const Waivers *waivers, const Snapshot *snapshot, const char *flaw, const char *part) {
+    FOREACH (waiver, waivers)
+        if (is_in_force(waiver, WAIVER_FLAW, snapshot) && strcasecmp(waiver->flaw, flaw) == 0 &&
+            streq(waiver->part, part))
+            return true;
+    return false;
+}
+
+bool parameter_is_waived(const Waivers *waivers, const Snapshot *snapshot, const Parameter *parameter) {
+    ParameterText typed = parameter ? parameter_format(parameter) : (ParameterText){""};
+
+    string_lower(typed.text);
+    FOREACH (waiver, waivers)
+        if (is_in_force(waiver, WAIVER_PARAMETER, snapshot) &&
+            parameter_names_equal(waiver->name, typed.text))
+            return true;
+    return false;
+}
+
+bool rollback_is_waived(const Waivers *waivers, const Snapshot *snapshot) {
+    FOREACH (waiver, waivers)
+        if (is_in_force(waiver, WAIVER_MICROCODE, snapshot))
+            return true;
+    return false;
+}

@@ -1,0 +1,16 @@
+/* What booting an entry would change on this machine. */
+#pragma once
+
+#include "audit/policy.h"
+#include "boot/entry.h"
+
+typedef struct NextBoot {
+    const BootEntry *entry;
+    Assessment predicted; /* empty unless the entry is known */
+    Diff diff;
+} NextBoot;
+
+void next_boot_clear(NextBoot *next);
+void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret);
+bool next_boot_is_weaker(const NextBoot *next);
+void next_boot_to_json(const NextBoot *next, Json *object);

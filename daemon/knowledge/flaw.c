@@ -1,0 +1,57 @@
+#include "knowledge/flaw.h"
+
+const char *const verdict_names[VERDICT_COUNT] = {
+    [VERDICT_NOT_AFFECTED] = "not-affected", [VERDICT_MITIGATED] = "mitigated", [VERDICT_PARTIAL] = "partial",
+    [VERDICT_VULNERABLE] = "vulnerable",     [VERDICT_UNKNOWN] = "unknown",
+};
+
+int kernel_version(const char *release) {
+    int version = 0;
+
+    for (int scale = 1000000; scale > 0; scale /= 1000) {
+        char *end = NULL;
+        const long number = strtol(release, &end, 10);
+        if (end == release || number < 0 || number > 999)
+            return scale == 1 ? version : 0;
+        version += (int)number * scale;
+        release = *end == '.' ? end + 1 : "";
+    }
+    return version;
+}
+
+bool parameter_names_equal(const char *a, const char *b) {
+    for (; *a && *b; a++, b++)
+        if (*a != *b && !(strchr("-_", *a) && strchr("-_", *b)))
+            return false;
+    return *a == *b;
+}
+
+const PartInfo *flaw_part(const Flaw *flaw, const char *name) {
+    if (flaw)
+        FOREACH (part, &flaw->parts)
+            if (streq(part->heading.name, name))
+                return part;
+    return NULL;
+}
+
+const Phrase *flaw_phrase_of_technique(const Flaw *flaw, const char *part, const char *technique) {
+    if (flaw)
+        FOREACH (phrase, &flaw->phrases)
+            if (streq(phrase->part, part) && streq(phrase->technique, technique))
+                return phrase;
+    return NULL;
+}
+
+const char *part_common_name(const PartInfo *part) {
+    if (part->aliases.count > 0)
+        return part->aliases.items[0];
+    return part->cves.count > 0 ? part->cves.items[0] : part->heading.name;
+}
+
+Stance parameter_stance(const ParameterInfo *info, const char *value) {
+    if (strings_contain(&info->off, value))
+        return STANCE_OFF;
+    if (strings_contain(&info->narrow, value))
+        return STANCE_NARROW;
+    return strings_contain(&info->on, value) ? STANCE_ON : info->any_value;
+}

@@ -1,0 +1,215 @@
+/* One file of conf/flaws. docs/flaws.md describes each section and key. */
+#pragma once
+
+#include "knowledge/mechanisms.h"
+#include "knowledge/signature.h"
+
+#define KERNEL_VERSION_OF(major, minor, patch) ((major)*1000000 + (minor)*1000 + (patch))
+
+/* 0 if the release does not begin with a version. Vendors backport freely, so a version only decides
+ * where no status line can. */
+int kernel_version(const char *release);
+
+typedef enum Verdict {
+    VERDICT_NOT_AFFECTED,
+    VERDICT_MITIGATED,
+    VERDICT_PARTIAL,
+    VERDICT_VULNERABLE,
+    VERDICT_UNKNOWN,
+    VERDICT_COUNT,
+} Verdict;
+
+extern const char *const verdict_names[VERDICT_COUNT];
+
+/* From LEVEL_OFF upwards, more is safer. The first two do not rank. */
+typedef enum Level {
+    LEVEL_HIDDEN, /* the line cannot tell just now */
+    LEVEL_UNAFFECTED,
+    LEVEL_OFF,
+    LEVEL_ATTEMPTED, /* runs, but is known not to be enough */
+    LEVEL_NARROW,    /* on request, or at one boundary */
+    LEVEL_FULL,
+} Level;
+
+typedef enum Trait {
+    TRAIT_GAP = 1 << 0,    /* the line names this as open */
+    TRAIT_MINOR = 1 << 1,  /* kernels add and drop it as a matter of method */
+    TRAIT_CREDIT = 1 << 2, /* credits a technique that runs anyway */
+    TRAIT_KVM = 1 << 3,    /* shows only while KVM is in use */
+    TRAIT_HAZARD = 1 << 4, /* its absence is the safe state */
+    TRAIT_NO_MICROCODE = 1 << 5,
+    TRAIT_CLOSES_SMT = 1 << 6, /* leaves a sibling thread nothing to see */
+    TRAIT_PARTIAL = 1 << 7,    /* partial, however the line begins */
+    TRAIT_FIXED = 1 << 8,      /* survives mitigations=off */
+    TRAIT_UNNAMED = 1 << 9,    /* some technique runs, but the line does not say which */
+    TRAIT_FOREIGN = 1 << 10,   /* no flaw file has the phrase */
+} Trait;
+
+/* The attack vectors of Linux 6.17. A protection stays on while any of its vectors is. */
+typedef enum Vector {
+    VECTOR_USER_KERNEL = 1 << 0,
+    VECTOR_USER_USER = 1 << 1,
+    VECTOR_GUEST_HOST = 1 << 2,
+    VECTOR_GUEST_GUEST = 1 << 3,
+    VECTOR_ANY = (1 << 4) - 1,
+} Vector;
+
+/* What a parameter asks of a protection. From STANCE_ON upwards, more is left open. */
+typedef enum Stance {
+    STANCE_DEFAULT,
+    STANCE_ON,
+    STANCE_NARROW,
+    STANCE_OFF,
+} Stance;
+
+/* The part that every line has: its opening clause. */
+#define PART_MAIN "main"
+
+typedef struct Flaw Flaw;
+
+/* What every section but [flaw] begins with. */
+typedef struct Heading {
+    char *name;
+    unsigned line_number;
+} Heading;
+
+typedef struct StatedMechanisms {
+    bool stated;
+    MechanismSet set;
+} StatedMechanisms;
+
+typedef LIST(CpuRange) CpuRanges;
+
+typedef struct PartInfo {
+    Heading heading;
+    Strings aliases;
+    Strings cves;
+    CpuRanges unaffected;
+    bool covers_line; /* while it is open, the line's other gaps follow from it */
+    bool follows_smt;
+    StatedMechanisms mechanisms;
+    char *when_open; /* a sentence */
+    char *when_lost; /* these three complete "FLAW is ..." */
+    char *when_added;
+    char *when_dropped;
+    char *problem; /* these two make the finding, if the admin can close the gap */
+    char *action;
+    char *switched_by; /* what opens it at run time */
+} PartInfo;
+
+/* Its heading is the kernel's words. Case and punctuation do not count. */
+typedef struct Phrase {
+    Heading heading;
+    char *same_as;
+    char *part; /* NULL: it only adds its traits to the line */
+    char *technique;
+    Level level;
+    unsigned traits;
+    StatedMechanisms mechanisms;
+    char *example;
+    Verdict example_verdict;
+} Phrase;
+
+/* An index into Knowledge's protections. */
+typedef unsigned ProtectionId;
+
+/* Something that boot parameters switch. */
+typedef struct Protection {
+    Heading heading;
+    const Flaw *flaw; /* in whose line it shows; NULL if in no single one */
+    char *part;
+    Strings further_parts; /* that move with it */
+    unsigned vectors;      /* 0: mitigations= leaves it alone */
+    char *follows;         /* the protection whose switching off takes it along */
+    ProtectionId follows_id;
+    bool shares_verw; /* stays on while another user of the buffer clearing is */
+    bool indirect;    /* the line need not show whether the parameter took */
+} Protection;
+
+typedef struct ParameterInfo {
+    Heading heading;
+    char *protection;
+    ProtectionId protection_id;
+    unsigned architectures; /* bits of Architecture */
+    Stance alone;           /* what it means without a value; STANCE_DEFAULT if it needs one */
+    Stance any_value;
+    Strings off;
+    Strings narrow;
+    Strings on;
+    int early_until;        /* before this version, x86 reads it with its simpler early parser */
+    bool beats_valued_form; /* wins wherever it stands */
+    bool yields;            /* to any other parameter for its protection */
+    char *example;
+    char *example_line;
+} ParameterInfo;
+
+/* What one value of a parameter brings about. Its heading is "NAME=VALUE". */
+typedef struct ValueInfo {
+    Heading heading;
+    char *shows; /* the line's technique if the value took */
+    bool stops_smt;
+    char *hardens; /* the protection that it raises above the default, */
+    ProtectionId hardens_id;
+    char *hardens_with; /* the technique that it then shows, */
+    Level falls_to;     /* and what is left of it without the value */
+} ValueInfo;
+
+/* Its heading is a Kconfig name without "CONFIG_". */
+typedef struct BuildRule {
+    Heading heading;
+    Strings other_names;
+    char *protection;
+    ProtectionId protection_id;
+    char *technique;        /* the one that needs it; NULL for any */
+    bool sets_default_only; /* otherwise the code is missing without it */
+} BuildRule;
+
+typedef struct CpuGroup {
+    Heading heading;
+    CpuRanges cpus;
+    char *needs_flag;
+    bool needs_hybrid;
+} CpuGroup;
+
+typedef LIST(CpuGroup) CpuGroups;
+
+struct Flaw {
+    char *name; /* of the file here, and of the kernel's */
+    char *path;
+    char *title;
+    Strings aliases;
+    Strings cves;
+    char *effect; /* what it lets someone do */
+    char *fix;
+    Strings sources;
+    unsigned architectures;
+    bool has_file;
+    bool about_microcode; /* the line judges the microcode's revision, and nothing else */
+    bool has_workaround;  /* `fix` names a way round missing microcode */
+    Strings cpu_flags;    /* to keep in a snapshot */
+
+    CpuGroups affected; /* only where the model alone decides */
+    CpuGroups unaffected;
+    CpuGroups unfixable; /* no microcode for it was released */
+    LIST(PartInfo) parts;
+    LIST(Phrase) phrases;
+    LIST(Protection) protections;
+    LIST(ParameterInfo) parameters;
+    LIST(ValueInfo) values;
+    LIST(BuildRule) builds;
+};
+
+/* The file that holds what the flaws share. */
+#define FLAW_COMMON "common"
+
+/* These look in the one file only. The flaw may be NULL, which has nothing. */
+const PartInfo *flaw_part(const Flaw *flaw, const char *name);
+const Phrase *flaw_phrase_of_technique(const Flaw *flaw, const char *part, const char *technique);
+
+/* The first of its aliases or CVEs, under which people ask for it. */
+const char *part_common_name(const PartInfo *part);
+
+/* Hyphens and underscores are the same in a parameter's name. */
+bool parameter_names_equal(const char *a, const char *b);
+/* STANCE_DEFAULT if the kernel does not know the value. */
+Stance parameter_stance(const ParameterInfo *info, const char *value);

@@ -1,0 +1,140 @@
+#include "knowledge/knowledge.h"
+
+#include <ctype.h>
+
+const Flaw *knowledge_flaw(const Knowledge *knowledge, const char *name) {
+    FOREACH (flaw, &knowledge->flaws)
+        if (streq((*flaw)->name, name))
+            return *flaw;
+    return NULL;
+}
+
+/* Case and punctuation do not count. */
+static bool has_same_letters(const char *a, const char *b) {
+    for (;; a++, b++) {
+        while (*a && !isalnum((unsigned char)*a))
+            a++;
+        while (*b && !isalnum((unsigned char)*b))
+            b++;
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}
+
+static bool is_among(const Strings *aliases, const Strings *cves, const char *query) {
+    FOREACH (alias, aliases)
+        if (has_same_letters(*alias, query))
+            return true;
+    FOREACH (cve, cves)
+        if (has_same_letters(*cve, query) || has_same_letters(*cve + strlen("CVE-"), query))
+            return true;
+    return false;
+}
+
+FlawQuery knowledge_find(const Knowledge *knowledge, const char *query) {
+    /* A file's name outranks another file's alias. */
+    FOREACH (flaw, &knowledge->flaws)
+        if (has_same_letters((*flaw)->name, query))
+            return (FlawQuery){*flaw};
+    FOREACH (each, &knowledge->flaws) {
+        const Flaw *flaw = *each;
+        if (has_same_letters(flaw->title, query) || is_among(&flaw->aliases, &flaw->cves, query))
+            return (FlawQuery){flaw};
+        FOREACH (part, &flaw->parts)
+            if (is_among(&part->aliases, &part->cves, query))
+                return (FlawQuery){flaw, part};
+    }
+    return (FlawQuery){0};
+}
+
+const PartInfo *knowledge_part(const Knowledge *knowledge, const Flaw *flaw, const char *name) {
+    const PartInfo *own = flaw_part(flaw, name);
+
+    return own ? own : flaw_part(knowledge->common, name);
+}
+
+const Phrase *knowledge_phrase_of_technique(const Knowledge *knowledge, const Flaw *flaw, const char *part,
+                                            const char *technique) {
+    const Phrase *own = flaw_phrase_of_technique(flaw, part, technique);
+
+    return own ? own : flaw_phrase_of_technique(knowledge->common, part, technique);
+}
+
+void flaw_cves(const Flaw *flaw, Strings *ret) {
+    if (!flaw)
+        return;
+    FOREACH (cve, &flaw->cves)
+        strings_add_once(ret, *cve);
+    FOREACH (part, &flaw->parts)
+        FOREACH (cve, &part->cves)
+            strings_add_once(ret, *cve);
+    strings_sort_naturally(ret);
+}
+
+const ParameterInfo *knowledge_parameter(const Knowledge *knowledge, const char *name) {
+    FOREACH (info, &knowledge->parameters)
+        if (parameter_names_equal((*info)->heading.name, name))
+            return *info;
+    return NULL;
+}
+
+static void squeeze(char *array, size_t size, const char *name) {
+    size_t length = 0;
+
+    for (; *name && length + 1 < size; name++)
+        if (*name != '-' && *name != '_' && *name != '\'' && *name != '"')
+            array[length++] = (char)tolower((unsigned char)*name);
+    array[length] = '\0';
+}
+
+/* Short names are one letter from real parameters: nosmp, nopat, tsc, pci. So are modules'. */
+static size_t slips_allowed(const char *name) {
+    if (strlen(name) < 8 || strchr(name, '.'))
+        return 0;
+    return strlen(name) < 11 ? 1 : 2;
+}
+
+const ParameterInfo *knowledge_parameter_near(const Knowledge *knowledge, const char *name) {
+    const ParameterInfo *nearest = NULL;
+    char typed[48], right[48];
+    size_t least = EDIT_DISTANCE_FAR;
+
+    squeeze(typed, sizeof typed, name);
+    FOREACH (info, &knowledge->parameters) {
+        squeeze(right, sizeof right, (*info)->heading.name);
+        const size_t allowed = slips_allowed(right);
+        const size_t distance = allowed > 0 ? edit_distance(typed, right) : !streq(typed, right);
+        if (distance <= allowed && distance < least) {
+            least = distance;
+            nearest = *info;
+        }
+    }
+    if (least == 0)
+        return nearest;
+
+    /* People take a flaw's name for its parameter, with "=off" after it or "no" before it. */
+    const Flaw *flaw = knowledge_find(knowledge, starts_with(typed, "no") ? typed + 2 : typed).flaw;
+    return flaw && flaw->parameters.count > 0 ? flaw->parameters.items : nearest;
+}
+
+const ValueInfo *knowledge_value(const Knowledge *knowledge, const char *name, const char *value) {
+    const ParameterInfo *parameter = knowledge_parameter(knowledge, name);
+
+    FOREACH (info, &knowledge->values) {
+        const char *rest = parameter ? starts_with((*info)->heading.name, parameter->heading.name) : NULL;
+        if (rest && *rest == '=' && streq(rest + 1, value))
+            return *info;
+    }
+    return NULL;
+}
+
+bool build_rule_has_name(const BuildRule *rule, const char *name) {
+    return streq(rule->heading.name, name) || strings_contain(&rule->other_names, name);
+}
+
+bool knowledge_has_build_option(const Knowledge *knowledge, const char *name) {
+    FOREACH (rule, &knowledge->builds)
+        if (build_rule_has_name(*rule, name))
+            return true;
+    return false;
+}

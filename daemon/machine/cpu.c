@@ -1,0 +1,173 @@
+#include "machine/cpu.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdio.h>
+
+typedef enum Field {
+    FIELD_VENDOR,
+    FIELD_NAME,
+    FIELD_FAMILY,
+    FIELD_MODEL,
+    FIELD_STEPPING,
+    FIELD_MICROCODE,
+    FIELD_FLAGS,
+    FIELD_BUGS,
+} Field;
+
+static const struct {
+    const char *key;
+    Field field;
+    Architecture implies;
+} cpuinfo_keys[] = {
+    {"vendor_id", FIELD_VENDOR, ARCHITECTURE_UNKNOWN},   {"model name", FIELD_NAME, ARCHITECTURE_UNKNOWN},
+    {"cpu family", FIELD_FAMILY, ARCHITECTURE_X86},      {"model", FIELD_MODEL, ARCHITECTURE_UNKNOWN},
+    {"stepping", FIELD_STEPPING, ARCHITECTURE_UNKNOWN},  {"microcode", FIELD_MICROCODE, ARCHITECTURE_UNKNOWN},
+    {"flags", FIELD_FLAGS, ARCHITECTURE_UNKNOWN},        {"bugs", FIELD_BUGS, ARCHITECTURE_UNKNOWN},
+    {"CPU implementer", FIELD_VENDOR, ARCHITECTURE_ARM}, {"CPU architecture", FIELD_FAMILY, ARCHITECTURE_ARM},
+    {"CPU part", FIELD_MODEL, ARCHITECTURE_ARM},         {"CPU revision", FIELD_STEPPING, ARCHITECTURE_ARM},
+    {"cpu", FIELD_NAME, ARCHITECTURE_POWERPC},           {"facilities", FIELD_FLAGS, ARCHITECTURE_S390},
+    {"mvendorid", FIELD_VENDOR, ARCHITECTURE_RISCV},     {"uarch", FIELD_NAME, ARCHITECTURE_RISCV},
+};
+
+Tristate cpu_has_flag(const Cpu *cpu, const char *flag) {
+    if (has_word(cpu->flags, flag))
+        return TRISTATE_YES;
+    return has_word(cpu->lacked_flags, flag) ? TRISTATE_NO : TRISTATE_UNKNOWN;
+}
+
+Tristate cpu_has_bug(const Cpu *cpu, const char *bug) {
+    if (has_word(cpu->bugs, bug))
+        return TRISTATE_YES;
+    return cpu->bugs[0] ? TRISTATE_NO : TRISTATE_UNKNOWN;
+}
+
+void cpu_note_flag(Cpu *cpu, const char *flag, Tristate has_it) {
+    char *list = has_it == TRISTATE_YES ? cpu->flags : cpu->lacked_flags;
+    const size_t used = strlen(list);
+
+    if (has_it != TRISTATE_UNKNOWN && cpu_has_flag(cpu, flag) == TRISTATE_UNKNOWN &&
+        used + strlen(flag) + sizeof " " <= sizeof cpu->flags)
+        stpcpy(stpcpy(list + used, used > 0 ? " " : ""), flag);
+}
+
+bool cpu_lacks_smt(const Cpu *cpu) {
+    return has_word("notsupported notimplemented", cpu->smt_control);
+}
+
+static void take_flags(Cpu *cpu, const char *flags, const Strings *wanted_flags) {
+    /* A list without SSE2 was shortened by whoever captured it, so it proves no flag to be missing. */
+    const Tristate if_missing = has_word(flags, "sse2") ? TRISTATE_NO : TRISTATE_UNKNOWN;
+
+    cpu->hypervisor = has_word(flags, "hypervisor");
+    FOREACH (flag, wanted_flags)
+        cpu_note_flag(cpu, *flag, has_word(flags, *flag) ? TRISTATE_YES : if_missing);
+}
+
+static void take_field(Cpu *cpu, Field field, const char *value, bool first, const Strings *wanted_flags) {
+    uint64_t revision = 0;
+
+    /* A load that failed on some cores leaves the machine as weak as those. */
+    if (field == FIELD_MICROCODE && parse_unsigned(value, 16, &revision) && revision <= UINT32_MAX &&
+        (cpu->microcode < 0 || (int64_t)revision < cpu->microcode))
+        cpu->microcode = (int64_t)revision;
+    if (!first)
+        return;
+
+    switch (field) {
+    case FIELD_VENDOR:
+        STRING_SET(cpu->signature.vendor, value);
+        break;
+    case FIELD_NAME:
+        STRING_SET(cpu->name, value);
+        break;
+    case FIELD_FAMILY:
+        signature_parse_number(value, &cpu->signature.family);
+        break;
+    case FIELD_MODEL:
+        signature_parse_number(value, &cpu->signature.model);
+        break;
+    case FIELD_STEPPING:
+        signature_parse_number(value, &cpu->signature.stepping);
+        break;
+    case FIELD_FLAGS:
+        take_flags(cpu, value, wanted_flags);
+        break;
+    case FIELD_BUGS:
+        STRING_SET(cpu->bugs, value);
+        break;
+    case FIELD_MICROCODE:
+        break;
+    }
+}
+
+void cpu_parse_cpuinfo(char *cpuinfo, const Strings *wanted_flags, Cpu *cpu) {
+    unsigned seen = 0;
+
+    FOREACH_WORD (line, cpuinfo, "\n") {
+        char *colon = strchr(line, ':');
+        if (!colon)
+            continue;
+        *colon = '\0';
+
+        const char *key = string_trim(line);
+        FOREACH_ROW (row, cpuinfo_keys) {
+            if (!streq(row->key, key))
+                continue;
+            take_field(cpu, row->field, string_trim(colon + 1), !(seen & 1U << row->field), wanted_flags);
+            seen |= 1U << row->field;
+            if (cpu->architecture == ARCHITECTURE_UNKNOWN)
+                cpu->architecture = row->implies;
+        }
+    }
+}
+
+bool cpu_equal(const Cpu *a, const Cpu *b) {
+    return streq(a->signature.vendor, b->signature.vendor) && a->signature.family == b->signature.family &&
+           a->signature.model == b->signature.model && a->signature.stepping == b->signature.stepping &&
+           a->architecture == b->architecture && streq(a->name, b->name) && a->microcode == b->microcode &&
+           a->smt == b->smt && streq(a->smt_control, b->smt_control) && a->hypervisor == b->hypervisor &&
+           a->hybrid == b->hybrid && streq(a->flags, b->flags) && streq(a->lacked_flags, b->lacked_flags) &&
+           streq(a->bugs, b->bugs);
+}
+
+static bool numbers_agree(int a, int b) {
+    return a < 0 || b < 0 || a == b;
+}
+
+bool cpu_may_be_same(const Cpu *a, const Cpu *b) {
+    return texts_agree(a->name, b->name) && texts_agree(a->signature.vendor, b->signature.vendor) &&
+           numbers_agree(a->signature.family, b->signature.family) &&
+           numbers_agree(a->signature.model, b->signature.model) &&
+           numbers_agree(a->signature.stepping, b->signature.stepping);
+}
+
+char *cpu_short_name(const Cpu *cpu) {
+    static const char *const marks[] = {"(R)", "(TM)", "(tm)"};
+    AUTO_FREE char *name = string_copy(cpu->name);
+    Text text = {0};
+
+    name[strcspn(name, "@")] = '\0';
+    FOREACH_ROW (mark, marks)
+        for (char *at = strstr(name, *mark); at; at = strstr(at, *mark))
+            memset(at, ' ', strlen(*mark));
+    FOREACH_WORD (word, name, " ")
+        if (!has_word("CPU Processor", word) && !ends_with(word, "-Core")) {
+            text_separate(&text, " ");
+            text_add(&text, "%s", word);
+        }
+    if (text.length == 0 && cpu->signature.vendor[0])
+        text_add(&text, "CPU %s", signature_format(&cpu->signature).text);
+    if (text.length == 0)
+        text_add(&text, "an unknown CPU");
+    return text_take(&text);
+}
+
+ShortText microcode_format(int64_t revision) {
+    ShortText result = {""};
+
+    if (revision >= 0)
+        snprintf(result.text, sizeof result.text, "0x%" PRIx64, (uint64_t)revision);
+    return result;
+}

@@ -1,0 +1,21 @@
+/* `status FLAW`: what a flaw allows, what the kernel's line means here, and what would fix it. */
+#pragma once
+
+#include "report/report.h"
+
+/* It points into the report. */
+typedef struct Explanation {
+    const AssessedFlaw *flaw;
+    const PartInfo *part; /* if the question was about one */
+    Verdict verdict;
+    const Finding *finding;
+    char *effect;
+    char *meaning;
+    char *fix;
+} Explanation;
+
+void explanation_clear(Explanation *explanation);
+/* Fails if neither the kernel nor a flaw file knows the name. */
+int explanation_make(const Report *report, const char *query, Explanation *ret, Error *error);
+Json *explanation_to_json(const Explanation *explanation);
+void explanation_print(const Explanation *explanation);

@@ -1,0 +1,16 @@
+#include "report/report.h"
+
+void report_clear(Report *report) {
+    findings_clear(&report->findings);
+    strings_clear(&report->expiry_notes);
+    estimate_clear(&report->estimate);
+    next_boot_clear(&report->next_boot);
+}
+
+void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
+                     const BootEntry *boot_entry) {
+    policy_findings(report->policy, report->assessment, &report->findings);
+    waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
+    estimate_make(report->assessment, baselines, rounds, &report->estimate);
+    next_boot_predict(report->assessment, boot_entry, report->policy, &report->next_boot);
+}

@@ -1,0 +1,31 @@
+/* All that follows for one machine from its assessment, its policy and its past. output/ gives it form. */
+#pragma once
+
+#include "audit/alert.h"
+#include "boot/next_boot.h"
+#include "cost/estimate.h"
+
+/* The latest measured step in cost. */
+typedef struct CostChange {
+    int64_t time_s; /* 0 if there was none */
+    char probe[16];
+    double ratio;
+    char cause[256];
+} CostChange;
+
+typedef struct Report {
+    const Assessment *assessment;
+    const Policy *policy;
+    const Alerts *alerts;
+    const CostChange *cost_change;
+    Findings findings;
+    Strings expiry_notes;
+    Estimate estimate;
+    NextBoot next_boot;
+} Report;
+
+void report_clear(Report *report);
+
+/* Fills in what follows from the report's pointers. The estimate is left unknown without baselines. */
+void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
+                     const BootEntry *boot_entry);

@@ -1,0 +1,244 @@
+#include "state/config.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/ini.h"
+#include "build_config.h"
+
+typedef enum Type {
+    TYPE_DURATION,
+    TYPE_BOOL,
+    TYPE_VERDICT,
+    TYPE_FOLDER,
+} Type;
+
+typedef struct Key {
+    const char *section;
+    const char *name;
+    Type type;
+    size_t offset;
+    int64_t longest_s;
+} Key;
+
+static const Key keys[] = {
+    {"audit", "interval", TYPE_DURATION, offsetof(Config, audit_interval_s), 7 * DAY_S},
+    {"probes", "enabled", TYPE_BOOL, offsetof(Config, probes_enabled)},
+    {"probes", "interval", TYPE_DURATION, offsetof(Config, probe_interval_s), 366 * DAY_S},
+    {"policy", "minimum", TYPE_VERDICT, offsetof(Config, policy.minimum)},
+    {"policy", "accept_unfixable", TYPE_BOOL, offsetof(Config, policy.accept_unfixable)},
+    {"hooks", "timeout", TYPE_DURATION, offsetof(Config, hook_timeout_s), 5 * MINUTE_S},
+    {"metrics", "directory", TYPE_FOLDER, offsetof(Config, metrics_directory)},
+    {"cost", "baselines", TYPE_FOLDER, offsetof(Config, baselines_directory)},
+};
+
+Config config_defaults(void) {
+    return (Config){
+        .audit_interval_s = 5 * MINUTE_S,
+        .probes_enabled = true,
+        .probe_interval_s = 6 * HOUR_S,
+        .policy.minimum = VERDICT_PARTIAL,
+        .hook_timeout_s = 30,
+    };
+}
+
+void config_clear(Config *config) {
+    FOREACH (waiver, &config->policy.waivers)
+        waiver_clear(waiver);
+    LIST_CLEAR(&config->policy.waivers);
+    free(config->metrics_directory);
+    free(config->baselines_directory);
+    free(config->folder);
+    strings_clear(&config->files);
+    strings_clear(&config->reported);
+    *config = (Config){0};
+}
+
+static int parse_value(const Key *key, const char *value, void *field, Error *error) {
+    const int verdict = NAME_LOOKUP(verdict_names, value);
+    int64_t duration_s = 0;
+
+    switch (key->type) {
+    case TYPE_DURATION:
+        if (duration_parse(value, &duration_s, error) < 0)
+            return -EINVAL;
+        if (duration_s < 1 || duration_s > key->longest_s)
+            return error_set(error, ERANGE, "'%s' is outside 1s to %s", value,
+                             duration_format(key->longest_s).text);
+        *(int64_t *)field = duration_s;
+        break;
+    case TYPE_BOOL:
+        return ini_parse_bool(value, field, error);
+    case TYPE_VERDICT:
+        if (verdict != VERDICT_PARTIAL && verdict != VERDICT_MITIGATED)
+            return error_set(error, EINVAL, "'%.60s' is neither partial nor mitigated", value);
+        *(Verdict *)field = (Verdict)verdict;
+        break;
+    case TYPE_FOLDER:
+        if (value[0] && value[0] != '/')
+            return error_set(error, EINVAL, "'%.200s' is not an absolute path", value);
+        string_replace(field, value[0] ? string_copy(value) : NULL);
+        break;
+    }
+    return 0;
+}
+
+static int take_setting(Config *config, const IniLine *line, Error *error) {
+    AUTO_TEXT Text choices = {0};
+
+    FOREACH_ROW (key, keys) {
+        if (!streq(key->section, line->section))
+            continue;
+        if (streq(key->name, line->key)) {
+            const int r = parse_value(key, line->value, (char *)config + key->offset, error);
+            return r < 0 ? error_prefix(error, r, key->name) : 0;
+        }
+        text_separate(&choices, " ");
+        text_add(&choices, "%s", key->name);
+    }
+    if (choices.length == 0)
+        return ini_unknown(error, "section", line->section, "audit probes policy waiver hooks metrics cost");
+    if (!line->key && !is_empty(line->argument))
+        return error_set(error, EINVAL, "[%s] takes no name", line->section);
+    return line->key ? ini_unknown(error, "key", line->key, choices.data) : 0;
+}
+
+typedef struct Loader {
+    Config *config;
+    const Knowledge *knowledge;
+    Strings *problems;
+    Waiver waiver; /* the one being read, if it has a place */
+    bool waiver_is_sound;
+} Loader;
+
+/* A waiver with a bad line is dropped whole: without its end or its CPU it would cover too much. */
+static void finish_waiver(Loader *loader) {
+    Waiver *waiver = &loader->waiver;
+
+    if (waiver->place && loader->waiver_is_sound && is_empty(waiver->reason))
+        strings_add_owned(loader->problems,
+                          string_format("%s: the waiver for %s needs a reason", waiver->place, waiver->name));
+    else if (waiver->place && loader->waiver_is_sound)
+        *LIST_ADD(&loader->config->policy.waivers) = TAKE(*waiver);
+    waiver_clear(waiver);
+}
+
+static int take_waiver_line(Loader *loader, const IniLine *line, Error *error) {
+    Waiver *waiver = &loader->waiver;
+
+    if (!line->key) {
+        *waiver = (Waiver){.cpu = SIGNATURE_ANY, .place = ini_place(line)};
+        loader->waiver_is_sound = true;
+        if (loader->config->policy.waivers.count == CONFIG_LIMIT_WAIVERS)
+            return error_set(error, E2BIG, "more than the limit of %d waivers", CONFIG_LIMIT_WAIVERS);
+        return waiver_set_name(waiver, line->argument, loader->knowledge, &loader->config->reported, error);
+    }
+    if (streq(line->key, "cpu") && waiver->cpu.vendor[0])
+        return error_set(error, EEXIST, "a waiver has one cpu; write another waiver for the next");
+    if (streq(line->key, "cpu"))
+        return signature_parse(line->value, &waiver->cpu, error);
+    if (streq(line->key, "until")) {
+        const int r = time_parse(line->value, &waiver->until_s, error);
+        return r >= 0 && waiver->until_s < DAY_S
+                   ? error_set(error, ERANGE, "'%s' is too long ago", line->value)
+                   : r;
+    }
+    if (!streq(line->key, "reason"))
+        return ini_unknown(error, "key", line->key, "reason cpu until");
+    string_replace(&waiver->reason, string_copy(line->value));
+    return 0;
+}
+
+static int take_line(void *userdata, const IniLine *line, Error *error) {
+    Loader *loader = userdata;
+
+    if (line->unreadable) {
+        loader->waiver_is_sound = false;
+        return 0;
+    }
+    if (!line->key)
+        finish_waiver(loader);
+    if (!streq(line->section, "waiver"))
+        return take_setting(loader->config, line, error);
+
+    const int r = take_waiver_line(loader, line, error);
+    loader->waiver_is_sound &= r >= 0;
+    return r;
+}
+
+void config_add_text(Config *config, const Knowledge *knowledge, const char *path, char *text,
+                     Strings *problems) {
+    Loader loader = {config, knowledge, problems};
+
+    ini_read_text(path, text, take_line, &loader, problems);
+    finish_waiver(&loader);
+}
+
+static void add_file(Config *config, const Knowledge *knowledge, const char *path, bool must_exist,
+                     Strings *problems) {
+    AUTO_FREE char *target = realpath(path, NULL);
+    AUTO_TEXT Text text = {0};
+    Error error;
+
+    /* A link to /dev/null masks a file, as everywhere in systemd. */
+    if (streq(target, "/dev/null"))
+        return;
+
+    const int r = file_read_text(path, INI_LIMIT_BYTES, &text, &error);
+    if (r < 0 && (must_exist || r != -ENOENT))
+        strings_add(problems, error.text);
+    if (r < 0)
+        return;
+    strings_add_owned(&config->files, string_copy_clean(path));
+    config_add_text(config, knowledge, path, text.data, problems);
+}
+
+void config_load(const char *path, const char *root, const Knowledge *knowledge, Config *ret,
+                 Strings *problems) {
+    const char *main_file = path ? path : MITAUDIT_CONFIG_FILE;
+    AUTO_FREE char *drop_ins = string_format("%s.d", main_file);
+    AUTO_STRINGS Strings names = {0};
+    Error error;
+
+    *ret = config_defaults();
+    ret->folder = path_parent(main_file);
+    /* Whoever reads the machine reports it if this fails. */
+    snapshot_list_files(root, &ret->reported, &error);
+    add_file(ret, knowledge, main_file, path != NULL, problems);
+
+    const int r = folder_list(drop_ins, ".conf", CONFIG_LIMIT_FILES, &names, &error);
+    if (r < 0 && r != -ENOENT)
+        strings_add(problems, error.text);
+    FOREACH (name, &names) {
+        AUTO_FREE char *drop_in = path_join(drop_ins, *name);
+        add_file(ret, knowledge, drop_in, true, problems);
+    }
+}
+
+void config_values(const Config *config, ConfigValues *ret) {
+    FOREACH_ROW (key, keys) {
+        const void *field = (const char *)config + key->offset;
+        ConfigValue *value = LIST_ADD(ret);
+        *value = (ConfigValue){key->section, key->name};
+        switch (key->type) {
+        case TYPE_DURATION:
+            value->text = string_copy(duration_format(*(const int64_t *)field).text);
+            break;
+        case TYPE_BOOL:
+            value->text = string_copy(*(const bool *)field ? "yes" : "no");
+            value->flag = *(const bool *)field ? TRISTATE_YES : TRISTATE_NO;
+            break;
+        case TYPE_VERDICT:
+            value->text = string_copy(verdict_names[*(const Verdict *)field]);
+            break;
+        case TYPE_FOLDER:
+            value->text = string_copy(*(char *const *)field);
+            break;
+        }
+    }
+}
+
+void config_values_clear(ConfigValues *values) {
+    FOREACH (value, values)
+        free(value->text);
+    LIST_CLEAR(values);
+}

@@ -1,0 +1,47 @@
+/* mitaudit.conf and its drop-ins. */
+#pragma once
+
+#include "audit/policy.h"
+#include "cost/baseline.h"
+
+#define CONFIG_LIMIT_FILES 256
+#define CONFIG_LIMIT_WAIVERS 1024
+
+typedef struct Config {
+    int64_t audit_interval_s;
+    bool probes_enabled;
+    int64_t probe_interval_s;
+    Policy policy;
+    int64_t hook_timeout_s;
+    char *metrics_directory;
+    char *baselines_directory; /* in place of the shipped ones */
+
+    char *folder; /* holds hooks.d/ and baselines/ */
+    Strings files;
+    Strings reported; /* the names of the machine's status files */
+} Config;
+
+void config_clear(Config *config);
+#define AUTO_CONFIG CLEANUP(config_clear)
+
+Config config_defaults(void);
+
+/* A path of NULL is the default one, which need not exist. What cannot be read is left at its default
+ * and described in the problems. A waiver may name any status file below the root. */
+void config_load(const char *path, const char *root, const Knowledge *knowledge, Config *ret,
+                 Strings *problems);
+void config_add_text(Config *config, const Knowledge *knowledge, const char *path, char *text,
+                     Strings *problems);
+
+typedef struct ConfigValue {
+    const char *section;
+    const char *key;
+    char *text;    /* as it would be typed; NULL if it is not set */
+    Tristate flag; /* unknown unless it is yes or no */
+} ConfigValue;
+
+typedef LIST(ConfigValue) ConfigValues;
+
+/* Every setting in force, section by section. */
+void config_values(const Config *config, ConfigValues *ret);
+void config_values_clear(ConfigValues *values);

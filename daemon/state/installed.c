@@ -1,0 +1,39 @@
+#include "state/installed.h"
+
+#include "base/file.h"
+#include "build_config.h"
+
+char *program_path(void) {
+    char *path = realpath("/proc/self/exe", NULL);
+
+    return path ? path : string_copy(MITAUDIT_BIN_DIR "/mitaudit");
+}
+
+static char *beside_program_or(const char *name, const char *installed) {
+    AUTO_FREE char *program = program_path(), *folder = path_parent(program);
+
+    return path_exists(folder, name) ? path_join(folder, name) : string_copy(installed);
+}
+
+char *probe_program_path(void) {
+    return beside_program_or("mitaudit-probe", MITAUDIT_LIBEXEC_DIR "/mitaudit-probe");
+}
+
+void load_baselines(const Config *config, Baselines *baselines, Strings *problems) {
+    AUTO_FREE char *shipped = beside_program_or("conf/baselines", MITAUDIT_DATA_DIR "/baselines");
+    AUTO_FREE char *site = path_join(config->folder, "baselines");
+    const char *first = or_else(config->baselines_directory, shipped);
+    AUTO_FREE char *first_target = realpath(first, NULL), *site_target = realpath(site, NULL);
+
+    baselines_add_folder(baselines, first, true, problems);
+    if (!streq(first_target, site_target))
+        baselines_add_folder(baselines, site, false, problems);
+}
+
+Knowledge *load_knowledge(const char *config_path, Strings *problems) {
+    AUTO_FREE char *shipped = beside_program_or("conf/flaws", MITAUDIT_DATA_DIR "/flaws");
+    AUTO_FREE char *folder = path_parent(or_else(config_path, MITAUDIT_CONFIG_FILE));
+    AUTO_FREE char *site = path_join(folder, "flaws");
+
+    return knowledge_load(shipped, site, &rule_names, problems);
+}

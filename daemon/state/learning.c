@@ -1,0 +1,88 @@
+#include "state/learning.h"
+
+#include "assess/assess.h"
+
+void learning_keep_alerts(State *state, const Strings *rejudged) {
+    FOREACH (alert, &state->alerts) {
+        if (alert->severity == SEVERITY_CRITICAL) {
+            alert_hold_if_restored(alert, &state->assessment);
+            continue;
+        }
+        FOREACH (item, &alert->items)
+            if (strings_contain(rejudged, item->name))
+                alert_hold_item(item, &state->assessment);
+    }
+}
+
+static void move_rounds(Rounds *rounds, const Setup *from, const Setup *to) {
+    FOREACH (round, &rounds->conclusive)
+        if (setup_equal(&round->setup, from))
+            round->setup = *to;
+}
+
+void learning_keep_rounds(State *state, const MechanismSet *mechanisms_then) {
+    const Setup now = setup_of(&state->assessment);
+    Setup then = now;
+
+    if (mechanisms_then) {
+        then.mechanisms = *mechanisms_then;
+    } else if (!rounds_latest(&state->rounds, &now)) {
+        /* With this kernel and these parameters, only SMT could have differed in the latest round. */
+        FOREACH (round, &state->rounds.conclusive)
+            if (round->setup.hash == now.hash &&
+                !((round->setup.mechanisms ^ now.mechanisms) & MECHANISM_BIT(MECHANISM_SMT_OFF)))
+                then.mechanisms = round->setup.mechanisms;
+    }
+    move_rounds(&state->rounds, &then, &now);
+}
+
+static bool is_newly_known(const State *state, const Snapshot *fresh, const Parameter *parameter) {
+    const Snapshot *stored = &state->assessment.snapshot;
+    const ParameterInfo *info = parameter_meant(state->assessment.knowledge, parameter);
+
+    if (parameters_contain(&stored->parameters, parameter))
+        return false;
+    if (state->known_parameters.count > 0)
+        return info && !strings_contain(&state->known_parameters, info->heading.name);
+    /* Without that list it is certain only within one boot, in which the command line cannot change. */
+    return stored->host.boot_id[0] && streq(stored->host.boot_id, fresh->host.boot_id) &&
+           snapshot_same_lines(stored, fresh);
+}
+
+void learning_align_parameters(State *state, const Snapshot *fresh) {
+    const Knowledge *knowledge = state->assessment.knowledge;
+    Parameters *stored = &state->assessment.snapshot.parameters;
+    CLEANUP(parameters_clear) Parameters aligned = {0};
+
+    FOREACH (parameter, stored)
+        if (parameter_meant(knowledge, parameter))
+            *LIST_ADD(&aligned) = *parameter;
+    for (size_t i = 0; i < fresh->parameters.count; i++) {
+        if (!is_newly_known(state, fresh, &fresh->parameters.items[i]))
+            continue;
+        /* In the place that it has now, since the order of parameters counts. */
+        const size_t place = i < aligned.count ? i : aligned.count;
+        (void)LIST_ADD(&aligned);
+        memmove(&aligned.items[place + 1], &aligned.items[place],
+                (aligned.count - 1 - place) * sizeof(Parameter));
+        aligned.items[place] = fresh->parameters.items[i];
+    }
+    if (parameters_equal(stored, &aligned))
+        return;
+
+    const Setup then = setup_of(&state->assessment);
+    parameters_clear(stored);
+    *stored = TAKE(aligned);
+    assessment_renew(&state->assessment, knowledge);
+    const Setup now = setup_of(&state->assessment);
+    move_rounds(&state->rounds, &then, &now);
+    state->dirty = true;
+}
+
+void learning_note_known_parameters(State *state) {
+    const Knowledge *knowledge = state->assessment.knowledge;
+
+    strings_clear(&state->known_parameters);
+    FOREACH (info, &knowledge->parameters)
+        strings_add(&state->known_parameters, (*info)->heading.name);
+}
