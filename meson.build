@@ -34,8 +34,8 @@ build_config.set_quoted('MITAUDIT_STATE_DIR', '/var/lib/mitaudit')
 subdir('daemon')
 subdir('probes')
 
-# Both programs stand at the top of the build folder, where one finds the other and conf/baselines.
-mitaudit = executable('mitaudit', cli_sources, c_args: strict_args, dependencies: core, install: true)
+# Both programs stand at the top of the build folder, where one finds the other and conf/.
+mitaudit = executable('mitaudit', 'daemon/cli/program.c', c_args: strict_args, dependencies: cli, install: true)
 mitaudit_probe = executable('mitaudit-probe', probe_main,
   c_args: probe_args, dependencies: probe_core, install: true, install_dir: libexec_dir)
 

@@ -145,3 +145,7 @@ core = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: libraries,
   link_with: static_library('core', core_sources, fleet_page, c_args: strict_args, dependencies: libraries))
+
+cli = declare_dependency(
+  dependencies: core,
+  link_with: static_library('cli', cli_sources, c_args: strict_args, dependencies: core))

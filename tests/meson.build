@@ -20,6 +20,21 @@ foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]), timeout: 300)
 endforeach
 
+# These run the verbs in their own process.
+verbs = declare_dependency(
+  dependencies: [testing, cli],
+  link_args: '-Wl,--wrap=realpath',
+  compile_args: '-DBUILT_PROGRAM="@0@"'.format(mitaudit.full_path()),
+  sources: files('unit/verbs.c'))
+verb_tests = [
+  'agreement',
+  'flaw_files',
+]
+foreach name : verb_tests
+  test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: verbs),
+    suite: 'unit', depends: [mitaudit], timeout: 300)
+endforeach
+
 open_gate = executable('probe-open-gate', probe_main, 'cli/open_gate.c',
   c_args: probe_args, dependencies: probe_core, link_args: '-Wl,--wrap=gate_read')
 

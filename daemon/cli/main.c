@@ -5,6 +5,7 @@
 #include "base/ini.h"
 #include "build_config.h"
 #include "cli/cli.h"
+#include "cli/program.h"
 
 #define FIRST_OPTION 256
 #define TAKES(option) (1U << (option))
@@ -164,7 +165,7 @@ static int run(int argc, char **argv, bool *ret_is_check) {
     return status;
 }
 
-int main(int argc, char **argv) {
+int cli_run(int argc, char **argv) {
     bool is_check = false;
     const int status = run(argc, argv, &is_check);
 
