@@ -7,4 +7,9 @@ install_data('mitaudit.conf', 'prometheus/mitaudit.rules.yml', 'prometheus/alert
   install_dir: data_dir / 'examples')
 install_data('hooks/mail', 'hooks/webhook', 'ansible/mitaudit.fact', install_dir: data_dir / 'examples', install_mode: 'rwxr-xr-x')
 
+if get_option('apt_hook')
+  configure_file(input: 'apt.conf.in', output: '99mitaudit', configuration: paths,
+    install_dir: get_option('sysconfdir') / 'apt/apt.conf.d')
+endif
+
 meson.add_install_script('install.sh', meson.current_source_dir() / 'mitaudit.conf', config_dir)

@@ -34,7 +34,7 @@ _mitaudit() {
         esac
         ;;
     *::) words='status diff check history ack config probe cost baseline next-boot fleet daemon' ;;
-    *:status: | *:ack:) words=$flaws ;;
+    *:status: | *:ack:) words="$flaws microcode" ;;
     *:baseline:) words='list show export' ;;
     *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk 'NR > 1 && /^  [^ ]/ { print $1 }') ;;
     *:diff:* | *:fleet:* | *:config:) kind=-f ;;

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-collect_ignore = [] if os.environ.get("MITAUDIT_CORPORA") else ["cli/test_corpora.py"]
+NEED_CORPORA = ["cli/test_corpora.py", "cli/test_boot_cases.py"]
+collect_ignore = [] if os.environ.get("MITAUDIT_CORPORA") else NEED_CORPORA
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -35,6 +35,11 @@ foreach name : verb_tests
     suite: 'unit', depends: [mitaudit], timeout: 300)
 endforeach
 
+foreach name : ['grub', 'loader', 'microcode', 'systemd_boot']
+  test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), 'unit/boot_trees.c', dependencies: testing),
+    suite: 'unit')
+endforeach
+
 open_gate = executable('probe-open-gate', probe_main, 'cli/open_gate.c',
   c_args: probe_args, dependencies: probe_core, link_args: '-Wl,--wrap=gate_read')
 

@@ -63,12 +63,6 @@ static void compare_flaw(Diff *diff, const Assessment *before, const Assessment 
     describe_side(&change->after, new, new_status);
 }
 
-static int compare_changes(const void *left, const void *right) {
-    const Change *a = left, *b = right;
-
-    return a->kind != b->kind ? (int)b->kind - (int)a->kind : strcmp(a->name, b->name);
-}
-
 void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {
     const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
 
@@ -80,6 +74,6 @@ void assessments_compare(const Assessment *before, const Assessment *after, Diff
     if (microcode_fell(old_cpu, new_cpu))
         diff_add_change(diff, CHANGE_MICROCODE, KIND_WEAKENED, microcode_format(old_cpu->microcode).text,
                         microcode_format(new_cpu->microcode).text);
-    LIST_SORT(&diff->changes, compare_changes);
+    diff_sort_changes(diff);
     causes_find(diff, before, after);
 }

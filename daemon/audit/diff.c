@@ -39,6 +39,16 @@ bool microcode_fell(const Cpu *before, const Cpu *after) {
            after->microcode >= 0 && after->microcode < before->microcode;
 }
 
+static int compare_changes(const void *left, const void *right) {
+    const Change *a = left, *b = right;
+
+    return a->kind != b->kind ? (int)b->kind - (int)a->kind : strcmp(a->name, b->name);
+}
+
+void diff_sort_changes(Diff *diff) {
+    LIST_SORT(&diff->changes, compare_changes);
+}
+
 Severity change_severity(const Change *change) {
     const Severity severity = kind_severity(change->kind);
 

@@ -59,6 +59,7 @@ void diff_clear(Diff *diff);
 #define AUTO_DIFF CLEANUP(diff_clear)
 
 Change *diff_add_change(Diff *diff, const char *name, Kind kind, const char *before, const char *after);
+void diff_sort_changes(Diff *diff);
 
 Severity change_severity(const Change *change);
 Severity diff_severity(const Diff *diff);

@@ -178,6 +178,10 @@ static int compare_findings(const void *left, const void *right) {
     return a->severity != b->severity ? (int)b->severity - (int)a->severity : strcmp(a->name, b->name);
 }
 
+void findings_sort(Findings *findings) {
+    LIST_SORT(findings, compare_findings);
+}
+
 void policy_findings(const Policy *policy, const Assessment *assessment, Findings *ret) {
     FOREACH (flaw, &assessment->flaws) {
         Finding finding = {0};
@@ -187,7 +191,7 @@ void policy_findings(const Policy *policy, const Assessment *assessment, Finding
         finding.waived |= flaw_is_waived(&policy->waivers, &assessment->snapshot, flaw->name, NULL);
         *LIST_ADD(ret) = finding;
     }
-    LIST_SORT(ret, compare_findings);
+    findings_sort(ret);
 }
 
 bool findings_any_unwaived(const Findings *findings) {

@@ -49,5 +49,6 @@ static inline void findings_clear(Findings *findings) {
 
 /* Worst first. */
 void policy_findings(const Policy *policy, const Assessment *assessment, Findings *ret);
+void findings_sort(Findings *findings);
 bool findings_any_unwaived(const Findings *findings);
 const Finding *findings_find(const Findings *findings, const char *name);

@@ -3,19 +3,7 @@
 
 #include "machine/build_options.h"
 #include "machine/cmdline.h"
-
-#define BOOT_FILE_LIMIT_BYTES ((size_t)4 * 1024 * 1024)
-#define BOOT_ENTRY_LIMIT 1024
-
-/* What a loader's files say. Whoever cannot tell returns a negative errno with the reason. */
-typedef struct Choice {
-    char *title;
-    char *image; /* as the loader's files name it */
-    char *release;
-    char *cmdline;
-} Choice;
-
-void choice_clear(Choice *choice);
+#include "machine/microcode.h"
 
 /* It holds nothing of the command line but mitigation parameters, so it may leave a privileged reader. */
 typedef struct BootEntry {
@@ -27,11 +15,20 @@ typedef struct BootEntry {
     Parameters parameters;
     BuildOptions next_build;
     BuildOptions running_build;
+    char caveat[160];         /* what the answer assumes */
+    MicrocodeFiles microcode; /* also if the entry is not known */
+
+    /* Not saved. */
+    uint32_t files_digest; /* moves when the entry's kernel or initramfs is written anew */
 } BootEntry;
 
 void boot_entry_clear(BootEntry *entry);
 bool boot_entries_equal(const BootEntry *a, const BootEntry *b);
 void boot_entry_find(const Knowledge *knowledge, const char *root, BootEntry *ret);
+
+/* Carries over what only an earlier look can tell of the microcode that this boot was offered. */
+void boot_entry_follow(BootEntry *entry, const BootEntry *earlier, bool is_same_boot,
+                       const char *running_release);
 
 /* Only which entry it is, or why that is not known. */
 void boot_entry_name_to_json(const BootEntry *entry, Json *object);

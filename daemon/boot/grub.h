@@ -1,9 +1,7 @@
 /* GRUB's choice: the default, saved or one-time entry of the menu that grub.cfg builds. */
 #pragma once
 
-#include "boot/entry.h"
+#include "boot/choice.h"
 
-/* The path below the root, or NULL if there is none. */
-int grub_find_config(const char *root, char **ret, Error *error);
-
-int grub_choose(const Knowledge *knowledge, const char *root, const char *config, Choice *ret, Error *error);
+/* `config` is the path of grub.cfg below the root. */
+int grub_choose(const char *root, const char *config, Choice *ret, Error *error);

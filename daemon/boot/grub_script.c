@@ -65,6 +65,16 @@ static int link_keyword(Script *script, Nesting *nesting, Error *error) {
     return 0;
 }
 
+/* GRUB 2.06 takes that for a syntax error, and goes on with a menu that is not the one meant. */
+static bool is_function_in_braces(const Script *script, const Nesting *nesting) {
+    if (!streq(script->items[script->count - 1].words.items[0], "function"))
+        return false;
+    for (size_t i = 0; i < nesting->depth; i++)
+        if (streq(script->items[nesting->open[i]].words.items[0], "{"))
+            return true;
+    return false;
+}
+
 static const char *skip_blanks(const char *at, bool *in_statement) {
     for (;; at++) {
         if (*at == '#')
@@ -95,6 +105,9 @@ int script_parse(const char *text, Script *ret, Error *error) {
         Statement *statement = begins ? LIST_ADD(&script) : &script.items[script.count - 1];
         strings_add_owned(&statement->words, allocated(strndup(at, (size_t)(end - at))));
         at = end;
+
+        if (begins && is_function_in_braces(&script, &nesting))
+            return error_set(error, EBADMSG, "a function is defined inside a menu entry or another function");
 
         const int is_keyword = begins ? link_keyword(&script, &nesting, error) : 0;
         if (is_keyword < 0)

@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "machine/cmdline.h"
-
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define SET_BY_GRUB "root grub_platform grub_cpu cmdpath chosen"
+#define ALWAYS_EXPORTED SET_BY_GRUB " prefix config_directory"
 /* Distributions put these on the kernel's line and leave them unset until someone needs them. */
 #define USUALLY_UNSET \
     "vt_handoff tuned_params tuned_initrd extra_cmdline extra_linux_cmdline ignition_firstboot"
@@ -31,7 +31,7 @@ void variable_set(Variables *variables, const char *name, const char *value, Dou
         return;
     Variable *variable = found ? &variables->items[found - variables->items] : LIST_ADD(variables);
     if (!found)
-        *variable = (Variable){string_copy(name), string_copy(""), DOUBT_NONE};
+        *variable = (Variable){string_copy(name), string_copy(""), DOUBT_NONE, TRISTATE_NO};
 
     const bool differs = !certain && !streq(variable->value, value);
     variable->doubt = certain ? doubt : MAX(MAX(variable->doubt, doubt), differs ? DOUBT_VARIES : DOUBT_NONE);
@@ -41,6 +41,29 @@ void variable_set(Variables *variables, const char *name, const char *value, Dou
         string_replace(&variable->value, string_copy(""));
         variable->doubt = DOUBT_OPAQUE;
     }
+}
+
+void variable_export(Variables *variables, const char *name, Tristate exported) {
+    if (!variable_find(variables, name) && !has_word(SET_BY_GRUB, name))
+        variable_set(variables, name, starts_with(name, "feature_") ? "y" : "", DOUBT_NONE, true);
+    FOREACH (variable, variables)
+        if (streq(variable->name, name) &&
+            (exported != TRISTATE_UNKNOWN || variable->exported != TRISTATE_YES))
+            variable->exported = exported;
+}
+
+Variables variables_inherit(const Variables *outer, bool may_inherit_all) {
+    Variables inner = {0};
+
+    FOREACH (variable, outer) {
+        const bool is_kept = variable->exported == TRISTATE_YES || has_word(ALWAYS_EXPORTED, variable->name);
+        const bool may_be_kept = may_inherit_all || variable->exported == TRISTATE_UNKNOWN;
+        *LIST_ADD(&inner) = (Variable){string_copy(variable->name), string_copy(variable->value),
+                                       variable->doubt, variable->exported};
+        if (!is_kept)
+            variable_set(&inner, variable->name, "", DOUBT_NONE, !may_be_kept);
+    }
+    return inner;
 }
 
 static const char *value_of(const Variables *variables, const char *name, Doubt *doubt) {
@@ -53,7 +76,7 @@ static const char *value_of(const Variables *variables, const char *name, Doubt 
     if (starts_with(name, "feature_"))
         return "y";
     /* A function's arguments, and what GRUB learns from the machine. */
-    if (strchr("0123456789?@*#", name[0]) || has_word("root grub_platform grub_cpu cmdpath chosen", name) ||
+    if (strchr("0123456789?@*#", name[0]) || has_word(SET_BY_GRUB, name) ||
         variables->count == GRUB_LIMIT_VARIABLES)
         *doubt = DOUBT_OPAQUE;
     else if (!has_word(USUALLY_UNSET, name))
@@ -106,21 +129,20 @@ Doubt word_expand(const Variables *variables, const char *word, Strings *fields)
     return doubt;
 }
 
-bool word_may_hide_parameter(const Knowledge *knowledge, const Variables *variables, const char *word) {
+bool word_is_doubtful(const Variables *variables, const char *word, char **ret_possible) {
     AUTO_STRINGS Strings fields = {0};
-    CLEANUP(parameters_clear) Parameters parameters = {0};
     const Doubt doubt = word_expand(variables, word, &fields);
-    const size_t name_length = strcspn(word, "=$");
-    Error ignored;
+    const char *name = word + strspn(word, "\"'");
+    const size_t name_length = strcspn(name, "=$");
 
     if (doubt == DOUBT_NONE)
         return false;
-    if (word[name_length] == '=') {
-        AUTO_FREE char *name = allocated(strndup(word, name_length));
-        return knowledge_parameter(knowledge, name + strspn(name, "\"'")) != NULL;
-    }
 
-    AUTO_FREE char *possible = strings_join(&fields, " ");
-    return doubt != DOUBT_VARIES || cmdline_parse(knowledge, possible, &parameters, &ignored) < 0 ||
-           parameters.count > 0;
+    /* In "root=$device" only the value is in doubt. In "no$what" the name is, and that could be any. */
+    AUTO_FREE char *known = strings_join(&fields, " ");
+    if (name[name_length] == '=')
+        *ret_possible = string_format("%.*s=? %s", (int)name_length, name, known);
+    else
+        *ret_possible = doubt == DOUBT_VARIES && name_length == 0 ? TAKE(known) : NULL;
+    return true;
 }

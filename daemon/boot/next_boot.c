@@ -4,7 +4,8 @@
 #include "assess/predict.h"
 #include "audit/approval.h"
 #include "audit/compare.h"
-#include "boot/bls.h"
+#include "audit/microcode.h"
+#include "boot/entry_order.h"
 
 #define NOT_LETTERS "0123456789.-_+~"
 
@@ -22,7 +23,7 @@ static bool is_older(const char *release, const char *than) {
     const int version = kernel_version(release), other = kernel_version(than);
 
     return version > 0 && (version < other || (version == other && same_flavour(release, than) &&
-                                               version_compare(release, than) < 0));
+                                               systemd_version_compare(release, than) < 0));
 }
 
 void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
@@ -38,11 +39,14 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
     /* These two are certain to take something away, but what cannot be known before the boot. */
     if (plan.is_older_kernel)
         diff_add_change(&ret->diff, CHANGE_KERNEL, KIND_EXPOSED, running->host.kernel, entry->kernel);
-    if (prediction_loses_microcode(now, &ret->predicted))
+    const bool loses_loader = prediction_loses_microcode(now, &ret->predicted);
+    if (loses_loader)
         diff_add_change(&ret->diff, CHANGE_MICROCODE, KIND_EXPOSED,
                         microcode_format(running->cpu.microcode).text, "the firmware's own revision");
     assessments_compare(now, &ret->predicted, &ret->diff);
     waivers_approve(&policy->waivers, now, &ret->predicted, &ret->diff);
+    ret->microcode_falls =
+        !loses_loader && microcode_foresee_fall(now, &entry->microcode, policy, &ret->diff);
 }
 
 void next_boot_clear(NextBoot *next) {

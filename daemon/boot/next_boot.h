@@ -8,6 +8,7 @@ typedef struct NextBoot {
     const BootEntry *entry;
     Assessment predicted; /* empty unless the entry is known */
     Diff diff;
+    bool microcode_falls; /* for want of it in the initramfs */
 } NextBoot;
 
 void next_boot_clear(NextBoot *next);

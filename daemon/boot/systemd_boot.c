@@ -1,228 +1,239 @@
 #include "boot/systemd_boot.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "base/file.h"
-#include "boot/bls.h"
+#include "boot/efi.h"
+#include "boot/entry_order.h"
 #include "boot/image.h"
+#include "boot/paths.h"
+#include "boot/systemd_boot_entries.h"
+#include "boot/unified.h"
 
-#define LOADER_GUID "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
-#define SECURE_BOOT_VARIABLE "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-#define ATTRIBUTE_BYTES 4
+enum {
+    LAST_VERSION_WITH_COUNTER_IN_ID = 257,
+    FIRST_VERSION_WITH_PREFERRED = 260,
+};
 
-static int read_variable(const char *root, const char *file, Text *ret) {
-    AUTO_FREE char *below = path_join(EFI_VARIABLES, file), *path = path_join(root, below);
-    Error ignored;
+/* A pattern for the id of the entry to start. */
+typedef struct Request {
+    char *pattern;
+    bool needs_tries; /* "preferred" passes over an entry that has used up its tries */
+} Request;
 
-    const int r = file_read(path, 4 * KIB, ret, &ignored);
-    return r >= 0 && ret->length <= ATTRIBUTE_BYTES ? -ENODATA : r;
-}
+typedef LIST(Request) Requests;
 
-char *loader_variable(const char *root, const char *name) {
-    AUTO_FREE char *file = string_format("%s-" LOADER_GUID, name);
-    AUTO_TEXT Text bytes = {0}, text = {0};
-    Error ignored;
-
-    if (read_variable(root, file, &bytes) < 0)
-        return NULL;
-    text_add(&text, "\xff\xfe");
-    for (size_t i = ATTRIBUTE_BYTES; i + 1 < bytes.length && (bytes.data[i] || bytes.data[i + 1]); i += 2)
-        text_append(&text, bytes.data + i, 2);
-    return text_decode(&text, &ignored) < 0 || text.length == 0 ? NULL : text_take(&text);
-}
-
-/* A mount that we may not enter counts: reading it will then say why we cannot tell. */
-static char *find_on_mounts(const char *root, const char *name) {
-    FOREACH_ROW (mount, boot_mounts) {
-        AUTO_FREE char *below = path_join(*mount, name);
-        if (path_exists(root, below) || errno == EACCES)
-            return path_join(root, below);
-    }
-    return NULL;
-}
-
-static bool exists_on_mounts(const char *root, const char *name) {
-    AUTO_FREE char *path = find_on_mounts(root, name);
-
-    return path && access(path, F_OK) == 0;
-}
+/* Builds of the loader differ in what an entry's id is. */
+typedef struct IdRule {
+    bool suffix_is_optional; /* Pop!_OS takes "arch" for "arch.conf"; upstream matches nothing */
+    bool drops_counter;      /* the id of "linux+2-1.conf" is "linux.conf" */
+} IdRule;
 
 bool systemd_boot_is_installed(const char *root) {
-    return exists_on_mounts(root, "loader/loader.conf") || exists_on_mounts(root, "EFI/systemd");
+    return boot_mounts_have(root, "loader/loader.conf") || boot_mounts_have(root, "EFI/systemd");
 }
 
 bool systemd_boot_has_files(const char *root) {
-    AUTO_FREE char *entries = find_on_mounts(root, "loader/entries");
+    AUTO_FREE char *entries = boot_mounts_find(root, "loader/entries");
 
-    return entries || exists_on_mounts(root, "EFI/Linux");
+    return entries || boot_mounts_have(root, "EFI/Linux");
 }
 
-static char *os_release_value(const char *text, const char *keys) {
-    AUTO_FREE char *wanted = string_copy(keys);
+/* Of the installed program, which may have been updated since it last ran; 0 if it is not known. */
+static long loader_version(const char *root) {
+    AUTO_FREE char *program = boot_mounts_find(root, "EFI/systemd/systemd-bootx64.efi"), *info = NULL;
+    Error ignored;
 
-    FOREACH_WORD (key, wanted, " ") {
-        AUTO_FREE char *lines = string_copy(text), *prefix = string_format("%s=", key);
-        FOREACH_WORD (line, lines, "\r\n") {
-            const char *value = starts_with(line, prefix);
-            if (value)
-                return string_format("%.*s", (int)strcspn(value + strspn(value, "\"'"), "\"'"),
-                                     value + strspn(value, "\"'"));
-        }
-    }
-    return NULL;
+    if (!program || image_section_text(program, ".sdmagic", &info, &ignored) <= 0)
+        info = efi_loader_variable(root, "LoaderInfo");
+    return info ? strtol(info + strcspn(info, "0123456789"), NULL, 10) : 0;
 }
 
-static int read_images(const char *folder, BlsEntries *entries, Error *error) {
-    AUTO_STRINGS Strings names = {0};
+/* The "+2-1" of "linux+2-1.conf", which has two tries left and has used one; or NULL. */
+static const char *boot_counter(const BlsEntry *entry) {
+    const char *plus = strrchr(entry->file_name, '+');
 
-    int r = folder_list(folder, "", BOOT_ENTRY_LIMIT, &names, error);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-    FOREACH (name, &names) {
-        AUTO_FREE char *path = path_join(folder, *name), *os_release = NULL;
-        if (fnmatch("*.efi", *name, FNM_CASEFOLD) != 0)
-            continue;
-        r = image_file_section(path, ".osrel", &os_release, error);
-        if (r < 0)
-            return r;
-
-        BlsEntry *entry = bls_add(entries, *name);
-        entry->title = os_release_value(or_empty(os_release), "PRETTY_NAME NAME");
-        entry->sort_key = os_release_value(or_empty(os_release), "IMAGE_ID ID");
-        entry->version = os_release_value(or_empty(os_release), "IMAGE_VERSION VERSION VERSION_ID BUILD_ID");
-        entry->path = TAKE(path);
-    }
-    return 0;
+    return plus && isdigit((unsigned char)plus[1]) &&
+                   plus + 1 + strspn(plus + 1, "0123456789-") == strrchr(entry->file_name, '.')
+               ? plus
+               : NULL;
 }
 
-static int compare_entries(const void *left, const void *right) {
-    const BlsEntry *a = left, *b = right;
+static bool is_out_of_tries(const BlsEntry *entry) {
+    const char *counter = boot_counter(entry);
+
+    return counter && strtol(counter + 1, NULL, 10) == 0;
+}
+
+static char *entry_id(const BlsEntry *entry, IdRule rule) {
+    const char *name = entry->file_name, *counter = rule.drops_counter ? boot_counter(entry) : NULL;
+    char *id = counter ? string_format("%.*s%s", (int)(counter - name), name, strrchr(name, '.'))
+                       : string_copy(name);
+
+    string_lower(id);
+    return id;
+}
+
+/* The order of the menu, from the Boot Loader Specification's section on sorting. */
+static bool comes_before(const BlsEntry *a, const BlsEntry *b, IdRule rule) {
+    AUTO_FREE char *a_id = entry_id(a, rule), *b_id = entry_id(b, rule);
     const int orders[] = {
-        a->out_of_tries - b->out_of_tries,
+        is_out_of_tries(a) - is_out_of_tries(b),
         !a->sort_key - !b->sort_key,
         a->sort_key ? strcmp(a->sort_key, or_empty(b->sort_key)) : 0,
         a->sort_key ? strcmp(or_empty(a->machine_id), or_empty(b->machine_id)) : 0,
-        a->sort_key ? version_compare(b->version, a->version) : 0,
+        a->sort_key ? systemd_version_compare(b->version, a->version) : 0,
+        systemd_version_compare(b_id, a_id),
     };
 
     FOREACH_ROW (order, orders)
         if (*order != 0)
-            return *order;
-    return version_compare(b->id, a->id);
+            return *order < 0;
+    return false;
 }
 
-static int read_entries(const char *root, BlsEntries *entries, Error *error) {
-    /* Beside an EFI partition of its own, a /boot with GRUB's folder is not one that this loader reads. */
-    const bool boot_is_grubs =
-        (path_exists(root, "boot/grub") || path_exists(root, "boot/grub2")) &&
-        (path_exists(root, "efi/loader/entries") || path_exists(root, "boot/efi/loader/entries"));
+static bool matches(const BlsEntry *entry, const char *pattern, IdRule rule) {
+    AUTO_FREE char *id = entry_id(entry, rule);
 
-    FOREACH_ROW (mount, boot_mounts) {
-        if (boot_is_grubs && streq(*mount, "boot"))
+    if (fnmatch(pattern, id, FNM_CASEFOLD) == 0)
+        return true;
+    *strrchr(id, '.') = '\0';
+    return rule.suffix_is_optional && fnmatch(pattern, id, FNM_CASEFOLD) == 0;
+}
+
+/* The last request is "*", so there is always an answer. */
+static int pick(const BlsEntries *entries, const Requests *requests, IdRule rule, const BlsEntry **ret,
+                Error *error) {
+    *ret = NULL;
+    for (size_t i = 0; !*ret && i < requests->count; i++) {
+        const Request *request = &requests->items[i];
+        if (fnmatch("auto-*", request->pattern, FNM_CASEFOLD) == 0)
+            return error_set(error, ENODATA, "the next entry is '%s', which is not this system",
+                             request->pattern);
+        FOREACH (entry, entries)
+            if (matches(entry, request->pattern, rule) && !(request->needs_tries && is_out_of_tries(entry)) &&
+                (!*ret || comes_before(entry, *ret, rule)))
+                *ret = entry;
+    }
+    return *ret ? 0 : error_set(error, ENODATA, "systemd-boot has no entries");
+}
+
+/* Tries each rule that this loader may follow. Where they disagree, the entry that it selected for the
+ * running boot shows which one it does follow. */
+static int pick_by_any_rule(const char *root, const BlsEntries *entries, const Requests *requests,
+                            long version, const BlsEntry **ret, Error *error) {
+    static const IdRule rules[] = {{false, false}, {false, true}, {true, false}, {true, true}};
+    AUTO_FREE char *selected = efi_loader_variable(root, "LoaderEntrySelected");
+    const BlsEntry *first = NULL, *other = NULL, *confirmed = NULL;
+
+    FOREACH_ROW (rule, rules) {
+        const BlsEntry *entry;
+        if (rule->drops_counter ? version > 0 && version <= LAST_VERSION_WITH_COUNTER_IN_ID
+                                : version >= FIRST_VERSION_WITH_PREFERRED)
             continue;
-        AUTO_FREE char *base = path_join(root, *mount), *files = path_join(base, "loader/entries"),
-                       *images = path_join(base, "EFI/Linux");
-        int r = bls_read_folder(files, entries, error);
-        if (r >= 0)
-            r = read_images(images, entries, error);
+        const int r = pick(entries, requests, *rule, &entry, error);
         if (r < 0)
             return r;
+        first = first ? first : entry;
+        other = entry != first ? entry : other;
+        if (selected && matches(entry, selected, *rule))
+            confirmed = entry;
     }
-    LIST_SORT(entries, compare_entries);
-    return entries->count > 0 ? 0 : error_set(error, ENODATA, "systemd-boot has no entries");
+    if (other && !confirmed)
+        return error_set(
+            error, ENODATA,
+            "the default is not an entry's whole file name, so some builds of systemd-boot start "
+            "%s and others %s",
+            first->file_name, other->file_name);
+    *ret = other ? confirmed : first;
+    return *ret ? 0 : error_set(error, ENODATA, "systemd-boot has no entries");
 }
 
-static void take_default(void *userdata, const char *key, const char *value) {
+typedef struct LoaderConfig {
+    char *preferred;
+    char *default_entry;
+} LoaderConfig;
+
+static void take_config_key(void *userdata, const char *key, const char *value) {
+    LoaderConfig *config = userdata;
+
+    if (streq(key, "preferred"))
+        string_replace(&config->preferred, string_copy(value));
     if (streq(key, "default"))
-        string_replace(userdata, string_copy(value));
+        string_replace(&config->default_entry, string_copy(value));
 }
 
-/* The patterns that systemd-boot tries, in its order. */
-static int read_wishes(const char *root, Strings *wishes, Error *error) {
-    AUTO_FREE char *config = find_on_mounts(root, "loader/loader.conf"), *configured = NULL;
+static void requests_clear(Requests *requests) {
+    FOREACH (request, requests)
+        free(request->pattern);
+    LIST_CLEAR(requests);
+}
+
+static int read_requests(const char *root, long version, Requests *requests, Error *error) {
+    AUTO_FREE char *path = boot_mounts_find(root, "loader/loader.conf");
+    const bool knows_preferred = version == 0 || version >= FIRST_VERSION_WITH_PREFERRED;
     AUTO_TEXT Text text = {0};
+    LoaderConfig config = {0};
 
-    if (config) {
-        const int r = file_read_text(config, 64 * KIB, &text, error);
-        if (r < 0)
-            return r;
-        bls_each_line(text.data, take_default, &configured);
-    }
-    strings_add_owned(wishes, loader_variable(root, "LoaderEntryOneShot"));
-    strings_add_owned(wishes, loader_variable(root, "LoaderEntryDefault"));
-    strings_add(wishes, configured);
-    FOREACH (wish, wishes) {
-        if (!streq(*wish, "@saved"))
-            continue;
-        string_replace(wish, loader_variable(root, "LoaderEntryLastBooted"));
-        if (!*wish && !path_exists(root, EFI_VARIABLES))
-            return error_set(error, ENODATA, "the default is @saved, and the EFI variables cannot be read");
-    }
-    return 0;
-}
-
-static const BlsEntry *find_entry(const BlsEntries *entries, const char *pattern) {
-    FOREACH (entry, entries) {
-        AUTO_FREE char *stem = string_format("%.*s", (int)(strrchr(entry->id, '.') - entry->id), entry->id);
-        if (fnmatch(pattern, entry->id, FNM_CASEFOLD) == 0 || fnmatch(pattern, stem, FNM_CASEFOLD) == 0)
-            return entry;
-    }
-    return NULL;
-}
-
-static int append_addons(const char *folder, Text *cmdline, Error *error) {
-    AUTO_STRINGS Strings names = {0};
-
-    int r = folder ? folder_list(folder, ".addon.efi", BOOT_ENTRY_LIMIT, &names, error) : 0;
-    FOREACH (name, &names) {
-        AUTO_FREE char *path = path_join(folder, *name), *more = NULL;
-        r = image_file_section(path, ".cmdline", &more, error);
-        if (r < 0)
-            return r;
-        text_add(cmdline, " %s", or_empty(more));
-    }
-    return r == -ENOENT ? 0 : r;
-}
-
-/* The loader's options replace a unified image's own line only while Secure Boot is off. */
-static int unified_cmdline(const char *root, const char *image, const char *options, char **ret,
-                           Error *error) {
-    AUTO_FREE char *own = NULL, *profile = NULL, *beside = string_format("%s.extra.d", image),
-                   *global = find_on_mounts(root, "loader/addons");
-    AUTO_TEXT Text secure_boot = {0}, cmdline = {0};
-
-    int r = image_file_section(image, ".cmdline", &own, error);
+    int r = path ? file_read_text(path, 64 * KIB, &text, error) : 0;
     if (r < 0)
         return r;
-    if (image_file_section(image, ".profile", &profile, error) > 0)
-        return error_set(error, ENODATA, "%s has several profiles", image);
-    if (own && options && read_variable(root, SECURE_BOOT_VARIABLE, &secure_boot) < 0)
-        return error_set(error, ENODATA,
-                         "whether the entry's options replace those in %s depends on Secure Boot, whose "
-                         "state cannot be read",
-                         image);
+    bls_each_line(text.data, BLS_SYSTEMD, take_config_key, &config);
 
-    const bool locked = secure_boot.length > ATTRIBUTE_BYTES && secure_boot.data[ATTRIBUTE_BYTES];
-    text_add(&cmdline, "%s", options && !locked ? options : or_empty(own));
-    r = append_addons(global, &cmdline, error);
-    if (r >= 0)
-        r = append_addons(beside, &cmdline, error);
-    if (r >= 0)
-        *ret = text_take(&cmdline);
-    return r < 0 ? r : 0;
+    Request in_order[] = {
+        {efi_loader_variable(root, "LoaderEntryOneShot")},
+        {efi_loader_variable(root, "LoaderEntryPreferred"), .needs_tries = true},
+        {config.preferred, .needs_tries = true},
+        {efi_loader_variable(root, "LoaderEntryDefault")},
+        {config.default_entry},
+        {string_copy("*")},
+    };
+    FOREACH_ROW (request, in_order) {
+        if (request->needs_tries && !knows_preferred)
+            string_replace(&request->pattern, NULL);
+        if (strcasecmp(or_empty(request->pattern), "@saved") == 0) {
+            string_replace(&request->pattern, efi_loader_variable(root, "LoaderEntryLastBooted"));
+            if (!path_exists(root, EFI_VARIABLES))
+                r = error_set(error, ENODATA, "the default is @saved, and the EFI variables cannot be read");
+        }
+        if (request->pattern)
+            *LIST_ADD(requests) = *request;
+    }
+    return r;
+}
+
+/* Without initrd lines the kernel's own EFI stub loads the files that its options name. */
+static void add_initrds(const BlsEntry *entry, Choice *choice) {
+    AUTO_FREE char *options = string_copy(entry->initrds.count == 0 ? or_empty(entry->options) : "");
+
+    FOREACH (name, &entry->initrds)
+        choice_add_initrd(choice, *name, boot_path_find_in(entry->partition, *name));
+    FOREACH_WORD (word, options, " \t") {
+        const char *name = starts_with(word, "initrd=");
+        if (name)
+            choice_add_initrd(choice, name, boot_path_find_in(entry->partition, name));
+    }
+}
+
+static bool has_section(const char *path, const char *name) {
+    AUTO_FREE char *text = NULL;
+    Error ignored;
+
+    return path && image_section_text(path, name, &text, &ignored) > 0;
 }
 
 static int describe(const char *root, const BlsEntry *entry, Choice *ret, Error *error) {
-    AUTO_FREE char *image = entry->path ? string_copy(entry->path) : boot_path_find(root, entry->image),
-                   *unused = NULL;
-    const bool is_unified =
-        (entry->path && entry->title) || (image && image_file_section(image, ".cmdline", &unused, error) > 0);
+    const bool is_entry_file = fnmatch("*.conf", entry->file_name, FNM_CASEFOLD) == 0;
 
-    ret->title = string_copy(or_else(entry->title, entry->id));
+    ret->title = string_copy(or_else(entry->title, entry->file_name));
     ret->image = string_copy(entry->image);
-    ret->release = entry->path ? image_release(entry->path) : string_copy(entry->version);
-    if (is_unified)
-        return unified_cmdline(root, image, entry->options, &ret->cmdline, error);
+    ret->image_path = boot_path_find_in(entry->partition, entry->image);
+    ret->release = is_entry_file ? string_copy(entry->version) : NULL;
+    ret->machine_id = string_copy(entry->machine_id);
+    add_initrds(entry, ret);
+    if (has_section(ret->image_path, ".osrel") || has_section(ret->image_path, ".cmdline"))
+        return unified_image_describe(root, entry->options, ret, error);
     if (!entry->starts_linux)
         return error_set(error, ENODATA, "the entry '%s' starts an EFI program that is no known kernel image",
                          ret->title);
@@ -235,20 +246,14 @@ static int describe(const char *root, const BlsEntry *entry, Choice *ret, Error 
 
 int systemd_boot_choose(const char *root, Choice *ret, Error *error) {
     CLEANUP(bls_entries_clear) BlsEntries entries = {0};
-    AUTO_STRINGS Strings wishes = {0};
+    CLEANUP(requests_clear) Requests requests = {0};
+    const long version = loader_version(root);
+    const BlsEntry *entry = NULL;
 
-    int r = read_entries(root, &entries, error);
+    int r = systemd_boot_read_entries(root, &entries, error);
     if (r >= 0)
-        r = read_wishes(root, &wishes, error);
-    if (r < 0)
-        return r;
-    FOREACH (wish, &wishes) {
-        if (starts_with(*wish, "auto-"))
-            return error_set(error, ENODATA, "the next entry is '%s', which is not this system", *wish);
-
-        const BlsEntry *entry = *wish ? find_entry(&entries, *wish) : NULL;
-        if (entry)
-            return describe(root, entry, ret, error);
-    }
-    return describe(root, entries.items, ret, error);
+        r = read_requests(root, version, &requests, error);
+    if (r >= 0)
+        r = pick_by_any_rule(root, &entries, &requests, version, &entry, error);
+    return r < 0 ? r : describe(root, entry, ret, error);
 }

@@ -1,12 +1,7 @@
 /* systemd-boot's choice among entry files and unified kernel images. */
 #pragma once
 
-#include "boot/entry.h"
-
-#define EFI_VARIABLES "sys/firmware/efi/efivars"
-
-/* One of the loader's EFI variables as text, or NULL. */
-char *loader_variable(const char *root, const char *name);
+#include "boot/choice.h"
 
 /* Entries alone may be GRUB's; only loader.conf or the loader's own program show systemd-boot. */
 bool systemd_boot_has_files(const char *root);

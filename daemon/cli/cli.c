@@ -99,7 +99,11 @@ void view_read_boot_files(View *view, const char *root) {
     const State *state = &view->state;
 
     boot_entry_find(view->knowledge, root, &entry);
-    if (entry.known || !state->has_boot_entry || geteuid() == 0)
+
+    const bool service_sees_more = state->has_boot_entry && geteuid() != 0;
+    if (service_sees_more && entry.microcode.next_boot.kind == OFFER_UNKNOWN)
+        entry.microcode = state->boot_entry.microcode;
+    if (entry.known || !service_sees_more)
         state_take_boot_entry(&view->state, &entry);
 }
 

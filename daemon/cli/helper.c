@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "build_config.h"
 #include "cli/cli.h"
+#include "cli/updates.h"
 #include "service/control.h"
 #include "service/hooks.h"
 #include "service/metrics_file.h"
@@ -52,6 +53,11 @@ static int report_boot_change(const Invocation *invocation) {
     return r < 0 && r != -ESRCH ? fail("%s", error.text) : EXIT_SUCCESS;
 }
 
+/* A microcode package may change nothing under /boot, and the service would then not hear of it. */
+static int after_update(const Invocation *invocation) {
+    return warn_after_update(invocation) ? report_boot_change(invocation) : EXIT_SUCCESS;
+}
+
 static int link_metrics(const Invocation *invocation) {
     AUTO_STRINGS Strings problems = {0}, flaw_problems = {0};
     AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge(invocation->options[OPTION_CONFIG], &flaw_problems);
@@ -83,6 +89,8 @@ int verb_helper(const Invocation *invocation) {
         {"hook", run_hooks},
         {"boot", read_boot_files},
         {"boot-changed", report_boot_change},
+        {"before-update", note_before_update},
+        {"after-update", after_update},
         {"link-metrics", link_metrics},
         {"unlink-metrics", unlink_metrics},
     };

@@ -8,6 +8,8 @@ static void print_next_boot(const NextBoot *next, const char *sentence) {
         return;
     printf("Entry: %s (%s)\nKernel: %s\n", next->entry->title, next->entry->loader,
            or_else(next->entry->kernel, "its image does not tell"));
+    if (next->entry->caveat[0])
+        printf("Caveat: %s\n", next->entry->caveat);
     parameters_print(&next->predicted);
     diff_print(&next->diff);
 }

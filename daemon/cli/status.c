@@ -2,6 +2,19 @@
 
 #include "cli/cli.h"
 #include "output/explanation.h"
+#include "output/microcode.h"
+
+static void explain_microcode(const Report *report, const Invocation *invocation) {
+    if (!invocation->options[OPTION_JSON]) {
+        microcode_status_print(&report->microcode);
+        return;
+    }
+
+    Json *document = json_new_document();
+    json_put_string(document, "name", CHANGE_MICROCODE);
+    microcode_status_to_json(&report->microcode, json_put_object(document, "microcode"));
+    print_json(document);
+}
 
 static int explain(const Report *report, const Invocation *invocation) {
     CLEANUP(explanation_clear) Explanation explanation = {0};
@@ -18,6 +31,7 @@ static int explain(const Report *report, const Invocation *invocation) {
 
 int verb_status(const Invocation *invocation) {
     const bool as_metrics = invocation->options[OPTION_PROMETHEUS];
+    const bool about_microcode = strcasecmp(or_empty(operand(invocation, 0)), CHANGE_MICROCODE) == 0;
     CLEANUP(report_clear) Report report = {0};
     AUTO_VIEW View view = {0};
     Error error;
@@ -26,13 +40,17 @@ int verb_status(const Invocation *invocation) {
         return fail("--prometheus goes with neither --json nor a flaw");
     if (view_load(invocation, NEED_STATE | NEED_BASELINES | NEED_MACHINE, &view, &error) < 0)
         return fail("%s", error.text);
-    /* The boot files are large, and the service has usually read them already. */
-    if (!view.state.has_boot_entry && !operand(invocation, 0))
+    /* The boot files are large, and the service has usually read them already. Nothing watches those
+     * below --root. */
+    if (about_microcode ||
+        (!operand(invocation, 0) && (!view.state.has_boot_entry || invocation->options[OPTION_ROOT])))
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
     state_report(&view.state, &view.config, &view.baselines, &report);
 
     int status = EXIT_SUCCESS;
-    if (operand(invocation, 0)) {
+    if (about_microcode) {
+        explain_microcode(&report, invocation);
+    } else if (operand(invocation, 0)) {
         status = explain(&report, invocation);
     } else if (as_metrics) {
         AUTO_FREE char *metrics = report_to_metrics(&report);

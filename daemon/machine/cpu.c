@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "base/file.h"
+
 typedef enum Field {
     FIELD_VENDOR,
     FIELD_NAME,
@@ -170,4 +172,21 @@ ShortText microcode_format(int64_t revision) {
     if (revision >= 0)
         snprintf(result.text, sizeof result.text, "0x%" PRIx64, (uint64_t)revision);
     return result;
+}
+
+Cpu cpu_read_first(const char *root) {
+    AUTO_FREE char *path = path_join(root, "proc/cpuinfo");
+    char text[8 * KIB] = "";
+    Cpu cpu = CPU_UNKNOWN;
+    Error ignored;
+    AUTO_CLOSE int fd = file_open(path, &ignored);
+
+    if (fd < 0 || read(fd, text, sizeof text - 1) <= 0)
+        return cpu;
+
+    char *end = strstr(text, "\n\n");
+    if (end)
+        *end = '\0';
+    cpu_parse_cpuinfo(text, &(Strings){0}, &cpu);
+    return cpu;
 }

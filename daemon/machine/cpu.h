@@ -23,6 +23,8 @@ typedef struct Cpu {
 
 /* Takes the text apart in place. */
 void cpu_parse_cpuinfo(char *cpuinfo, const Strings *wanted_flags, Cpu *cpu);
+/* The first core alone, which spares the kernel the work of describing all the others. */
+Cpu cpu_read_first(const char *root);
 
 /* Unknown if the capture or the saved status does not tell. */
 Tristate cpu_has_flag(const Cpu *cpu, const char *flag);

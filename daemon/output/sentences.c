@@ -197,6 +197,9 @@ char *next_boot_sentence(const NextBoot *next) {
             text_add(&text, ", %s", change->name);
         else if (verbs[change->kind])
             text_add(&text, "%s%s %s", previous ? "; " : "", verbs[change->kind], change->name);
+        else if (next->microcode_falls && streq(change->name, CHANGE_MICROCODE))
+            text_add(&text, "%slose microcode %s, which its initramfs lacks", previous ? "; " : "",
+                     change->before.text);
         else
             text_add(&text, "%s%s", previous ? "; " : "",
                      streq(change->name, CHANGE_KERNEL)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "output/microcode.h"
 #include "output/report.h"
 #include "output/terminal.h"
 
@@ -98,6 +99,7 @@ void report_print(const Report *report) {
     parameters_print(report->assessment);
     print_alerts(report->alerts);
     print_findings(report);
+    microcode_note_print(&report->microcode);
     if (diff_severity(&report->next_boot.diff) != SEVERITY_NONE)
         printf("\n%s\n", next);
     printf("\n%s\n", cost);

@@ -9,8 +9,11 @@ void report_clear(Report *report) {
 
 void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
                      const BootEntry *boot_entry) {
+    next_boot_predict(report->assessment, boot_entry, report->policy, &report->next_boot);
+    report->microcode = microcode_status_of(report->assessment, &boot_entry->microcode,
+                                            boot_entry->known ? &report->next_boot.predicted : NULL);
     policy_findings(report->policy, report->assessment, &report->findings);
+    microcode_add_finding(&report->microcode, report->assessment, report->policy, &report->findings);
     waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
     estimate_make(report->assessment, baselines, rounds, &report->estimate);
-    next_boot_predict(report->assessment, boot_entry, report->policy, &report->next_boot);
 }

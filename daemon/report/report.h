@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/alert.h"
+#include "audit/microcode.h"
 #include "boot/next_boot.h"
 #include "cost/estimate.h"
 
@@ -22,6 +23,7 @@ typedef struct Report {
     Strings expiry_notes;
     Estimate estimate;
     NextBoot next_boot;
+    MicrocodeStatus microcode;
 } Report;
 
 void report_clear(Report *report);

@@ -171,10 +171,8 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
         return;
 
     if (!streq(before.snapshot.host.boot_id, now->host.boot_id) ||
-        !snapshot_same_kernel(&before.snapshot, now)) {
+        !snapshot_same_kernel(&before.snapshot, now))
         state->has_boot_entry = false;
-        boot_entry_clear(&state->boot_entry);
-    }
 
     CLEANUP(findings_clear) Findings findings = {0};
     const size_t older_alerts = state->alerts.count;

@@ -96,6 +96,9 @@ void state_report(const State *state, const Config *config, const Baselines *bas
 }
 
 bool state_take_boot_entry(State *state, BootEntry *entry) {
+    boot_entry_follow(entry, &state->boot_entry, state->has_boot_entry,
+                      state->assessment.snapshot.host.kernel);
+
     const bool is_new = !state->has_boot_entry || !boot_entries_equal(entry, &state->boot_entry);
 
     state->dirty |= is_new;

@@ -50,7 +50,7 @@ typedef struct State {
     int64_t status_logged_s;
     Rounds rounds;
     CostChange cost_change;
-    bool has_boot_entry; /* read during the snapshot's boot */
+    bool has_boot_entry; /* read during the snapshot's boot; otherwise it is empty, or the last boot's */
     BootEntry boot_entry;
 
     bool dirty; /* differs from what is on disk */

@@ -4,8 +4,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "boot/bls.h"
+#include "boot/entry_order.h"
 #include "boot/grub_run.h"
+#include "boot/gvariant.h"
 #include "boot/image.h"
+#include "machine/cpio.h"
 #include "output/fleet.h"
 #include "unit/fixtures.h"
 
@@ -112,32 +116,87 @@ static void fuzz_fleet(Text *input) {
 }
 
 static void fuzz_grub(Text *input) {
-    CLEANUP(grub_clear) Grub grub = {.knowledge = shipped_knowledge(), .root = "/nonexistent"};
+    CLEANUP(grub_clear) Grub grub = {.root = "/nonexistent"};
+    Block script;
     Error error;
 
-    if (grub_run_text(&grub, input->data, true, &error) < 0)
+    if (grub_add_script(&grub, input->data, &script, &error) < 0 ||
+        grub_run_block(&grub, script, true, &error) < 0)
         return;
-    for (size_t i = 0; i < grub.menu.count && i < 8; i++)
+    for (size_t i = 0; i < grub.menu.count && i < 8; i++) {
+        CLEANUP(variables_clear) Variables outer = TAKE(grub.variables);
+        grub.variables = variables_inherit(&outer, i % 2);
         grub_run_block(&grub, grub.menu.items[i].body, true, &error);
+    }
 }
 
 static void fuzz_bls(Text *input) {
-    CLEANUP(bls_entries_clear) BlsEntries entries = {0};
-    BlsEntry *entry = bls_add(&entries, input->data);
+    CLEANUP(bls_entry_clear) BlsEntry entry = {0}, grubs = {0};
+    AUTO_FREE char *copy = string_copy(input->data);
 
-    bls_parse(input->data, entry);
-    if ((version_compare(entry->version, entry->title) > 0) !=
-        (version_compare(entry->title, entry->version) < 0))
+    bls_parse(copy, BLS_GRUB, &grubs);
+    bls_parse(input->data, BLS_SYSTEMD, &entry);
+    if ((systemd_version_compare(entry.version, entry.title) > 0) !=
+            (systemd_version_compare(entry.title, entry.version) < 0) ||
+        (package_name_compare(entry.version, entry.title) > 0) !=
+            (package_name_compare(entry.title, entry.version) < 0))
         abort();
 }
 
-static void fuzz_image(Text *input) {
-    AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
-    AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd), *section = NULL;
+/* The caller closes its descriptor. */
+static Extent as_file(const Text *input) {
+    const Extent file = {memfd_create("input", MFD_CLOEXEC), 0, input->length};
 
-    descriptor_write_all(fd, input->data, input->length);
-    image_section(fd, ".cmdline", &section);
+    descriptor_write_all(file.fd, input->data, input->length);
+    return file;
+}
+
+static void fuzz_image(Text *input) {
+    AUTO_CLOSE int fd = as_file(input).fd;
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd), *section = NULL;
+    Error error;
+
+    image_section_text(path, ".cmdline", &section, &error);
     free(image_release(path));
+}
+
+static void scan_microcode(Extent data) {
+    MicrocodeMatches matches = {0};
+    Error error;
+
+    intel_microcode_scan(data, &(MicrocodeTarget){0x906a4}, &matches, &error);
+    amd_microcode_scan(data, &(MicrocodeTarget){0xa00f11, .running = 0xa0011d1}, &matches, &error);
+}
+
+static void fuzz_microcode(Text *input) {
+    const Extent file = as_file(input);
+
+    scan_microcode(file);
+    close(file.fd);
+}
+
+static void fuzz_initrd(Text *input) {
+    const Extent file = as_file(input);
+    Extent member;
+    Error error;
+
+    if (cpio_find(file, "kernel/x86/microcode/GenuineIntel.bin", &member, &error) == CPIO_FOUND) {
+        if (member.offset + member.bytes > file.bytes)
+            abort();
+        scan_microcode(member);
+    }
+    close(file.fd);
+}
+
+static void fuzz_ostree(Text *input) {
+    AUTO_STRINGS Strings words = {0};
+    Variant target, value;
+
+    if (variant_lookup((Variant){input->data, input->length}, "kargs", "as", &value) > 0)
+        variant_strings(value, &words);
+    if (variant_lookup((Variant){input->data, input->length}, "target", "a{sv}", &target) > 0 &&
+        variant_lookup(target, "name", "s", &value) > 0)
+        strings_add(&words, variant_string(value));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -145,10 +204,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const char *name;
         void (*run)(Text *input);
     } targets[] = {
-        {"status", fuzz_status}, {"cmdline", fuzz_cmdline},   {"cpuinfo", fuzz_cpuinfo},
-        {"config", fuzz_config}, {"baseline", fuzz_baseline}, {"state", fuzz_state},
-        {"fleet", fuzz_fleet},   {"grub", fuzz_grub},         {"bls", fuzz_bls},
-        {"image", fuzz_image},
+        {"status", fuzz_status}, {"cmdline", fuzz_cmdline},     {"cpuinfo", fuzz_cpuinfo},
+        {"config", fuzz_config}, {"baseline", fuzz_baseline},   {"state", fuzz_state},
+        {"fleet", fuzz_fleet},   {"grub", fuzz_grub},           {"bls", fuzz_bls},
+        {"image", fuzz_image},   {"microcode", fuzz_microcode}, {"initrd", fuzz_initrd},
+        {"ostree", fuzz_ostree},
     };
     AUTO_TEXT Text input = {0};
 

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "boot/bls.h"
+#include "boot/entry_order.h"
 #include "unit/fixtures.h"
 
 static void durations(void **state) {
@@ -70,10 +70,10 @@ static void versions_sort_by_number(void **state) {
 
     (void)state;
     for (size_t i = 1; i < ELEMENTS(rising); i++) {
-        assert_true(version_compare(rising[i - 1], rising[i]) < 0);
-        assert_true(version_compare(rising[i], rising[i - 1]) > 0);
+        assert_true(systemd_version_compare(rising[i - 1], rising[i]) < 0);
+        assert_true(systemd_version_compare(rising[i], rising[i - 1]) > 0);
     }
-    assert_int_equal(version_compare("6.01", "6.1"), 0);
+    assert_int_equal(systemd_version_compare("6.01", "6.1"), 0);
 }
 
 int main(void) {

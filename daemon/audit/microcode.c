@@ -1,0 +1,227 @@
+#include "audit/microcode.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+const char *const microcode_state_names[MICROCODE_STATE_COUNT] = {
+    [MICROCODE_UNKNOWN] = "unknown",       [MICROCODE_CURRENT] = "current",
+    [MICROCODE_REBOOT] = "reboot",         [MICROCODE_NOT_IN_INITRAMFS] = "not-in-initramfs",
+    [MICROCODE_NOT_LOADED] = "not-loaded", [MICROCODE_NO_PACKAGE] = "no-package",
+};
+
+typedef struct Distribution {
+    const char *id;
+    const char *install_for_intel;
+    const char *install_for_amd;
+    const char *rebuild;
+} Distribution;
+
+/* The first that os-release names counts, so derivatives stand before what they derive from. */
+static const Distribution distributions[] = {
+    {"ostree", "update the system image", "update the system image", "update the system image"},
+    {"ubuntu", "run 'apt install intel-microcode'", "run 'apt install amd64-microcode'",
+     "run 'update-initramfs -u -k all'"},
+    {"debian", "run 'apt install intel-microcode' (from non-free-firmware)",
+     "run 'apt install amd64-microcode' (from non-free-firmware)", "run 'update-initramfs -u -k all'"},
+    {"rhel", "run 'dnf install microcode_ctl'", "run 'dnf install linux-firmware'",
+     "run 'dracut --force --regenerate-all'"},
+    {"fedora", "run 'dnf install microcode_ctl'", "run 'dnf install amd-ucode-firmware'",
+     "run 'dracut --force --regenerate-all'"},
+    {"suse", "run 'zypper install ucode-intel'", "run 'zypper install ucode-amd'",
+     "run 'dracut --force --regenerate-all'"},
+    {"arch", "run 'pacman -S intel-ucode'", "run 'pacman -S amd-ucode'",
+     "add 'microcode' to HOOKS in /etc/mkinitcpio.conf and run 'mkinitcpio -P'"},
+};
+
+static const Distribution *distribution_of(const MicrocodeFiles *files) {
+    static const Distribution other = {"", "install the distribution's microcode package",
+                                       "install the distribution's microcode package",
+                                       "rebuild the initramfs"};
+
+    FOREACH_ROW (distribution, distributions)
+        if (has_word(files->distribution, distribution->id))
+            return distribution;
+    return &other;
+}
+
+static int64_t revision_of(const MicrocodeOffer *offer) {
+    return offer->kind == OFFER_FOUND ? (int64_t)offer->revision : -1;
+}
+
+static bool is_intel(const MicrocodeFacts *facts) {
+    return streq(facts->cpu->signature.vendor, VENDOR_INTEL);
+}
+
+/* Why there is nothing to compare, or NULL. */
+static const char *reason_not_to_judge(const MicrocodeFacts *facts) {
+    const MicrocodeFiles *files = facts->files;
+
+    if (facts->cpu->hypervisor && !files->is_xen_dom0)
+        return "a guest's microcode is up to its host";
+    if (facts->cpu->microcode < 0)
+        return "the running revision is not known";
+    if (!microcode_vendor(facts->cpu))
+        return "only Intel's and AMD's microcode files are read";
+    if (files->installed.kind == OFFER_UNKNOWN)
+        return or_else(files->installed.problem, "the microcode files have not been read yet");
+    return NULL;
+}
+
+/* For a package that is newer than the running revision. */
+static MicrocodeState state_when_behind(const MicrocodeFacts *facts, int64_t installed) {
+    const MicrocodeFiles *files = facts->files;
+    const bool came_after_boot = files->booted_s != 0 && files->installed_s >= files->booted_s;
+
+    if (facts->loader_off_by && facts->loader_stays_off)
+        return MICROCODE_NOT_LOADED;
+    if (files->next_boot.kind == OFFER_UNKNOWN)
+        return came_after_boot ? MICROCODE_UNKNOWN : MICROCODE_NOT_LOADED;
+    if (revision_of(&files->next_boot) < installed)
+        return MICROCODE_NOT_IN_INITRAMFS;
+    /* This boot was offered as much, so another one will not help. */
+    if (!facts->loader_off_by && files->this_boot_is_certain &&
+        revision_of(&files->this_boot) >= revision_of(&files->next_boot))
+        return MICROCODE_NOT_LOADED;
+    return MICROCODE_REBOOT;
+}
+
+#define SAY(field, ...) snprintf(status->field, sizeof status->field, __VA_ARGS__)
+
+static void advise_on_refusal(const MicrocodeFacts *facts, const char *last_step, MicrocodeStatus *status) {
+    if (facts->loader_off_by) {
+        status->remedy = REMEDY_PARAMETER;
+        SAY(action, "remove %s from the kernel command line", facts->loader_off_by);
+    } else if (facts->files->is_xen_dom0 || facts->files->next_boot.kind == OFFER_UNKNOWN) {
+        SAY(action, "%s, %s", distribution_of(facts->files)->rebuild, last_step);
+    } else {
+        SAY(action, "see why in 'journalctl -k -g microcode'; %s",
+            is_intel(facts) ? "a firmware update also brings it"
+                            : "AMD's patches may need a newer kernel or a firmware update first");
+    }
+}
+
+static void explain(const MicrocodeFacts *facts, MicrocodeStatus *status) {
+    const Distribution *distribution = distribution_of(facts->files);
+    const ShortText running = microcode_format(status->running),
+                    installed = microcode_format(status->installed);
+    const char *last_step =
+        facts->files->is_xen_dom0 ? "add ucode=scan to Xen's command line, and reboot" : "and reboot";
+
+    switch (status->state) {
+    case MICROCODE_CURRENT:
+        SAY(explanation,
+            status->installed < 0 ? "revision %s is running; the package has none for this CPU"
+                                  : "revision %s is running; the package has no newer one",
+            running.text);
+        break;
+    case MICROCODE_REBOOT:
+        SAY(explanation, "revision %s is running; the next boot loads %s", running.text,
+            microcode_format(status->next_boot).text);
+        SAY(action, "reboot");
+        break;
+    case MICROCODE_NOT_IN_INITRAMFS:
+        SAY(explanation, "revision %s is installed but missing from the next boot's initramfs; %s is running",
+            installed.text, running.text);
+        SAY(action, "%s, %s", distribution->rebuild, last_step);
+        break;
+    case MICROCODE_NOT_LOADED:
+        SAY(explanation, "revision %s is installed but was not loaded; %s is running", installed.text,
+            running.text);
+        advise_on_refusal(facts, last_step, status);
+        break;
+    case MICROCODE_NO_PACKAGE:
+        SAY(explanation, "revision %s is running; no microcode package is installed", running.text);
+        SAY(action, "%s, %s",
+            is_intel(facts) ? distribution->install_for_intel : distribution->install_for_amd, last_step);
+        break;
+    default:
+        SAY(explanation,
+            "revision %.10s was installed since the boot; whether the next one loads it is not known: %s",
+            installed.text, facts->files->next_boot.problem);
+    }
+}
+
+MicrocodeStatus microcode_judge(const MicrocodeFacts *facts) {
+    const MicrocodeFiles *files = facts->files;
+    const char *reason = reason_not_to_judge(facts);
+    MicrocodeStatus status = {MICROCODE_UNKNOWN, facts->cpu->microcode, -1, -1, .remedy = REMEDY_MICROCODE};
+
+    if (reason) {
+        STRING_SET(status.explanation, reason);
+        return status;
+    }
+    status.next_boot = revision_of(&files->next_boot);
+    /* Some packages are nothing but an archive in /boot. */
+    status.installed =
+        files->installed.kind == OFFER_ABSENT ? status.next_boot : revision_of(&files->installed);
+
+    const int64_t best = MAX(status.installed, status.next_boot);
+    if (best > status.running)
+        status.state = state_when_behind(facts, best);
+    else if (files->installed.kind == OFFER_ABSENT &&
+             (files->next_boot.kind == OFFER_ABSENT || files->next_boot.kind == OFFER_UNKNOWN))
+        status.state = MICROCODE_NO_PACKAGE;
+    else
+        status.state = MICROCODE_CURRENT;
+
+    const bool is_being_installed =
+        status.state == MICROCODE_NOT_IN_INITRAMFS && facts->now_s < files->installing_until_s;
+    status.is_finding =
+        (status.state == MICROCODE_NOT_IN_INITRAMFS || status.state == MICROCODE_NOT_LOADED) &&
+        status.installed > status.running && !is_being_installed;
+    explain(facts, &status);
+    return status;
+}
+
+bool microcode_will_fall(const Cpu *cpu, const MicrocodeFiles *files) {
+    return cpu->microcode >= 0 && revision_of(&files->this_boot) == cpu->microcode &&
+           files->next_boot.kind != OFFER_UNKNOWN && revision_of(&files->next_boot) < cpu->microcode;
+}
+
+MicrocodeStatus microcode_status_of(const Assessment *now, const MicrocodeFiles *files,
+                                    const Assessment *next) {
+    const Parameter *off_by = now->settings.of[PROTECTION_MICROCODE].by;
+    const ParameterText text = off_by ? parameter_format(off_by) : (ParameterText){""};
+
+    return microcode_judge(
+        &(MicrocodeFacts){.cpu = &now->snapshot.cpu,
+                          .files = files,
+                          .now_s = now->snapshot.time_s,
+                          .loader_off_by = off_by ? text.text : NULL,
+                          .loader_stays_off = !next || next->settings.of[PROTECTION_MICROCODE].by});
+}
+
+void microcode_add_finding(const MicrocodeStatus *status, const Assessment *now, const Policy *policy,
+                           Findings *findings) {
+    if (!status->is_finding)
+        return;
+
+    Finding finding = {
+        .name = CHANGE_MICROCODE,
+        .kind = FINDING_MICROCODE,
+        .severity = SEVERITY_WARNING,
+        .remedy = status->remedy,
+        .waived =
+            rollback_is_waived(&policy->waivers, &now->snapshot) ||
+            parameter_is_waived(&policy->waivers, &now->snapshot, now->settings.of[PROTECTION_MICROCODE].by),
+    };
+    STRING_SET(finding.problem, status->explanation);
+    STRING_SET(finding.action, status->action);
+    *LIST_ADD(findings) = finding;
+    findings_sort(findings);
+}
+
+bool microcode_foresee_fall(const Assessment *now, const MicrocodeFiles *files, const Policy *policy,
+                            Diff *diff) {
+    /* With the loader off, the running revision is the firmware's, whatever the archive held. */
+    if (!microcode_will_fall(&now->snapshot.cpu, files) || now->settings.of[PROTECTION_MICROCODE].by)
+        return false;
+
+    const ShortText running = microcode_format(now->snapshot.cpu.microcode),
+                    next = microcode_format(revision_of(&files->next_boot));
+    diff_add_change(diff, CHANGE_MICROCODE, KIND_EXPOSED, running.text,
+                    or_else(next.text, "the firmware's own revision"))
+        ->approved = rollback_is_waived(&policy->waivers, &now->snapshot);
+    diff_sort_changes(diff);
+    return true;
+}

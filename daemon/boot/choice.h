@@ -1,0 +1,40 @@
+/* What a loader's files say will be started. Whoever cannot tell returns a negative errno with the reason. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define BOOT_FILE_LIMIT_BYTES ((size_t)4 * 1024 * 1024)
+#define BOOT_ENTRY_LIMIT 1024
+
+/* A word of the command line that holds a variable whose value only the loader knows. */
+typedef struct DoubtfulWord {
+    char *word;
+    char *possible; /* every word that it may become; NULL if it may become anything */
+} DoubtfulWord;
+
+typedef struct Choice {
+    char *title;
+    char *image;      /* as the loader's files name it */
+    char *image_path; /* NULL if no such file is found */
+    char *release;
+    char *cmdline;
+    LIST(DoubtfulWord) doubtful_words;
+    char *machine_id;   /* of the system that the entry belongs to, if it says so */
+    const char *caveat; /* what the answer assumes */
+
+    /* The files that make up the initramfs, in the order in which the kernel gets them. */
+    Strings initrd_paths;
+    char *initrd_doubt; /* why they are not known */
+    bool is_unified;    /* the image and its add-ons carry archives too */
+    Strings addon_paths;
+} Choice;
+
+void choice_clear(Choice *choice);
+void choice_forget_doubtful_words(Choice *choice);
+
+/* Takes over the path, which is NULL if no file of that name was found. */
+void choice_add_initrd(Choice *choice, const char *name, char *owned_path);
+
+/* The value of the last such word of a command line, or NULL. The prefix ends in '='. */
+char *cmdline_value(const char *cmdline, const char *prefix);

@@ -1,0 +1,285 @@
+#include "boot/grub_commands.h"
+
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "boot/grub_bls.h"
+#include "boot/paths.h"
+
+#define ENVIRONMENT_SIGNATURE "# GRUB Environment Block\n"
+
+static Tristate from_bool(bool value) {
+    return value ? TRISTATE_YES : TRISTATE_NO;
+}
+
+static Tristate test_file(const Grub *grub, const char *test, const char *name) {
+    AUTO_FREE char *path = boot_path_find(grub->root, name);
+    struct stat info;
+
+    if (!path || stat(path, &info) < 0)
+        return TRISTATE_NO;
+    if (streq(test, "-s"))
+        return from_bool(info.st_size > 0);
+    return from_bool(streq(test, "-e") || streq(test, "-d") == S_ISDIR(info.st_mode));
+}
+
+static Tristate test_term(const Grub *grub, char *const *words, size_t count) {
+    if (count <= 1)
+        return from_bool(count == 1 && words[0][0]);
+    if (count == 2 && has_word("-n -z", words[0]))
+        return from_bool(streq(words[0], "-z") == !words[1][0]);
+    if (count == 2 && has_word("-e -f -s -d", words[0]))
+        return test_file(grub, words[0], words[1]);
+    if (count == 3 && has_word("= == !=", words[1]))
+        return from_bool(streq(words[0], words[2]) != streq(words[1], "!="));
+    return TRISTATE_UNKNOWN;
+}
+
+/* "-a" binds more tightly than "-o". */
+static int command_test(Grub *grub, Call *call, Error *error) {
+    const size_t end = call->fields.count - (streq(call_field(call, 0), "[") && call->fields.count > 1);
+    bool any = false, all = true;
+
+    (void)error;
+    for (size_t start = 1, i = 1; i <= end && !call_is_in_doubt(call); i++) {
+        if (i < end && !has_word("-a -o", call_field(call, i)))
+            continue;
+        const bool negated = start < i && streq(call_field(call, start), "!");
+        const Tristate term = test_term(grub, call->fields.items + start + negated, i - start - negated);
+        if (term == TRISTATE_UNKNOWN)
+            return 0;
+        all &= (term == TRISTATE_YES) != negated;
+        if (i == end || streq(call_field(call, i), "-o")) {
+            any |= all;
+            all = true;
+        }
+        if (i == end)
+            call->result = from_bool(any);
+        start = i + 1;
+    }
+    return 0;
+}
+
+static int command_true_or_false(Grub *grub, Call *call, Error *error) {
+    (void)grub, (void)error;
+    call->result = from_bool(streq(call_field(call, 0), "true"));
+    return 0;
+}
+
+static int command_set(Grub *grub, Call *call, Error *error) {
+    const bool is_bare = !has_word("set unset", call_field(call, 0));
+    const char *assignment = call_field(call, is_bare ? 0 : 1), *equals = strchr(assignment, '=');
+    AUTO_FREE char *name = string_until(assignment, "=");
+
+    (void)error;
+    variable_set(&grub->variables, name, equals ? equals + 1 : "", call->doubt, call->certain);
+    if (streq(call_field(call, 0), "unset") && call->certain)
+        variable_export(&grub->variables, name, TRISTATE_NO);
+    return 0;
+}
+
+static int command_export(Grub *grub, Call *call, Error *error) {
+    (void)error;
+    for (size_t i = 1; i < call->fields.count; i++)
+        variable_export(&grub->variables, call_field(call, i),
+                        call->certain ? TRISTATE_YES : TRISTATE_UNKNOWN);
+    return 0;
+}
+
+/* search, probe and the like put what they find on the machine into variables. */
+static int command_discover(Grub *grub, Call *call, Error *error) {
+    (void)error;
+    variable_set(&grub->variables, "root", "", DOUBT_OPAQUE, true);
+    for (size_t i = 1; i < call->fields.count; i++) {
+        const char *word = call_field(call, i);
+        const char *name = has_word("--set -s", word) ? call_field(call, i + 1) : starts_with(word, "--set=");
+        /* "search.fs_uuid UUID NAME" and "read NAME" need no option. */
+        if (i == (streq(call_field(call, 0), "read") ? 1 : 2) && word[0] != '-' &&
+            (streq(call_field(call, 0), "read") || starts_with(call_field(call, 0), "search.")))
+            name = word;
+        /* regexp takes "NUMBER:NAME". */
+        if (name)
+            variable_set(&grub->variables, name + strspn(name, "0123456789:"), "", DOUBT_OPAQUE, true);
+    }
+    return 0;
+}
+
+/* Cuts the next "name=value" line out of a grubenv, in which a backslash keeps the character after it. */
+static bool take_assignment(char **text, char **ret_name, char **ret_value) {
+    while (**text) {
+        char *line = *text, *out = line;
+        for (; **text && **text != '\n'; ++*text)
+            *out++ = **text == '\\' && (*text)[1] ? *++*text : **text;
+        if (!**text)
+            return false;
+        ++*text;
+        *out = '\0';
+        *ret_value = line;
+        *ret_name = strsep(ret_value, "=");
+        if (line[0] != '#' && *ret_value)
+            return true;
+    }
+    return false;
+}
+
+void grub_declare_environment(Grub *grub, const char *path) {
+    AUTO_TEXT Text text = {0};
+    char *name, *value;
+    Error ignored;
+
+    if (grub_read_file(grub, path, &text, &ignored) < 0)
+        return;
+    for (char *rest = text.data; take_assignment(&rest, &name, &value);)
+        if (!variable_find(&grub->variables, name))
+            variable_set(&grub->variables, name, "", DOUBT_NONE, true);
+}
+
+static const char *environment_option(const Call *call) {
+    return or_else(call_option(call, "-f"), call_option(call, "--file"));
+}
+
+/* "(hd0,gpt2)512+1" names sectors instead of a file. */
+static bool is_disk_block(const char *name) {
+    return name && !strchr(name, '/') && fnmatch("*[0-9]+[0-9]*", name, 0) == 0;
+}
+
+/* load_env and save_env may be given the names of the variables that they are to touch. */
+static void listed_variables(const Call *call, Strings *ret) {
+    for (size_t i = 1; i < call->fields.count; i++)
+        if (has_word("-f --file", call_field(call, i)))
+            i++;
+        else if (call_field(call, i)[0] != '-')
+            strings_add(ret, call_field(call, i));
+}
+
+static int command_load_env(Grub *grub, Call *call, Error *error) {
+    const char *named = environment_option(call);
+    AUTO_FREE char *name =
+        named ? string_copy(named) : string_format("%s/grubenv", grub_variable(grub, "prefix"));
+    AUTO_FREE char *path = boot_path_find(grub->root, name);
+    AUTO_STRINGS Strings listed = {0};
+    AUTO_TEXT Text text = {0};
+    char *variable, *value;
+
+    if (is_disk_block(named)) {
+        grub->loads_from_block = true;
+        return 0;
+    }
+    if (named && (call_is_in_doubt(call) || (!path && !strstr(named, "grubenv"))))
+        return error_set(error, ENODATA, "grub.cfg loads variables from a place that only GRUB can read");
+
+    const int r = path ? grub_read_file(grub, path, &text, error) : 0;
+    if (r < 0 || !starts_with(text_string(&text), ENVIRONMENT_SIGNATURE))
+        return r;
+    listed_variables(call, &listed);
+    for (char *rest = text.data; take_assignment(&rest, &variable, &value);)
+        if (listed.count == 0 || strings_contain(&listed, variable))
+            variable_set(&grub->variables, variable, value, DOUBT_NONE, call->certain);
+    return 0;
+}
+
+static int command_save_env(Grub *grub, Call *call, Error *error) {
+    (void)error;
+    grub->saves_choice_to_block |=
+        is_disk_block(environment_option(call)) && strings_contain(&call->fields, "saved_entry");
+    return 0;
+}
+
+static int command_linux(Grub *grub, Call *call, Error *error) {
+    const Strings *words = &call->statement->words;
+    Choice *choice = &grub->choice;
+    AUTO_TEXT Text cmdline = {0};
+
+    for (size_t i = 2; i < call->fields.count; i++)
+        text_add(&cmdline, strchr(call_field(call, i), ' ') ? " \"%s\"" : " %s", call_field(call, i));
+    if (!call->certain && choice->image &&
+        (!streq(choice->image, call_field(call, 1)) || !streq(choice->cmdline, cmdline.data)))
+        return error_set(error, ENODATA,
+                         "the entry picks its kernel line by a condition that only GRUB can decide");
+    if (call->certain)
+        choice_clear(choice);
+    for (size_t i = 2; i < words->count; i++) {
+        char *possible = NULL;
+        if (word_is_doubtful(&grub->variables, words->items[i], &possible))
+            *LIST_ADD(&choice->doubtful_words) = (DoubtfulWord){string_copy(words->items[i]), possible};
+    }
+    string_replace(&choice->image, string_copy(call_field(call, 1)));
+    string_replace(&choice->image_path, boot_path_find(grub->root, choice->image));
+    string_replace(&choice->cmdline, text_take(&cmdline));
+    return 0;
+}
+
+/* A second initrd command replaces the first. */
+static int command_initrd(Grub *grub, Call *call, Error *error) {
+    Choice *choice = &grub->choice;
+
+    (void)error;
+    strings_clear(&choice->initrd_paths);
+    string_replace(&choice->initrd_doubt,
+                   call->certain ? NULL : string_copy("only GRUB can decide which initrd the entry loads"));
+    for (size_t i = 1; i < call->fields.count; i++)
+        choice_add_initrd(choice, call_field(call, i), boot_path_find(grub->root, call_field(call, i)));
+    return 0;
+}
+
+static int command_boot(Grub *grub, Call *call, Error *error) {
+    if (grub->choice.image && !call->certain && grub->menu.count > 0)
+        return error_set(error, ENODATA,
+                         "whether the menu is used depends on a condition that only GRUB can decide");
+    if (grub->choice.image && call->certain)
+        grub->flow = FLOW_BOOTED;
+    return 0;
+}
+
+/* Outside a function it is an error, after which GRUB goes on. */
+static int command_return(Grub *grub, Call *call, Error *error) {
+    (void)error;
+    if (grub->function_depth == 0)
+        return 0;
+    grub->flow = call->certain ? FLOW_RETURNED : FLOW_MAY_HAVE_RETURNED;
+    if (call->fields.count > 1 && !call_is_in_doubt(call))
+        call->result = from_bool(streq(call_field(call, 1), "0"));
+    return 0;
+}
+
+static int command_chainload(Grub *grub, Call *call, Error *error) {
+    (void)grub;
+    return error_set(error, ENODATA, "the entry hands over to another program, with %s", call_field(call, 0));
+}
+
+static int command_not_followed(Grub *grub, Call *call, Error *error) {
+    (void)grub;
+    return error_set(error, ENODATA, "grub.cfg uses %s, which mitaudit does not follow", call_field(call, 0));
+}
+
+int grub_run_command(Grub *grub, Call *call, Error *error) {
+    static const struct {
+        const char *names;
+        int (*run)(Grub *grub, Call *call, Error *error);
+    } commands[] = {
+        {"[ test", command_test},
+        {"true false", command_true_or_false},
+        {"set unset", command_set},
+        {"export", command_export},
+        {"search search.file search.fs_label search.fs_uuid probe regexp smbios tr read", command_discover},
+        {"load_env", command_load_env},
+        {"save_env", command_save_env},
+        {"linux linuxefi linux16", command_linux},
+        {"initrd initrdefi initrd16", command_initrd},
+        {"boot", command_boot},
+        {"return", command_return},
+        {"blscfg bls_import", grub_command_blscfg},
+        {"chainloader multiboot multiboot2 xen_hypervisor", command_chainload},
+        {"eval normal legacy_configfile legacy_source syslinux_configfile syslinux_source "
+         "extract_entries_configfile extract_entries_source",
+         command_not_followed},
+    };
+
+    if (strchr(call_field(call, 0), '='))
+        return command_set(grub, call, error);
+    FOREACH_ROW (command, commands)
+        if (has_word(command->names, call_field(call, 0)))
+            return command->run(grub, call, error);
+    return 0;
+}

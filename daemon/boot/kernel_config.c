@@ -1,0 +1,48 @@
+#include "boot/kernel_config.h"
+
+#include "base/file.h"
+#include "boot/choice.h"
+
+void built_in_clear(BuiltIn *built_in) {
+    free(built_in->cmdline);
+}
+
+/* A staged ostree deployment has it beside its image, and nowhere in the running system. */
+static char *find_config(const char *root, const char *release, const char *image_path) {
+    AUTO_FREE char *in_boot = string_format("boot/config-%s", release),
+                   *in_modules = string_format("usr/lib/modules/%s/config", release),
+                   *image_folder = path_parent(or_empty(image_path));
+
+    if (streq(path_name(image_folder), release) && path_exists(image_folder, "config"))
+        return path_join(image_folder, "config");
+    return path_join(root, path_exists(root, in_boot) ? in_boot : in_modules);
+}
+
+BuiltIn kernel_config_read(const Knowledge *knowledge, const char *root, const char *release,
+                           const char *image_path, BuildOptions *build) {
+    AUTO_FREE char *path = find_config(root, release, image_path);
+    AUTO_TEXT Text text = {0};
+    BuiltIn built_in = {0};
+    Error ignored;
+
+    build->installed = release[0] && !strchr(release, '/') &&
+                       file_read_text(path, BOOT_FILE_LIMIT_BYTES, &text, &ignored) >= 0;
+    if (!build->installed)
+        return built_in;
+    FOREACH_WORD (line, text.data, "\r\n") {
+        const char *unset = ends_with(line, " is not set") ? starts_with(line, "# CONFIG_") : NULL;
+        const char *option = unset ? unset : starts_with(line, "CONFIG_");
+        if (!option)
+            continue;
+
+        AUTO_FREE char *name = string_until(option, "= ");
+        const char *value = unset ? "=n" : option + strlen(name);
+        if (knowledge_has_build_option(knowledge, name))
+            build_options_add(build, name, streq(value, "=y"));
+        if (streq(name, "CMDLINE") && strlen(value) > strlen("=\"\""))
+            string_replace(&built_in.cmdline, string_format("%.*s", (int)strlen(value) - 3, value + 2));
+        built_in.replaces_cmdline |= has_word("CMDLINE_OVERRIDE CMDLINE_FORCE", name) && streq(value, "=y");
+        built_in.has_microcode |= streq(name, "EXTRA_FIRMWARE") && strstr(value, "-ucode/");
+    }
+    return built_in;
+}

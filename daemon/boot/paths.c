@@ -1,0 +1,54 @@
+#include "boot/paths.h"
+
+#include "base/file.h"
+
+const char *const boot_mounts[3] = {"efi", "boot/efi", "boot"};
+
+/* Without the device and with forward slashes; NULL if it could lead out of the root. */
+static char *plain_path(const char *path) {
+    const char *device_end = path[0] == '(' ? strchr(path, ')') : NULL;
+    AUTO_FREE char *plain = string_copy(device_end ? device_end + 1 : path);
+
+    for (char *at = strchr(plain, '\\'); at; at = strchr(at, '\\'))
+        *at = '/';
+    return strstr(plain, "../") ? NULL : TAKE(plain);
+}
+
+char *boot_path_find_in(const char *folder, const char *path) {
+    AUTO_FREE char *plain = plain_path(path);
+
+    return plain && path_exists(folder, plain) ? path_join(folder, plain) : NULL;
+}
+
+char *boot_path_find(const char *root, const char *path) {
+    AUTO_FREE char *plain = plain_path(path);
+
+    if (!plain)
+        return NULL;
+    /* On btrfs a subvolume's name comes first: "/@/boot/vmlinuz". */
+    const char *in_boot = strstr(plain, "/boot/");
+    if (in_boot && path_exists(root, in_boot))
+        return path_join(root, in_boot);
+    /* /boot first, so that an EFI partition that is mounted on demand is left alone if it can be. */
+    for (size_t i = ELEMENTS(boot_mounts); i-- > 0;) {
+        AUTO_FREE char *below = path_join(boot_mounts[i], plain);
+        if (path_exists(root, below))
+            return path_join(root, below);
+    }
+    return NULL;
+}
+
+char *boot_mounts_find(const char *root, const char *name) {
+    FOREACH_ROW (mount, boot_mounts) {
+        AUTO_FREE char *below = path_join(*mount, name), *path = path_join(root, below);
+        if (access(path, F_OK) == 0 || errno == EACCES)
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+bool boot_mounts_have(const char *root, const char *name) {
+    AUTO_FREE char *path = boot_mounts_find(root, name);
+
+    return path && access(path, F_OK) == 0;
+}

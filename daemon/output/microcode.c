@@ -1,0 +1,48 @@
+#include "output/microcode.h"
+
+#include <stdio.h>
+
+#include "output/terminal.h"
+
+void microcode_status_to_json(const MicrocodeStatus *status, Json *object) {
+    json_put_string(object, "state", microcode_state_names[status->state]);
+    json_put_string(object, "running", microcode_format(status->running).text);
+    json_put_string(object, "installed", microcode_format(status->installed).text);
+    json_put_string(object, "next_boot", microcode_format(status->next_boot).text);
+    json_put_string(object, "explanation", status->explanation);
+    json_put_string(object, "action", status->action);
+}
+
+void microcode_status_print(const MicrocodeStatus *status) {
+    AUTO_FREE char *heading = string_format("microcode: %s", microcode_state_names[status->state]);
+    const ShortText running = microcode_format(status->running),
+                    installed = microcode_format(status->installed),
+                    next = microcode_format(status->next_boot);
+    const struct {
+        const char *label;
+        const char *value;
+    } rows[] = {
+        {"Running", running.text},
+        {"Installed", installed.text},
+        {"Next initramfs", next.text},
+        {"Meaning", status->explanation},
+        {"To do", status->action},
+        {"Limit",
+         status->state == MICROCODE_CURRENT ? "whether the package itself is current is not known" : ""},
+    };
+    Table table = {"ll"};
+
+    print_coloured(COLOUR_BOLD, heading);
+    printf("\n\n");
+    FOREACH_ROW (row, rows)
+        if (row->value[0]) {
+            table_add(&table, COLOUR_DIM, "%s", row->label);
+            table_add(&table, COLOUR_NONE, "%s", row->value);
+        }
+    table_flush(&table);
+}
+
+void microcode_note_print(const MicrocodeStatus *status) {
+    if (status->action[0] && !status->is_finding)
+        printf("\nMicrocode: %s. To do: %s.\n", status->explanation, status->action);
+}
