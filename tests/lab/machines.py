@@ -66,8 +66,8 @@ class Machine:
 
 
 class Container(Machine):
-    def __init__(self, folder, name="lab"):
-        self.root = copy_root("container", folder)
+    def __init__(self, folder, name="lab", recipe="container"):
+        self.root = copy_root(recipe, folder)
         self.name = name
         self.process = None
         write(self.root / "etc/hostname", name + "\n")
