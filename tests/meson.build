@@ -11,6 +11,7 @@ unit_tests = [
   'cost',
   'job',
   'parameters',
+  'predict',
   'probes',
   'properties',
   'service',

@@ -70,12 +70,36 @@ static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *fl
 }
 
 static void explain_gaps(const Assessment *assessment, AssessedFlaw *flaw) {
+    LIST_CLEAR(&flaw->openings);
     flaw->lacks_microcode = lacks_microcode(assessment, flaw);
     FOREACH_PROTECTION (id, assessment->knowledge) {
         const Parameter *by = protection_opened_by(assessment, id, flaw);
         if (by)
             *LIST_ADD(&flaw->openings) = (Opening){id, by};
     }
+}
+
+static void add_unreported_technique(const Assessment *assessment, ProtectionId id) {
+    const Parameter *by = assessment->settings.of[id].by;
+    const ValueInfo *value = by ? knowledge_value(assessment->knowledge, by->name, by->value) : NULL;
+
+    if (!value || !value->runs || !seen_is_running(protection_seen(assessment, id)))
+        return;
+    AssessedFlaw *flaw = assessment_flaw_of(assessment, id);
+    const Phrase *phrase =
+        knowledge_phrase_of_technique(assessment->knowledge, flaw->info,
+                                      knowledge_protection(assessment->knowledge, id)->part, value->runs);
+    const Part part = phrase ? part_of_phrase(assessment->knowledge, flaw->info, phrase) : (Part){0};
+    if (phrase)
+        status_set_part(&flaw->status, &part);
+}
+
+void assessment_conclude(Assessment *assessment) {
+    FOREACH_PROTECTION (id, assessment->knowledge)
+        add_unreported_technique(assessment, id);
+    FOREACH_REPORTED (flaw, assessment)
+        explain_gaps(assessment, flaw);
+    mechanisms_find(assessment);
 }
 
 Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier) {
@@ -90,9 +114,7 @@ Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessme
     /* What may be carried over depends on the parameters' effects, and those on what was carried over. */
     if (earlier && remember_earlier_lines(&assessment, earlier))
         parameters_judge(&assessment);
-    FOREACH_REPORTED (flaw, &assessment)
-        explain_gaps(&assessment, flaw);
-    mechanisms_find(&assessment);
+    assessment_conclude(&assessment);
     return assessment;
 }
 

@@ -8,6 +8,9 @@
  * virtual machine starting is no change. */
 Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier);
 
+/* The last step of that: derives openings and mechanisms from the statuses and the settings. */
+void assessment_conclude(Assessment *assessment);
+
 /* Judges the same snapshot anew. */
 void assessment_renew(Assessment *assessment, const Knowledge *knowledge);
 

@@ -20,6 +20,7 @@ void assessment_clear(Assessment *assessment) {
         assessed_flaw_clear(flaw);
     LIST_CLEAR(&assessment->flaws);
     LIST_CLEAR(&assessment->effects);
+    strings_clear(&assessment->doubts);
     snapshot_clear(&assessment->snapshot);
     *assessment = (Assessment){0};
 }

@@ -30,6 +30,8 @@ typedef struct AssessedFlaw {
     Tristate affected; /* without a line, what the CPU's model suggests */
     bool lacks_microcode;
     LIST(Opening) openings;
+    const BuildRule *lacked_option; /* open for want of this; inferred where nothing else explains the line */
+    bool is_in_doubt;               /* predicted, but a parameter for it has a value outside the rules */
     MechanismSet mechanisms;
 
     /* For printing. Each may be NULL. */
@@ -62,6 +64,7 @@ typedef struct Assessment {
     LIST(ParameterEffect) effects; /* one for each of the snapshot's parameters */
     Settings settings;
     MechanismSet mechanisms;
+    Strings doubts; /* of a prediction: a sentence for each thing that lies outside the rules */
 } Assessment;
 
 void assessed_flaw_clear(AssessedFlaw *flaw);

@@ -1,28 +1,13 @@
-/* What each boot parameter really did. Kernels disagree about precedence and parsing, so wherever a status
- * line tells, it outranks the rules in settings.c. */
+/* What each boot parameter really did. */
 #pragma once
 
-#include "assess/assessment.h"
+#include "assess/rules.h"
+#include "assess/seen.h"
 
-/* What a line shows of a protection. */
-typedef enum Seen {
-    SEEN_NOTHING, /* the line does not tell */
-    SEEN_ABSENT,  /* this kernel does not know the protection */
-    SEEN_UNAFFECTED,
-    SEEN_OFF,
-    SEEN_NARROW,
-    SEEN_ON,
-} Seen;
-
-static inline bool seen_is_running(Seen seen) {
-    return seen == SEEN_ON || seen == SEEN_NARROW;
-}
-
-Seen protection_seen(const Assessment *assessment, ProtectionId id);
-Seen protection_seen_in(const Knowledge *knowledge, ProtectionId id, const AssessedFlaw *flaw);
-
-/* Sets the assessment's effects and settings. */
+/* Sets the assessment's effects and settings, and the build option that each flaw lacks. */
 void parameters_judge(Assessment *assessment);
+/* The same by a ruling that is already made, on the assessment's own parameters. */
+void effects_set(Assessment *assessment, const Ruling *ruling);
 
 /* The parameter that leaves this protection wholly or partly open in this flaw's line, or NULL. */
 const Parameter *protection_opened_by(const Assessment *assessment, ProtectionId id,

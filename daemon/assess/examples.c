@@ -1,5 +1,7 @@
 #include "assess/examples.h"
 
+#include <stdio.h>
+
 #include "assess/assess.h"
 #include "assess/grammar.h"
 
@@ -19,6 +21,9 @@ static Assessment boot_with(const Knowledge *knowledge, const Flaw *flaw, const 
     Snapshot snapshot = {.cpu = CPU_UNKNOWN};
     Error ignored;
 
+    if (info->since > 0)
+        snprintf(snapshot.host.kernel, sizeof snapshot.host.kernel, "%d.%d", info->since / 1000000,
+                 info->since / 1000 % 1000);
     if (info->architectures != 0)
         snapshot.cpu.architecture = (Architecture)__builtin_ctz(info->architectures);
     if (flaw && info->example_line) {

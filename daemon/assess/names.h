@@ -33,6 +33,8 @@ enum {
 #define PART_PBRSB "PBRSB-eIBRS"
 #define PART_EBPF "eBPF"
 #define PART_VMX "VMX"
+#define PART_MODULE "module"
+#define PART_SECCOMP "seccomp"
 
 #define TECHNIQUE_NO_TSX "no TSX"
 

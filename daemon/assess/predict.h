@@ -10,11 +10,16 @@ typedef struct BootPlan {
     const Parameters *parameters;
     const BuildOptions *build;
     const BuildOptions *running_build;
-    bool is_older_kernel;
 } BootPlan;
 
-/* A flaw that moves has the origin FLAW_PREDICTED, and words in the place of its line. */
+/* A flaw that moves has the origin FLAW_PREDICTED. It has the line that the kernel will print where the x86
+ * rules reach, and otherwise a few words in its place. The result's doubts name what lies outside the
+ * rules. */
 Assessment assessment_predict(const Assessment *now, const BootPlan *plan);
+
+static inline bool prediction_is_certain(const Assessment *predicted) {
+    return predicted->doubts.count == 0;
+}
 
 /* Whether the predicted boot switches off the microcode loader, which the running one leaves on. */
 bool prediction_loses_microcode(const Assessment *now, const Assessment *next);

@@ -7,12 +7,18 @@ const char *const cause_names[CAUSE_COUNT] = {
     [CAUSE_SMT] = "smt",           [CAUSE_KERNEL] = "kernel",   [CAUSE_RUNTIME] = "runtime",
 };
 
+void diff_remove_change(Diff *diff, size_t index) {
+    Change *change = &diff->changes.items[index];
+
+    free(change->before.text);
+    free(change->after.text);
+    strings_clear(&change->parts);
+    LIST_REMOVE(&diff->changes, index);
+}
+
 void diff_clear(Diff *diff) {
-    FOREACH (change, &diff->changes) {
-        free(change->before.text);
-        free(change->after.text);
-        strings_clear(&change->parts);
-    }
+    while (diff->changes.count > 0)
+        diff_remove_change(diff, diff->changes.count - 1);
     FOREACH (cause, &diff->causes) {
         free(cause->before);
         free(cause->after);

@@ -58,6 +58,7 @@ typedef struct Diff {
 void diff_clear(Diff *diff);
 #define AUTO_DIFF CLEANUP(diff_clear)
 
+void diff_remove_change(Diff *diff, size_t index);
 Change *diff_add_change(Diff *diff, const char *name, Kind kind, const char *before, const char *after);
 void diff_sort_changes(Diff *diff);
 

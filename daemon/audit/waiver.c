@@ -16,7 +16,7 @@ static int check_parameter(const Knowledge *knowledge, const char *typed, Error 
     CLEANUP(readings_clear) Readings readings = {0};
 
     const int r = cmdline_parse(knowledge, typed, &parameters, error);
-    readings_make(knowledge, &parameters, &CPU_UNKNOWN, INT_MAX, &readings);
+    readings = readings_make(knowledge, &parameters, &CPU_UNKNOWN, INT_MAX);
     FOREACH (reading, &readings)
         if (!reading->accepted)
             return error_set(error, EINVAL, "'%s' cannot be waived: %s", typed, reading->rejection);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "boot/choice.h"
+#include "machine/sysctl.h"
 
 void built_in_clear(BuiltIn *built_in) {
     free(built_in->cmdline);
@@ -16,6 +17,14 @@ static char *find_config(const char *root, const char *release, const char *imag
     if (streq(path_name(image_folder), release) && path_exists(image_folder, "config"))
         return path_join(image_folder, "config");
     return path_join(root, path_exists(root, in_boot) ? in_boot : in_modules);
+}
+
+/* This option only sets the default of a sysctl, and a file that sets it at each boot does as well. */
+static bool sysctl_stands_in(const char *root, const char *option) {
+    if (!streq(option, "BPF_UNPRIV_DEFAULT_OFF"))
+        return false;
+    AUTO_FREE char *value = sysctl_configured(root, "kernel.unprivileged_bpf_disabled");
+    return value && has_word("1 2", value);
 }
 
 BuiltIn kernel_config_read(const Knowledge *knowledge, const char *root, const char *release,
@@ -38,7 +47,7 @@ BuiltIn kernel_config_read(const Knowledge *knowledge, const char *root, const c
         AUTO_FREE char *name = string_until(option, "= ");
         const char *value = unset ? "=n" : option + strlen(name);
         if (knowledge_has_build_option(knowledge, name))
-            build_options_add(build, name, streq(value, "=y"));
+            build_options_add(build, name, has_word("=y =m", value) || sysctl_stands_in(root, name));
         if (streq(name, "CMDLINE") && strlen(value) > strlen("=\"\""))
             string_replace(&built_in.cmdline, string_format("%.*s", (int)strlen(value) - 3, value + 2));
         built_in.replaces_cmdline |= has_word("CMDLINE_OVERRIDE CMDLINE_FORCE", name) && streq(value, "=y");

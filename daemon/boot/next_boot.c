@@ -1,5 +1,7 @@
 #include "boot/next_boot.h"
 
+#include <sys/param.h>
+
 #include "assess/assessment_json.h"
 #include "assess/predict.h"
 #include "audit/approval.h"
@@ -7,6 +9,7 @@
 #include "audit/microcode.h"
 #include "boot/entry_order.h"
 
+#define DOUBTS_NAMED ((size_t)3)
 #define NOT_LETTERS "0123456789.-_+~"
 
 static bool same_flavour(const char *a, const char *b) {
@@ -26,10 +29,20 @@ static bool is_older(const char *release, const char *than) {
                                                systemd_version_compare(release, than) < 0));
 }
 
+/* Doubt about one parameter is no reason to keep quiet about what another takes away. */
+static void keep_certain_losses(const Assessment *predicted, Diff *diff) {
+    for (size_t i = diff->changes.count; i-- > 0;) {
+        const Change *change = &diff->changes.items[i];
+        const AssessedFlaw *flaw = assessment_flaw(predicted, change->name);
+        if (kind_severity(change->kind) < SEVERITY_WARNING ||
+            (flaw && flaw->is_in_doubt && flaw->openings.count == 0 && !flaw->lacked_option))
+            diff_remove_change(diff, i);
+    }
+}
+
 void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
     const Snapshot *running = &now->snapshot;
-    const BootPlan plan = {entry->kernel, &entry->parameters, &entry->next_build, &entry->running_build,
-                           is_older(entry->kernel, running->host.kernel)};
+    const BootPlan plan = {entry->kernel, &entry->parameters, &entry->next_build, &entry->running_build};
 
     *ret = (NextBoot){entry};
     if (!entry->known)
@@ -37,13 +50,15 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
     ret->predicted = assessment_predict(now, &plan);
 
     /* These two are certain to take something away, but what cannot be known before the boot. */
-    if (plan.is_older_kernel)
+    if (is_older(entry->kernel, running->host.kernel))
         diff_add_change(&ret->diff, CHANGE_KERNEL, KIND_EXPOSED, running->host.kernel, entry->kernel);
     const bool loses_loader = prediction_loses_microcode(now, &ret->predicted);
     if (loses_loader)
         diff_add_change(&ret->diff, CHANGE_MICROCODE, KIND_EXPOSED,
                         microcode_format(running->cpu.microcode).text, "the firmware's own revision");
     assessments_compare(now, &ret->predicted, &ret->diff);
+    if (!prediction_is_certain(&ret->predicted))
+        keep_certain_losses(&ret->predicted, &ret->diff);
     waivers_approve(&policy->waivers, now, &ret->predicted, &ret->diff);
     ret->microcode_falls =
         !loses_loader && microcode_foresee_fall(now, &entry->microcode, policy, &ret->diff);
@@ -58,8 +73,29 @@ bool next_boot_is_weaker(const NextBoot *next) {
     return diff_severity(&next->diff) >= SEVERITY_WARNING;
 }
 
+bool next_boot_is_known(const NextBoot *next) {
+    return next->entry->known && (prediction_is_certain(&next->predicted) || next_boot_is_weaker(next));
+}
+
+char *next_boot_doubts(const NextBoot *next) {
+    const Strings *doubts = &next->predicted.doubts;
+    const Strings first = {doubts->items, MIN(doubts->count, DOUBTS_NAMED)};
+    AUTO_FREE char *named = strings_join(&first, "; ");
+
+    return doubts->count > first.count ? string_format("%s; and %zu more", named, doubts->count - first.count)
+                                       : TAKE(named);
+}
+
 void next_boot_to_json(const NextBoot *next, Json *object) {
     boot_entry_name_to_json(next->entry, object);
+    /* Whoever reads only "known" must not take doubt for an all-clear. */
+    if (next->entry->known && !next_boot_is_known(next)) {
+        AUTO_FREE char *reason = next_boot_doubts(next);
+        json_put_bool(object, "known", false);
+        json_put_string(object, "reason", reason);
+    }
+    json_put_bool(object, "certain", next->entry->known && prediction_is_certain(&next->predicted));
+    json_put_strings(object, "doubts", &next->predicted.doubts);
     effects_to_json(&next->predicted, json_put_array(object, "parameters"));
     diff_to_json(&next->diff, object);
 }

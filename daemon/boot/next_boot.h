@@ -14,4 +14,8 @@ typedef struct NextBoot {
 void next_boot_clear(NextBoot *next);
 void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret);
 bool next_boot_is_weaker(const NextBoot *next);
+/* False for "cannot tell": the entry was not found, or there is doubt and no loss that is beyond it. */
+bool next_boot_is_known(const NextBoot *next);
+/* The first few doubts, as one clause. */
+char *next_boot_doubts(const NextBoot *next);
 void next_boot_to_json(const NextBoot *next, Json *object);

@@ -34,7 +34,7 @@ int verb_next_boot(const Invocation *invocation) {
         print_next_boot(&next, sentence);
     }
     /* "No change" would be a guess, so not knowing counts as trouble. */
-    if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next.entry->known)
+    if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next_boot_is_known(&next))
         return EXIT_TROUBLE;
     return diff_severity(&next.diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;
 }

@@ -122,8 +122,7 @@ typedef struct Protection {
     unsigned vectors;      /* 0: mitigations= leaves it alone */
     char *follows;         /* the protection whose switching off takes it along */
     ProtectionId follows_id;
-    bool shares_verw; /* stays on while another user of the buffer clearing is */
-    bool indirect;    /* the line need not show whether the parameter took */
+    bool indirect; /* the line need not show whether the parameter took */
 } Protection;
 
 typedef struct ParameterInfo {
@@ -136,6 +135,8 @@ typedef struct ParameterInfo {
     Strings off;
     Strings narrow;
     Strings on;
+    Strings additions;      /* it takes a list, in which these values only add to another */
+    int since;              /* the first version that has it, where no status line tells */
     int early_until;        /* before this version, x86 reads it with its simpler early parser */
     bool beats_valued_form; /* wins wherever it stands */
     bool yields;            /* to any other parameter for its protection */
@@ -146,12 +147,8 @@ typedef struct ParameterInfo {
 /* What one value of a parameter brings about. Its heading is "NAME=VALUE". */
 typedef struct ValueInfo {
     Heading heading;
-    char *shows; /* the line's technique if the value took */
+    char *runs; /* the technique that then runs, although the line goes on naming another */
     bool stops_smt;
-    char *hardens; /* the protection that it raises above the default, */
-    ProtectionId hardens_id;
-    char *hardens_with; /* the technique that it then shows, */
-    Level falls_to;     /* and what is left of it without the value */
 } ValueInfo;
 
 /* Its heading is a Kconfig name without "CONFIG_". */
@@ -160,7 +157,6 @@ typedef struct BuildRule {
     Strings other_names;
     char *protection;
     ProtectionId protection_id;
-    char *technique;        /* the one that needs it; NULL for any */
     bool sets_default_only; /* otherwise the code is missing without it */
 } BuildRule;
 
@@ -184,9 +180,10 @@ struct Flaw {
     Strings sources;
     unsigned architectures;
     bool has_file;
-    bool about_microcode; /* the line judges the microcode's revision, and nothing else */
-    bool has_workaround;  /* `fix` names a way round missing microcode */
-    Strings cpu_flags;    /* to keep in a snapshot */
+    bool about_microcode;  /* the line judges the microcode's revision, and nothing else */
+    bool has_workaround;   /* `fix` names a way round missing microcode */
+    Strings cpu_flags;     /* to keep in a snapshot */
+    Strings build_options; /* to keep of a configuration, besides those of any [build] */
 
     CpuGroups affected; /* only where the model alone decides */
     CpuGroups unaffected;

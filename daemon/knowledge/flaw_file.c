@@ -41,6 +41,7 @@ static const Key flaw_keys[] = {
 
 static const Key snapshot_keys[] = {
     {"cpu_flags", KEY_WORDS, offsetof(Flaw, cpu_flags)},
+    {"build_options", KEY_WORDS, offsetof(Flaw, build_options)},
 };
 
 static const Key group_keys[] = {
@@ -81,7 +82,6 @@ static const Key protection_keys[] = {
     {"further_parts", KEY_NAMES, offsetof(Protection, further_parts)},
     {"vectors", KEY_BITS, offsetof(Protection, vectors), KEY_WORDS_FROM(vector_words)},
     {"follows", KEY_TEXT, offsetof(Protection, follows)},
-    {"shares_verw", KEY_BOOL, offsetof(Protection, shares_verw)},
     {"indirect", KEY_BOOL, offsetof(Protection, indirect)},
 };
 
@@ -93,6 +93,8 @@ static const Key parameter_keys[] = {
     {"values_off", KEY_WORDS, offsetof(ParameterInfo, off)},
     {"values_narrow", KEY_WORDS, offsetof(ParameterInfo, narrow)},
     {"values_on", KEY_WORDS, offsetof(ParameterInfo, on)},
+    {"list_additions", KEY_WORDS, offsetof(ParameterInfo, additions)},
+    {"since", KEY_VERSION, offsetof(ParameterInfo, since)},
     {"early_parser_before", KEY_VERSION, offsetof(ParameterInfo, early_until)},
     {"beats_valued_form", KEY_BOOL, offsetof(ParameterInfo, beats_valued_form)},
     {"yields", KEY_BOOL, offsetof(ParameterInfo, yields)},
@@ -101,17 +103,13 @@ static const Key parameter_keys[] = {
 };
 
 static const Key value_keys[] = {
-    {"shows", KEY_TEXT, offsetof(ValueInfo, shows)},
+    {"runs", KEY_TEXT, offsetof(ValueInfo, runs)},
     {"stops_smt", KEY_BOOL, offsetof(ValueInfo, stops_smt)},
-    {"hardens", KEY_TEXT, offsetof(ValueInfo, hardens)},
-    {"hardens_with", KEY_TEXT, offsetof(ValueInfo, hardens_with)},
-    {"falls_to", KEY_CHOICE, offsetof(ValueInfo, falls_to), KEY_WORDS_FROM(level_words)},
 };
 
 static const Key build_keys[] = {
     {"other_names", KEY_WORDS, offsetof(BuildRule, other_names)},
     {"protection", KEY_TEXT, offsetof(BuildRule, protection)},
-    {"technique", KEY_TEXT, offsetof(BuildRule, technique)},
     {"sets_default_only", KEY_BOOL, offsetof(BuildRule, sets_default_only)},
 };
 
@@ -129,10 +127,6 @@ static void preset_protection(void *row) {
 
 static void preset_parameter(void *row) {
     *(ParameterInfo *)row = (ParameterInfo){.architectures = ANY_ARCHITECTURE};
-}
-
-static void preset_value(void *row) {
-    *(ValueInfo *)row = (ValueInfo){.falls_to = LEVEL_OFF};
 }
 
 typedef struct Section {
@@ -159,7 +153,7 @@ static const Section sections[] = {
     {"phrase", KEYS(phrase_keys), ROWS(phrases), true, preset_phrase},
     {"protection", KEYS(protection_keys), ROWS(protections), true, preset_protection},
     {"parameter", KEYS(parameter_keys), ROWS(parameters), true, preset_parameter},
-    {"value", KEYS(value_keys), ROWS(values), true, preset_value},
+    {"value", KEYS(value_keys), ROWS(values), true},
     {"build", KEYS(build_keys), ROWS(builds), true},
 };
 

@@ -136,5 +136,7 @@ bool knowledge_has_build_option(const Knowledge *knowledge, const char *name) {
     FOREACH (rule, &knowledge->builds)
         if (build_rule_has_name(*rule, name))
             return true;
-    return false;
+    /* The kernel gives each new one this prefix. Losing one that no file knows is a reason for doubt. */
+    return starts_with(name, "MITIGATION_") ||
+           (knowledge->common && strings_contain(&knowledge->common->build_options, name));
 }

@@ -174,11 +174,7 @@ static int link_values(Linker *linker) {
             parameter_stance(parameter, text) == STANCE_DEFAULT)
             return error_set(linker->error, ENOENT, "no [parameter] lists the value '%.80s'",
                              value->heading.name);
-        if (!value->hardens != !value->hardens_with)
-            return error_set(linker->error, EINVAL, "'hardens' and 'hardens_with' go together");
-        if (check_protection_shows(linker, parameter->protection_id, value->shows) < 0 ||
-            (value->hardens && (link_protection(linker, value->hardens, &value->hardens_id) < 0 ||
-                                check_protection_shows(linker, value->hardens_id, value->hardens_with) < 0)))
+        if (check_protection_shows(linker, parameter->protection_id, value->runs) < 0)
             return -ENOENT;
         *LIST_ADD(&linker->knowledge->values) = value;
     }
@@ -190,8 +186,7 @@ static int link_builds(Linker *linker) {
         linker->heading = &rule->heading;
         if (starts_with(rule->heading.name, "CONFIG_"))
             return error_set(linker->error, EINVAL, "write the option's name without CONFIG_");
-        if (link_protection(linker, rule->protection, &rule->protection_id) < 0 ||
-            check_protection_shows(linker, rule->protection_id, rule->technique) < 0)
+        if (link_protection(linker, rule->protection, &rule->protection_id) < 0)
             return -ENOENT;
         *LIST_ADD(&linker->knowledge->builds) = rule;
     }

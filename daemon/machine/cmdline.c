@@ -7,6 +7,7 @@ static const char *const place_names[PLACE_COUNT] = {
     [PLACE_KERNEL] = "kernel",
     [PLACE_AFTER_DASHES] = "after-dashes",
     [PLACE_INSIDE_QUOTES] = "inside-quotes",
+    [PLACE_GLUED] = "glued",
 };
 
 /* Cuts off one word. Only double quotes protect white space, and there are no escapes. */
@@ -60,6 +61,24 @@ static void add_quoted_words(const Knowledge *knowledge, char *word, Parameters 
     }
 }
 
+/* Only a known name with a known value is kept, so nothing else of the word is stored. Short names end many
+ * an unrelated one, and a module's parameter may have any name after its dot. */
+static void add_glued_word(const Knowledge *knowledge, const char *word, Parameters *parameters) {
+    FOREACH (info, &knowledge->parameters) {
+        const char *name = (*info)->heading.name, *at = word[0] ? strstr(word + 1, name) : NULL;
+        if (!at || !isalnum((unsigned char)at[-1]) || strlen(name) < strlen("nopti"))
+            continue;
+
+        const Parameter parameter = split_word(at, PLACE_GLUED);
+        if (streq(parameter.name, name) && (*info)->any_value == STANCE_DEFAULT &&
+            (parameter.has_value ? parameter_stance(*info, parameter.value) : (*info)->alone) !=
+                STANCE_DEFAULT) {
+            *LIST_ADD(parameters) = parameter;
+            return;
+        }
+    }
+}
+
 static int too_many(Error *error) {
     return error_set(error, E2BIG, "more than the limit of %d mitigation parameters", PARAMETER_LIMIT);
 }
@@ -81,6 +100,8 @@ int cmdline_parse(const Knowledge *knowledge, const char *cmdline, Parameters *p
             place = PLACE_AFTER_DASHES;
         else if (parameter_meant(knowledge, &parameter))
             *LIST_ADD(parameters) = parameter;
+        else
+            add_glued_word(knowledge, word, parameters);
         add_quoted_words(knowledge, word, parameters);
         if (parameters->count > PARAMETER_LIMIT)
             return too_many(error);

@@ -11,6 +11,7 @@ typedef enum Place {
     PLACE_KERNEL,
     PLACE_AFTER_DASHES,
     PLACE_INSIDE_QUOTES, /* within another parameter's value, where only x86's early parser looks */
+    PLACE_GLUED,         /* at the end of another word, for want of a space */
     PLACE_COUNT,
 } Place;
 

@@ -100,8 +100,8 @@ static void add_next_boot(Text *text, const NextBoot *next) {
     AUTO_FREE char *update =
         cause ? update_name(cause_names[cause->kind], next->entry->kernel, cause->text) : NULL;
 
-    single(text, "next_boot_known", "Whether the next boot's entry could be found.", next->entry->known,
-           NULL);
+    single(text, "next_boot_known", "Whether the next boot's protection can be told.",
+           next_boot_is_known(next), NULL);
     single(text, "next_boot_weaker", "Whether the next boot will be less protected than this one.",
            next_boot_is_weaker(next),
            cause ? LABELS("cause", cause_names[cause->kind], "update", update) : NULL);

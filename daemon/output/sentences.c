@@ -192,6 +192,10 @@ char *next_boot_sentence(const NextBoot *next) {
 
     if (!next->entry->known)
         return string_format("Cannot tell what boots next: %s.", next->entry->reason);
+
+    AUTO_FREE char *doubts = next_boot_doubts(next);
+    if (!next_boot_is_known(next))
+        return string_format("Cannot tell what the next boot changes: %s.", doubts);
     FOREACH (change, &next->diff.changes) {
         if (verbs[change->kind] && previous && previous->kind == change->kind)
             text_add(&text, ", %s", change->name);
@@ -214,6 +218,8 @@ char *next_boot_sentence(const NextBoot *next) {
     text_add(&text, "The next boot will %s.", changes);
     if (next->diff.causes.count > 0)
         add_causes(&text, &next->diff);
+    if (doubts[0])
+        text_add(&text, " Cannot tell what else changes: %s.", doubts);
     return text_take(&text);
 }
 

@@ -100,7 +100,8 @@ void report_print(const Report *report) {
     print_alerts(report->alerts);
     print_findings(report);
     microcode_note_print(&report->microcode);
-    if (diff_severity(&report->next_boot.diff) != SEVERITY_NONE)
+    if (diff_severity(&report->next_boot.diff) != SEVERITY_NONE ||
+        report->next_boot.predicted.doubts.count > 0)
         printf("\n%s\n", next);
     printf("\n%s\n", cost);
 }

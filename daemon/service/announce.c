@@ -39,7 +39,7 @@ static void announce_next_boot(Auditor *auditor, const NextBoot *next) {
     AUTO_FREE char *sentence = next_boot_sentence(next);
 
     /* Files that are being rewritten are no reason to warn a second time afterwards. */
-    if (!next->entry->known ||
+    if (!next_boot_is_known(next) ||
         !state_mark(state, MARK_NEXT_BOOT, next_boot_is_weaker(next) ? string_hash(sentence) : 0) ||
         !next_boot_is_weaker(next))
         return;

@@ -129,3 +129,44 @@ def test_a_switch_that_takes_protection_away_is_critical(hosts, before, after):
 def test_effects_agree_with_real_boots(hosts, host, effects):
     parameters = run_json("--root", hosts / f"qemu-skylake-{host}")["parameters"]
     assert [parameter["effect"] for parameter in parameters] == effects.split()
+
+
+def case(folder, name):
+    for path, text in json.loads((DATA / "cases.json").read_text())[name]["files"].items():
+        write(folder / name / path, text)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "name, after, expected",
+    [
+        ("no-guest-host-opens-bhi", "no-guest-host-opens-bhi.after", {"spectre_v2": "weakened"}),
+        ("ubuntu-gds-force-dropped", "ubuntu-gds-force-dropped.after", {"gather_data_sampling": "weakened"}),
+        (
+            "ubuntu-gds-force-dropped.add",
+            "ubuntu-gds-force-dropped",
+            {"gather_data_sampling": "strengthened"},
+        ),
+    ],
+)
+def test_reported_boots_are_foreseen(tmp_path, name, after, expected):
+    forecast = run_json("--root", case(tmp_path, name), "next-boot", status=1)
+    assert kinds(forecast) == kinds(diff(tmp_path / name, case(tmp_path, after))) == expected
+
+
+def test_a_vector_is_named_as_the_cause(tmp_path):
+    result = run("--root", case(tmp_path, "no-guest-host-opens-bhi.after"), "check", status=2)
+    assert "remove the boot parameter mitigations=auto,no_guest_host" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "name, expected",
+    [
+        ("glued-parameter", {"spectre_v2": "ignored", "nopti": "applied"}),
+        ("amd-sha-check-off", {"microcode.amd_sha_check": "applied"}),
+        ("pti-on-unaffected", {"pti": "applied"}),
+    ],
+)
+def test_reported_parameters_are_listed(tmp_path, name, expected):
+    parameters = run_json("--root", case(tmp_path, name))["parameters"]
+    assert {parameter["name"]: parameter["effect"] for parameter in parameters} == expected

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from support import EIBRS, SMT_OFF, SWITCHED_OFF, VERW, kinds, write
+from support import EIBRS, SMT_OFF, SSBD, SWITCHED_OFF, VERW, kinds, write
 
 RUNNING, NEWER, OLDER = "6.12.9-1-amd64", "6.12.10-1-amd64", "6.1.0-30-amd64"
 
@@ -41,7 +41,7 @@ def each(kind, names):
         ({}, "", "mds=off mmio_stale_data=off", each("weakened", ["mds", "mmio_stale_data"])),
         ({}, "", "nospectre_v2", each("weakened", ["spectre_v2", "retbleed"])),
         ({}, "", "tsx=on", each("weakened", ["tsx_async_abort"])),
-        ({}, "", "retbleed=stuff", each("method", ["retbleed"])),
+        ({}, "", "retbleed=stuff", each("method", ["retbleed", "spectre_v2"])),
         (
             {"spec_store_bypass": "Mitigation: Speculative Store Bypass disabled"},
             "spec_store_bypass_disable=on",
@@ -68,8 +68,8 @@ def each(kind, names):
             "",
             each("weakened", ["retbleed"]),
         ),
-        ({}, "", "nosmt", each("strengthened", ["mds", "mmio_stale_data"])),
-        (SMT_OFF, "mitigations=auto,nosmt", "", each("weakened", ["mds", "mmio_stale_data"])),
+        ({}, "", "nosmt", each("strengthened", SMT_OFF)),
+        (SMT_OFF, "mitigations=auto,nosmt", "", each("weakened", SMT_OFF)),
         ({"spectre_v2": EIBRS + "SW loop"}, "", "spectre_bhi=vmexit", each("weakened", ["spectre_v2"])),
         ({"gather_data_sampling": "Mitigation: Microcode (locked)"}, "", "gather_data_sampling=off", {}),
         ({"mds": VERW, "mmio_stale_data": "Not affected"}, "", "mds=off", each("weakened", ["mds"])),
@@ -126,3 +126,51 @@ def test_the_service_warns_once(desk):
     desk.configure("[waiver nopti]\nreason = measured\n")
     assert plan(desk, "nopti").audit("next-boot") == []
     desk.run("check")
+
+
+def test_doubt_is_said_and_calls_no_hook(desk):
+    desk.hook("note", f"cat >>{desk.folder}/called")
+    result = plan(desk, "spectre_v2=tomorrow").json("next-boot", status=2)
+    assert (result["known"], result["certain"], result["changes"]) == (False, False, [])
+    assert result["message"].startswith("Cannot tell") and "spectre_v2=tomorrow" in result["reason"]
+    assert result["kernel"] == RUNNING and "Cannot tell" in desk.run("status").stdout
+    assert desk.audit("next-boot") == [] and not (desk.folder / "called").exists()
+    desk.run("check")
+
+
+def test_doubt_hides_no_loss_that_is_beyond_it(desk):
+    result = plan(desk, "spectre_v2=tomorrow nopti").json("next-boot", status=1)
+    assert (result["known"], result["certain"], kinds(result)) == (True, False, {"meltdown": "weakened"})
+    assert "spectre_v2=tomorrow" in result["message"]
+    desk.boot({"spec_store_bypass": SSBD.removesuffix(" via prctl")}, cmdline="spec_store_bypass_disable=on")
+    plan(desk, "spec_store_bypass_disable=always").run("next-boot", status=2)
+
+
+@pytest.mark.parametrize(
+    "files, expected",
+    [
+        ({}, {"spectre_v2": "weakened"}),
+        ({"usr/lib/sysctl.d/50-a.conf": "-kernel/unprivileged_bpf_disabled = 1"}, {}),
+        (
+            {
+                "usr/lib/sysctl.d/50-a.conf": "kernel.unprivileged_bpf_disabled=1",
+                "etc/sysctl.d/50-a.conf": "",
+            },
+            {"spectre_v2": "weakened"},
+        ),
+        (
+            {
+                "etc/sysctl.d/10-a.conf": "kernel.unprivileged_bpf_disabled=2",
+                "run/sysctl.d/20-b.conf": "kernel.unprivileged_bpf_disabled=0",
+            },
+            {"spectre_v2": "weakened"},
+        ),
+    ],
+)
+def test_a_kernel_that_allows_ebpf_unless_a_sysctl_file_forbids_it(desk, files, expected):
+    desk.boot({"spectre_v2": EIBRS + "SW loop", "retbleed": "Mitigation: Enhanced IBRS"})
+    write(desk.root / f"boot/config-{RUNNING}", "CONFIG_BPF_UNPRIV_DEFAULT_OFF=y\nCONFIG_KVM=m\n")
+    write(desk.root / f"boot/config-{NEWER}", "# CONFIG_BPF_UNPRIV_DEFAULT_OFF is not set\nCONFIG_KVM=y\n")
+    for path, text in files.items():
+        write(desk.root / path, text + "\n")
+    assert kinds(plan(desk, kernel=NEWER).json("next-boot", status=len(expected))) == expected

@@ -40,7 +40,10 @@ def test_a_healthy_machine_with_performance_data(desk):
             "parameter",
         ),
         (
-            {"spectre_v2": "Mitigation: Retpolines", "retbleed": "Vulnerable"},
+            {
+                "spectre_v2": IBRS.replace("IBRS", "Retpolines").replace("; STIBP", "; IBRS_FW; STIBP"),
+                "retbleed": "Vulnerable",
+            },
             {"cmdline": "spectre_v2=retpoline"},
             "retbleed",
             "critical",
