@@ -18,7 +18,26 @@ prefix = get_option('prefix')
 bin_dir = prefix / get_option('bindir')
 libexec_dir = prefix / get_option('libexecdir') / 'mitaudit'
 data_dir = prefix / get_option('datadir') / 'mitaudit'
+doc_dir = prefix / get_option('datadir') / 'doc/mitaudit'
 config_dir = prefix / get_option('sysconfdir') / 'mitaudit'
+
+# Below /usr, systemd says where its files go. Below /usr/local it reads the same folders in lib/.
+systemd = dependency('systemd', required: false)
+systemd_dirs = {}
+foreach kind, place : {
+  'unit': ['systemdsystemunitdir', 'lib/systemd/system'],
+  'sysusers': ['sysusersdir', 'lib/sysusers.d'],
+  'tmpfiles': ['tmpfilesdir', 'lib/tmpfiles.d'],
+  'catalog': ['catalogdir', 'lib/systemd/catalog'],
+}
+  folder = prefix / place[1]
+  if kind == 'unit' and get_option('unit_dir') != ''
+    folder = prefix / get_option('unit_dir')
+  elif prefix == '/usr' and systemd.found()
+    folder = systemd.get_variable(pkgconfig: place[0], default_value: folder)
+  endif
+  systemd_dirs += {kind: folder}
+endforeach
 
 paths = configuration_data({'BIN_DIR': bin_dir, 'LIBEXEC_DIR': libexec_dir, 'VERSION': meson.project_version()})
 
@@ -27,6 +46,7 @@ build_config.set_quoted('MITAUDIT_VERSION', meson.project_version())
 build_config.set_quoted('MITAUDIT_BIN_DIR', bin_dir)
 build_config.set_quoted('MITAUDIT_LIBEXEC_DIR', libexec_dir)
 build_config.set_quoted('MITAUDIT_DATA_DIR', data_dir)
+build_config.set_quoted('MITAUDIT_DOC_DIR', doc_dir)
 build_config.set_quoted('MITAUDIT_CONFIG_FILE', config_dir / 'mitaudit.conf')
 # The units say StateDirectory=mitaudit, which is here whatever the prefix.
 build_config.set_quoted('MITAUDIT_STATE_DIR', '/var/lib/mitaudit')

@@ -7,7 +7,7 @@ _mitaudit() {
 
     for ((i = 1; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after) ((i++)) ;;
+        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after | --test) ((i++)) ;;
         --) kind=-c ;;
         -*) ;;
         *) [[ $verb ]] && action=${action:-${COMP_WORDS[i]}} || verb=${COMP_WORDS[i]} ;;
@@ -22,6 +22,7 @@ _mitaudit() {
     :--root:* | :--state-dir:*) kind=-d ;;
     :--config:* | :--html:* | :--csv:*) kind=-f ;;
     :--flaw:*) words=$flaws ;;
+    :--test:*) words=$("$1" hooks 2>/dev/null | awk '$2 == "runs" { print $1 }') ;;
     :--since:* | :--reason:* | :--silent-after:*) ;;
     :*:-*:*:*)
         words='--json --config --state-dir --root --help --version'
@@ -29,11 +30,12 @@ _mitaudit() {
         status | '') words+=' --prometheus' ;;
         history) words+=' --since' ;;
         ack) words+=' --reason' ;;
+        hooks) words+=' --test' ;;
         fleet) words+=' --flaw --html --csv --silent-after' ;;
         daemon) words+=' --once' ;;
         esac
         ;;
-    *::) words='status diff check history ack config probe cost baseline next-boot fleet daemon' ;;
+    *::) words='status diff check history ack hooks config probe cost baseline next-boot fleet daemon' ;;
     *:status: | *:ack:) words="$flaws microcode" ;;
     *:baseline:) words='list show export' ;;
     *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk 'NR > 1 && /^  [^ ]/ { print $1 }') ;;

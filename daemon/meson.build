@@ -144,23 +144,37 @@ core_sources = files(
   'output/terminal.c',
 
   'state/config.c',
+  'state/deliveries.c',
+  'state/identity.c',
   'state/installed.c',
   'state/learning.c',
   'state/state.c',
   'state/state_json.c',
   'state/store.c',
 
+  'service/activity.c',
+  'service/alerts.c',
   'service/announce.c',
+  'service/approved_losses.c',
   'service/auditor.c',
+  'service/boot_reader.c',
   'service/control.c',
-  'service/errands.c',
+  'service/helpers.c',
+  'service/hook_events.c',
+  'service/hook_files.c',
+  'service/hook_runner.c',
   'service/hooks.c',
   'service/job.c',
   'service/ledger.c',
-  'service/machine.c',
   'service/metrics_file.c',
+  'service/notices.c',
+  'service/policy_events.c',
+  'service/prober.c',
+  'service/run_time.c',
   'service/schedule.c',
   'service/service.c',
+  'service/timer.c',
+  'service/update_record.c',
 )
 
 cli_sources = files(
@@ -175,11 +189,13 @@ cli_sources = files(
   'cli/fleet.c',
   'cli/helper.c',
   'cli/history.c',
+  'cli/hooks.c',
   'cli/main.c',
   'cli/next_boot.c',
   'cli/probe.c',
   'cli/status.c',
   'cli/updates.c',
+  'cli/verbs.c',
 )
 
 core = declare_dependency(

@@ -9,6 +9,7 @@ testing = declare_dependency(
 unit_tests = [
   'base',
   'cost',
+  'hooks',
   'job',
   'parameters',
   'predict',
@@ -18,7 +19,8 @@ unit_tests = [
   'status',
 ]
 foreach name : unit_tests
-  test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]), timeout: 300)
+  test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]),
+    suite: 'unit', depends: [mitaudit], timeout: 300)
 endforeach
 
 # These run the verbs in their own process.

@@ -1,11 +1,45 @@
-unit_dir = prefix / get_option('unit_dir')
+# The helpers of daemon/service/helpers.h. Each has a socket, and a service that runs once for each request.
+helpers = {
+  'probe': 'timing probes',
+  'hook': 'alert hooks',
+  'boot': 'boot file reader',
+}
 
-foreach unit : ['mitaudit.service', 'mitaudit-probe@.service', 'mitaudit-hook@.service', 'mitaudit-boot@.service',
-                'mitaudit-boot-changed.service', 'mitaudit-metrics.service']
-  configure_file(input: unit + '.in', output: unit, configuration: paths, install_dir: unit_dir)
+# What every unit but the probe's forbids.
+sandbox = '''NoNewPrivileges=yes
+ProtectHome=yes
+ProtectClock=yes
+ProtectControlGroups=yes
+ProtectKernelLogs=yes
+ProtectKernelTunables=yes
+ProtectProc=invisible
+# Not PrivateDevices=, which makes a folder in /tmp, and so fails on a full disk.
+DevicePolicy=closed
+LockPersonality=yes
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM'''
+
+services = ['mitaudit.service', 'mitaudit-boot-changed.service', 'mitaudit-metrics.service']
+sockets = []
+foreach helper, purpose : helpers
+  services += 'mitaudit-@0@@.service'.format(helper)
+  sockets += 'mitaudit-@0@.socket'.format(helper)
+  configure_file(input: 'helper.socket.in', output: sockets[-1],
+    configuration: {'HELPER': helper, 'PURPOSE': purpose}, install_dir: systemd_dirs['unit'])
 endforeach
-install_data('mitaudit-probe.socket', 'mitaudit-hook.socket', 'mitaudit-boot.socket', 'mitaudit-boot-changed.path',
-  install_dir: unit_dir)
-install_data('mitaudit.sysusers', rename: 'mitaudit.conf', install_dir: prefix / 'lib/sysusers.d')
+
+unit_config = configuration_data({'SANDBOX': sandbox, 'HELPER_SOCKETS': ' '.join(sockets)})
+unit_config.merge_from(paths)
+foreach service : services
+  configure_file(input: service + '.in', output: service, configuration: unit_config, install_dir: systemd_dirs['unit'])
+endforeach
+
+install_data('mitaudit-boot-changed.path', install_dir: systemd_dirs['unit'])
+install_data('mitaudit.sysusers', rename: 'mitaudit.conf', install_dir: systemd_dirs['sysusers'])
+install_data('mitaudit.tmpfiles', rename: 'mitaudit.conf', install_dir: systemd_dirs['tmpfiles'])
 configure_file(input: '99-mitaudit.install.in', output: '99-mitaudit.install', configuration: paths,
   install_dir: prefix / 'lib/kernel/install.d', install_mode: 'rwxr-xr-x')

@@ -1,19 +1,37 @@
 # Installs mitaudit, sets a policy, and gathers each host's status for 'mitaudit fleet':
-#   ansible-playbook -e package=mitaudit_1.0.0_amd64.deb mitaudit.yml
+#   ansible-playbook -e deb=mitaudit_amd64.deb -e rpm=mitaudit.x86_64.rpm mitaudit.yml
 #   mitaudit fleet reports/
+# Where all hosts are of one family, -e package=FILE does too.
 - name: Audit CPU protection
   hosts: all
   become: true
+  vars:
+    format: "{{ 'deb' if ansible_facts.os_family == 'Debian' else 'rpm' }}"
   tasks:
     - name: Copy the package
       ansible.builtin.copy:
-        src: "{{ package }}"
-        dest: /var/cache/mitaudit.deb
+        src: "{{ lookup('vars', format, default=package | default(omit)) }}"
+        dest: "/var/cache/mitaudit.{{ format }}"
         mode: "0644"
 
-    - name: Install it
+    - name: Install it with apt
       ansible.builtin.apt:
         deb: /var/cache/mitaudit.deb
+      when: format == 'deb'
+
+    # The file has come over Ansible's own connection. If you sign it, take the last option away.
+    - name: Install it with dnf
+      ansible.builtin.dnf:
+        name: /var/cache/mitaudit.rpm
+        disable_gpg_check: true
+      when: format == 'rpm'
+
+    # An RPM enables no service by itself.
+    - name: Start the service
+      ansible.builtin.systemd:
+        name: mitaudit
+        enabled: true
+        state: started
 
     - name: Set the policy
       ansible.builtin.copy:

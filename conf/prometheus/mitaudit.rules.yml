@@ -18,6 +18,16 @@ groups:
           summary: "The kernel reports a new gap on {{ $value }} host(s): {{ $labels.update }}"
           description: 'The query mitaudit_alert_info{severity="warning"} lists them.'
 
+      # These also find a machine that was weak before mitaudit came, and so never had an alert.
+      - alert: MitauditFinding
+        expr: |
+          count by (severity, remedy) (
+            max by (job, instance, severity, remedy) (mitaudit_finding_info{waived="false"})
+          )
+        annotations:
+          summary: "{{ $value }} host(s) break the CPU protection policy; the remedy is: {{ $labels.remedy }}"
+          description: 'The query mitaudit_finding_info{waived="false"} lists them.'
+
       - alert: MitauditNextBootWeaker
         expr: count by (cause, update) (mitaudit_next_boot_weaker == 1)
         labels:

@@ -15,6 +15,7 @@ void alert_clear(Alert *alert) {
     LIST_CLEAR(&alert->items);
     free(TAKE(alert->cause_text));
     free(TAKE(alert->message));
+    free(TAKE(alert->waiver));
 }
 
 void alerts_clear(Alerts *alerts) {
@@ -127,9 +128,31 @@ bool alert_drop(Alert *alert, const char *name, const char *part) {
     return false;
 }
 
+void alert_drop_restored(Alert *alert, const Assessment *now) {
+    for (size_t i = alert->items.count; i-- > 0;)
+        if (is_restored(alert, &alert->items.items[i], now)) {
+            item_clear(&alert->items.items[i]);
+            LIST_REMOVE(&alert->items, i);
+        }
+}
+
+void alert_absorb(Alert *heir, Alert *other) {
+    FOREACH (item, &other->items) {
+        AlertItem *twin = NULL;
+        FOREACH (own, &heir->items)
+            twin = streq(own->name, item->name) && streq(own->before, item->before) ? own : twin;
+        if (!twin) {
+            *LIST_ADD(&heir->items) = TAKE(*item);
+            continue;
+        }
+        FOREACH (part, &item->parts)
+            strings_add_once(&twin->parts, *part);
+    }
+}
+
 void alert_flaws(const Alert *alert, Strings *ret) {
     FOREACH (item, &alert->items)
-        strings_add(ret, item->name);
+        strings_add_once(ret, item->name);
 }
 
 char *update_name(const char *cause, const char *kernel, const char *cause_text) {
@@ -149,6 +172,8 @@ void alerts_to_json(const Alerts *alerts, Json *array) {
         json_put_string(json, "cause_text", alert->cause_text);
         json_put_string(json, "message", alert->message);
         json_put_tristate(json, "smt_before", alert->smt_before);
+        if (alert->waiver)
+            json_put_string(json, "waiver", alert->waiver);
 
         Json *items = json_put_array(json, "flaws");
         FOREACH (item, &alert->items) {
@@ -179,6 +204,7 @@ int alerts_from_json(Json *array, Alerts *alerts, Error *error) {
         alert->smt_before = json_get_tristate(json, "smt_before");
         alert->cause_text = json_copy_string(json, "cause_text");
         alert->message = json_copy_string(json, "message");
+        alert->waiver = json_copy_string(json, "waiver");
         JSON_FOREACH (entry, json_get(json, "flaws")) {
             AlertItem *item =
                 add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"));

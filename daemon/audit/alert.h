@@ -21,6 +21,7 @@ typedef struct Alert {
     char cause[16];
     char *cause_text;
     char *message;
+    char *waiver; /* that approves it for now; NULL for an alert that is open */
     LIST(AlertItem) items;
 } Alert;
 
@@ -41,6 +42,9 @@ void alert_hold_item(AlertItem *item, const Assessment *same_machine);
 
 /* Takes a flaw out, or only one part of it. Returns whether the alert named it. */
 bool alert_drop(Alert *alert, const char *name, const char *part);
+void alert_drop_restored(Alert *alert, const Assessment *now);
+/* Moves over the items that the heir does not have yet. */
+void alert_absorb(Alert *heir, Alert *other);
 void alert_flaws(const Alert *alert, Strings *ret);
 
 /* Names an update alike on every machine that got it, whichever kernel each came from. */

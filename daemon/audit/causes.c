@@ -150,14 +150,17 @@ static char *describe_cpu(const Cpu *cpu) {
 }
 
 static void consider_hardware(const Search *search) {
-    if (cpu_may_be_same(&search->before->snapshot.cpu, &search->after->snapshot.cpu)) {
-        consider_microcode(search);
-        return;
-    }
+    const Cpu *old = &search->before->snapshot.cpu, *new = &search->after->snapshot.cpu;
+    const bool same_model = cpu_signatures_agree(old, new);
 
-    AUTO_FREE char *before = describe_cpu(&search->before->snapshot.cpu),
-                   *after = describe_cpu(&search->after->snapshot.cpu);
-    add_cause(search, CAUSE_HARDWARE, EXPLAINS_WORST, before, after,
+    if (same_model)
+        consider_microcode(search);
+    if (cpu_may_be_same(old, new))
+        return;
+
+    /* Another name alone may mean a hypervisor that hides features, or nothing at all. */
+    AUTO_FREE char *before = describe_cpu(old), *after = describe_cpu(new);
+    add_cause(search, CAUSE_HARDWARE, same_model ? EXPLAINS_LESSER : EXPLAINS_WORST, before, after,
               string_format("CPU %s to %s", before, after));
 }
 

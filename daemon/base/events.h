@@ -12,6 +12,7 @@ typedef enum Event {
     EVENT_ACK,
     EVENT_RESET,
     EVENT_TROUBLE,
+    EVENT_UPDATE,
     EVENT_COUNT,
 } Event;
 

@@ -5,6 +5,11 @@
 #include <unistd.h>
 
 int process_spawn(const char *const *argv, int input_fd, int output_fd, pid_t *ret) {
+    return process_spawn_with_errors(argv, input_fd, output_fd, STDERR_FILENO, ret);
+}
+
+int process_spawn_with_errors(const char *const *argv, int input_fd, int output_fd, int error_fd,
+                              pid_t *ret) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
@@ -19,6 +24,8 @@ int process_spawn(const char *const *argv, int input_fd, int output_fd, pid_t *r
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+    if (error_fd != STDERR_FILENO)
+        posix_spawn_file_actions_adddup2(&actions, error_fd, STDERR_FILENO);
 
     const int r = posix_spawn(ret, argv[0], &actions, &attributes, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);

@@ -1,15 +1,19 @@
 /* Only the holder of the state folder's lock writes: the daemon if it runs, and otherwise this verb. */
 #include <pwd.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
+#include "build_config.h"
 #include "cli/cli.h"
-#include "service/auditor.h"
+#include "service/alerts.h"
 #include "service/control.h"
+#include "service/hook_files.h"
 
 enum {
     /* A daemon that is starting, or a single run, holds the lock without listening. */
     TRIES = 300,
+    TRIES_ON_A_BAD_DISK = 20,
     PAUSE_US = 50000,
 };
 
@@ -37,22 +41,41 @@ static int ask_daemon(const char *folder, const Acknowledgement *ack, Strings *i
                                             : 0;
 }
 
+/* A service that started on such a disk holds the lock, but could not make its socket. */
+static int check_disk(const char *folder, Error *error) {
+    struct statvfs disk;
+
+    if (statvfs(folder, &disk) < 0)
+        return 0;
+    const bool is_full =
+        (disk.f_blocks > 0 && disk.f_bavail == 0) || (disk.f_files > 0 && disk.f_favail == 0);
+    const int code = disk.f_flag & ST_RDONLY ? EROFS : is_full ? ENOSPC : 0;
+    return code == 0
+               ? 0
+               : error_set(error, code, "%s: %s; nothing can be acknowledged until the disk can be written",
+                           folder, strerror(code));
+}
+
+/* The hooks hear of it when the service next starts. */
 static int write_state(const Invocation *invocation, const char *folder, const Acknowledgement *ack,
                        Strings *ids, Error *error) {
     AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
     CLEANUP(store_clear) Store store = STORE_INIT(folder);
-    CLEANUP(auditor_clear) Auditor auditor = {knowledge};
+    AUTO_FREE char *config_folder =
+        path_parent(or_else(invocation->options[OPTION_CONFIG], MITAUDIT_CONFIG_FILE));
+    AUTO_STATE State state = {0};
     AUTO_STRINGS Strings problems = {0};
 
     int r = path_is_folder(folder) ? store_lock(&store, error) : 0;
     if (r < 0)
         return r == -EACCES ? error_prefix(error, r, "this needs root") : r;
-    store_load(&store, auditor.knowledge, &auditor.state, &problems);
+    store_load(&store, knowledge, &state, &problems);
     if (store.frozen)
         return error_set(error, EPERM, "%s", problems.items[0]);
     fail_on_problems(&problems);
-    r = auditor_acknowledge(&auditor, ack, ids, error);
-    return r >= 0 && auditor.state.dirty ? store_save(&store, &auditor.state, error) : r;
+    hook_files_survey(config_folder, state.has_hooks, &problems);
+    r = alerts_acknowledge(&state, knowledge, ack, ids, error);
+    return r >= 0 && state.dirty ? store_save(&store, &state, error) : r;
 }
 
 int verb_ack(const Invocation *invocation) {
@@ -75,6 +98,8 @@ int verb_ack(const Invocation *invocation) {
         r = ask_daemon(folder, &ack, &ids, &error);
         if (r == -ESRCH)
             r = write_state(invocation, folder, &ack, &ids, &error);
+        if (r == -EBUSY && tries == TRIES_ON_A_BAD_DISK && check_disk(folder, &error) < 0)
+            r = -EIO;
     }
     if (r < 0)
         return fail("%s", error.text);

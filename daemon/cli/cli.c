@@ -6,7 +6,8 @@
 #include "assess/assess.h"
 #include "build_config.h"
 #include "output/cost.h"
-#include "service/job.h"
+#include "service/helpers.h"
+#include "state/identity.h"
 #include "state/learning.h"
 
 int fail(const char *format, ...) {
@@ -59,10 +60,12 @@ static void put_in_place_of_saved(const Knowledge *knowledge, State *state, Snap
     const Snapshot *saved = &state->assessment.snapshot;
 
     /* State that came with a cloned image says nothing about this machine. */
-    if (state->has_snapshot && !snapshot_same_machine(saved, live))
+    if (state->has_snapshot && identity_compare(saved, live) != IDENTITY_SAME)
         state_clear(state);
-    if (state->has_snapshot)
+    if (state->has_snapshot) {
+        identity_keep_cpu(saved, live);
         learning_align_parameters(state, live);
+    }
     state->has_boot_entry &=
         streq(saved->host.boot_id, live->host.boot_id) && snapshot_same_kernel(saved, live);
 
@@ -109,13 +112,11 @@ void view_read_boot_files(View *view, const char *root) {
 
 int view_probe(View *view, Json **ret_output, Error *error) {
     State *state = &view->state;
-    AUTO_FREE char *program = probe_program_path(), *request = rounds_request(&state->rounds);
+    AUTO_FREE char *request = rounds_request(&state->rounds);
     AUTO_JSON Json *output = NULL;
     Round round;
 
-    int r = job_run((JobOrder){"probe", (const char *const[]){program, "--request", NULL}, request,
-                               PROBE_TIME_LIMIT_S, .local = true},
-                    &output, error);
+    int r = helper_run(HELPER_PROBE, &(HelperAccess){0}, request, &output, error);
     if (r >= 0)
         r = round_from_probe(output, &state->assessment, &round, error);
     if (r < 0)

@@ -26,6 +26,7 @@ typedef enum Option {
     OPTION_CSV,
     OPTION_SILENT_AFTER,
     OPTION_ONCE,
+    OPTION_TEST,
     OPTION_COUNT,
 } Option;
 
@@ -45,6 +46,7 @@ int verb_diff(const Invocation *invocation);
 int verb_check(const Invocation *invocation);
 int verb_history(const Invocation *invocation);
 int verb_ack(const Invocation *invocation);
+int verb_hooks(const Invocation *invocation);
 int verb_config(const Invocation *invocation);
 int verb_probe(const Invocation *invocation);
 int verb_cost(const Invocation *invocation);

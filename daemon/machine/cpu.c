@@ -138,11 +138,15 @@ static bool numbers_agree(int a, int b) {
     return a < 0 || b < 0 || a == b;
 }
 
-bool cpu_may_be_same(const Cpu *a, const Cpu *b) {
-    return texts_agree(a->name, b->name) && texts_agree(a->signature.vendor, b->signature.vendor) &&
+bool cpu_signatures_agree(const Cpu *a, const Cpu *b) {
+    return texts_agree(a->signature.vendor, b->signature.vendor) &&
            numbers_agree(a->signature.family, b->signature.family) &&
            numbers_agree(a->signature.model, b->signature.model) &&
            numbers_agree(a->signature.stepping, b->signature.stepping);
+}
+
+bool cpu_may_be_same(const Cpu *a, const Cpu *b) {
+    return texts_agree(a->name, b->name) && cpu_signatures_agree(a, b);
 }
 
 char *cpu_short_name(const Cpu *cpu) {

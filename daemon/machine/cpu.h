@@ -36,6 +36,7 @@ bool cpu_lacks_smt(const Cpu *cpu);
 
 bool cpu_equal(const Cpu *a, const Cpu *b);
 /* False only if both are known and differ. */
+bool cpu_signatures_agree(const Cpu *a, const Cpu *b);
 bool cpu_may_be_same(const Cpu *a, const Cpu *b);
 
 /* "Intel Core i7-7700K", without marks and clock speed. */

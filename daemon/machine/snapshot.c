@@ -42,10 +42,6 @@ bool snapshot_equal(const Snapshot *a, const Snapshot *b) {
            parameters_equal(&a->parameters, &b->parameters);
 }
 
-bool snapshot_same_machine(const Snapshot *a, const Snapshot *b) {
-    return texts_agree(a->host.machine_id, b->host.machine_id) && cpu_may_be_same(&a->cpu, &b->cpu);
-}
-
 bool snapshot_same_kernel(const Snapshot *a, const Snapshot *b) {
     return texts_agree(a->host.kernel, b->host.kernel) && texts_agree(a->host.build, b->host.build);
 }

@@ -58,6 +58,5 @@ const Vulnerability *snapshot_find(const Snapshot *snapshot, const char *name);
 /* In all but the time. */
 bool snapshot_equal(const Snapshot *a, const Snapshot *b);
 bool snapshot_same_lines(const Snapshot *a, const Snapshot *b);
-bool snapshot_same_machine(const Snapshot *a, const Snapshot *b);
 bool snapshot_same_kernel(const Snapshot *a, const Snapshot *b);
 bool snapshot_same_boot(const Snapshot *a, const Snapshot *b);

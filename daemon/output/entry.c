@@ -178,14 +178,20 @@ static void add_diff(Entry *entry, const Diff *diff) {
     }
 }
 
-Entry entry_for_change(const Diff *diff) {
-    Entry entry = entry_from_sentence(EVENT_CHANGE, priorities[diff_severity(diff)], change_sentence(diff));
+Entry entry_for_diff(Event event, const char *message, const Diff *diff) {
+    Entry entry = entry_new(event, priorities[diff_severity(diff)], message);
     Json *json = json_new_document();
 
     add_diff(&entry, diff);
     diff_to_json(diff, json);
     add_json(&entry, json);
     return entry;
+}
+
+Entry entry_for_change(const Diff *diff) {
+    AUTO_FREE char *sentence = change_sentence(diff);
+
+    return entry_for_diff(EVENT_CHANGE, sentence, diff);
 }
 
 Entry entry_for_next_boot(const NextBoot *next) {

@@ -22,6 +22,8 @@ Entry entry_for_policy(const Report *report);
 Entry entry_for_cost(const Estimate *estimate);
 Entry entry_for_step(const Step *step);
 Entry entry_for_change(const Diff *diff);
+/* With the fields and the priority of a `change` entry. */
+Entry entry_for_diff(Event event, const char *message, const Diff *diff);
 Entry entry_for_next_boot(const NextBoot *next);
 
 typedef enum Sink {

@@ -1,13 +1,15 @@
-/* The entries about the present. Each is owed only when it has news. */
+#include "service/announce.h"
+
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "service/auditor.h"
+#include "service/alerts.h"
+#include "service/hook_events.h"
 
 #define STATUS_REPEAT_S DAY_S /* so that a fleet can tell a quiet host from a silent one */
 
 /* Leaves out what KVM's coming and going moves. */
-static uint64_t status_digest(const Auditor *auditor, const Report *report) {
+static uint64_t status_digest(const State *state, const Report *report) {
     const Snapshot *snapshot = &report->assessment->snapshot;
     AUTO_JSON Json *json = json_new_object();
 
@@ -15,7 +17,6 @@ static uint64_t status_digest(const Auditor *auditor, const Report *report) {
     alerts_to_json(report->alerts, json_put_array(json, "alerts"));
     waivers_to_json(report->policy, &snapshot->cpu, json_put_array(json, "waivers"));
 
-    const State *state = &auditor->state;
     const HistoryItem *latest =
         state->history.count > 0 ? &state->history.items[state->history.count - 1] : &(HistoryItem){0};
     AUTO_FREE char *facts =
@@ -34,30 +35,37 @@ static uint64_t cost_digest(const Estimate *estimate) {
     return string_hash(facts);
 }
 
-static void announce_next_boot(Auditor *auditor, const NextBoot *next) {
-    State *state = &auditor->state;
+static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s) {
+    const bool is_weaker = next_boot_is_weaker(next), was_weaker = state->marks[MARK_NEXT_BOOT] != 0;
+    const bool entry_is_as_saved = TAKE(state->boot_entry_is_as_saved);
     AUTO_FREE char *sentence = next_boot_sentence(next);
 
     /* Files that are being rewritten are no reason to warn a second time afterwards. */
     if (!next_boot_is_known(next) ||
-        !state_mark(state, MARK_NEXT_BOOT, next_boot_is_weaker(next) ? string_hash(sentence) : 0) ||
-        !next_boot_is_weaker(next))
+        !state_mark(state, MARK_NEXT_BOOT, is_weaker ? string_hash(sentence) : 0))
+        return;
+    /* Nor is a new release that words the same warning differently. */
+    if (is_weaker && was_weaker && entry_is_as_saved)
+        return;
+    alerts_close_boot_warning(
+        state, is_weaker,
+        is_weaker ? "another one replaces it" : "the next boot will not be weaker than this one", now_s);
+    if (!is_weaker)
         return;
 
     Entry entry = entry_for_next_boot(next);
-    entry_add(&entry, "ALERT_ID", state_next_id(state, &entry).text);
-    auditor_queue_for_hooks(auditor, &entry, &next->diff);
-    state_record(state, entry, state->assessment.snapshot.time_s);
+    STRING_SET(state->boot_warning_id, state_next_id(state, &entry).text);
+    entry_add(&entry, "ALERT_ID", state->boot_warning_id);
+    hook_events_open_alert(state, &entry, &next->diff, now_s);
+    state_record(state, entry, now_s);
 }
 
-void auditor_announce(Auditor *auditor, const Report *report, bool with_cost) {
-    State *state = &auditor->state;
-    const int64_t now_s = report->assessment->snapshot.time_s;
+void announce(State *state, const Report *report, bool with_cost, int64_t now_s) {
     AUTO_FREE char *policy = policy_sentence(&report->findings, &report->expiry_notes);
     const bool has_policy_news = findings_any_unwaived(&report->findings) || report->expiry_notes.count > 0;
 
-    announce_next_boot(auditor, &report->next_boot);
-    if (state_mark(state, MARK_STATUS, status_digest(auditor, report)) ||
+    announce_next_boot(state, &report->next_boot, now_s);
+    if (state_mark(state, MARK_STATUS, status_digest(state, report)) ||
         llabs(now_s - state->status_logged_s) >= STATUS_REPEAT_S) {
         state->status_logged_s = now_s;
         state_owe(state, entry_for_status(report));
@@ -68,6 +76,12 @@ void auditor_announce(Auditor *auditor, const Report *report, bool with_cost) {
         state_owe(state, entry_for_cost(&report->estimate));
 }
 
-void auditor_forget_announcements(Auditor *auditor) {
-    auditor->state.marks[MARK_STATUS] = auditor->state.marks[MARK_COST] = 0;
+void announce_again(State *state) {
+    state->marks[MARK_STATUS] = state->marks[MARK_COST] = 0;
+}
+
+void announce_findings_again(State *state) {
+    /* Not 0, which says that the policy was met: if it is met now, that is news too. */
+    if (state->marks[MARK_POLICY] != 0)
+        state->marks[MARK_POLICY] = 1;
 }

@@ -1,11 +1,21 @@
 #include "service/auditor.h"
 
-#include <stdio.h>
-
 #include "assess/assess.h"
 #include "audit/approval.h"
 #include "audit/compare.h"
+#include "service/alerts.h"
+#include "service/announce.h"
+#include "service/approved_losses.h"
+#include "service/hook_events.h"
+#include "service/policy_events.h"
+#include "service/run_time.h"
+#include "service/update_record.h"
+#include "state/identity.h"
 #include "state/learning.h"
+
+/* No kernel's line comes near this. The state holds each line several times, and must stay small enough
+ * to be read again. */
+#define LINE_LIMIT_BYTES 1024
 
 void auditor_clear(Auditor *auditor) {
     state_clear(&auditor->state);
@@ -13,177 +23,154 @@ void auditor_clear(Auditor *auditor) {
     baselines_clear(&auditor->baselines);
 }
 
-void auditor_queue_for_hooks(Auditor *auditor, const Entry *entry, const Diff *diff) {
-    State *state = &auditor->state;
-    const char *event = entry_get(entry, "MITAUDIT_EVENT"), *id = entry_get(entry, "MITAUDIT_ALERT_ID");
-    AUTO_JSON Json *input = json_new_document();
-
-    if (!auditor->has_hooks)
-        return;
-    json_put_string(input, "event", event);
-    json_put_string(input, "id", id);
-    json_put_string(input, "message", entry_get(entry, "MESSAGE"));
-    json_put_time(input, "time", state->assessment.snapshot.time_s);
-    host_to_json(&state->assessment.snapshot.host, json_put_object(input, "host"));
-    cpu_to_json(&state->assessment.snapshot.cpu, json_put_object(input, "cpu"));
-    diff_to_json(diff, input);
-
-    if (state->deliveries.count == DELIVERY_LIMIT) {
-        AUTO_FREE char *message =
-            string_format("The hooks have not taken %d events; the oldest, %s, is given up.", DELIVERY_LIMIT,
-                          state->deliveries.items[0].key);
-        state_owe(state, entry_new(EVENT_TROUBLE, LOG_ERR, message));
-        delivery_clear(&state->deliveries.items[0]);
-        LIST_REMOVE(&state->deliveries, 0);
+/* Both ends are kept, since either may hold the verdict. */
+static void shorten_lines(Snapshot *snapshot) {
+    FOREACH (file, &snapshot->vulnerabilities) {
+        const size_t length = strlen(or_empty(file->raw)), half = LINE_LIMIT_BYTES / 2;
+        if (length <= LINE_LIMIT_BYTES)
+            continue;
+        memmove(file->raw + half, file->raw + length - half, half + 1);
+        string_replace(&file->raw, string_copy_clean(file->raw));
     }
-    Delivery *delivery = LIST_ADD(&state->deliveries);
-    snprintf(delivery->key, sizeof delivery->key, "%s:%s", event, id);
-    delivery->input = string_copy(json_compact(input));
-    auditor->hooks_have_news = true;
-}
-
-static void close_alert(State *state, size_t index) {
-    alert_clear(&state->alerts.items[index]);
-    LIST_REMOVE(&state->alerts, index);
-}
-
-static void open_alert(State *state, Alert alert) {
-    if (state->alerts.count == ALERT_LIMIT) {
-        size_t mildest = 0;
-        for (size_t i = 1; i < state->alerts.count; i++)
-            if (state->alerts.items[i].severity < state->alerts.items[mildest].severity)
-                mildest = i;
-        close_alert(state, mildest);
-    }
-    *LIST_ADD(&state->alerts) = alert;
-}
-
-static void describe_items(Alert *alert, const Diff *diff) {
-    FOREACH (item, &alert->items)
-        FOREACH (change, &diff->changes)
-            if (streq(change->name, item->name))
-                string_replace(&item->description, change_description(change));
 }
 
 static void report_change(Auditor *auditor, const Assessment *before, const Findings *findings) {
     State *state = &auditor->state;
+    const Snapshot *now = &state->assessment.snapshot;
+    const Waivers *waivers = &auditor->config.policy.waivers;
     AUTO_DIFF Diff diff = {0};
 
     assessments_compare(before, &state->assessment, &diff);
-    waivers_approve(&auditor->config.policy.waivers, before, &state->assessment, &diff);
-    if (diff_severity(&diff) == SEVERITY_NONE)
+    waivers_approve(waivers, before, &state->assessment, &diff);
+    approved_losses_note(state, waivers, before, &diff);
+    if (diff_severity(&diff) == SEVERITY_NONE) {
+        update_record(state, before, &auditor->baselines);
         return;
-
-    Entry entry = entry_for_change(&diff);
-    if (diff_severity(&diff) >= SEVERITY_WARNING) {
-        CLEANUP(alert_clear)
-        Alert alert = alert_from_diff(&diff, &before->snapshot, &state->assessment.snapshot);
-        describe_items(&alert, &diff);
-        STRING_SET(alert.id, state_next_id(state, &entry).text);
-        alert.message = string_copy(entry_get(&entry, "MESSAGE"));
-        entry_add(&entry, "ALERT_ID", alert.id);
-        auditor_queue_for_hooks(auditor, &entry, &diff);
-        if (alert.severity == SEVERITY_CRITICAL || !alert_is_over(&alert, &state->assessment, findings))
-            open_alert(state, TAKE(alert));
     }
-    state_record(state, entry, state->assessment.snapshot.time_s);
+    if (diff_severity(&diff) == SEVERITY_NOTICE) {
+        state_record(state, entry_for_change(&diff), now->time_s);
+        return;
+    }
+    /* In this order, so that a hook's last word is the loss. */
+    if (!streq(before->snapshot.host.boot_id, now->host.boot_id) && state->boot_warning_id[0]) {
+        alerts_close_boot_warning(
+            state, true, "the machine has booted, and the next event tells what changed", now->time_s);
+        state->marks[MARK_NEXT_BOOT] = 0;
+    }
+    alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff), &diff,
+                 findings);
 }
 
-static void add_alert_fields(Entry *entry, const char *id, const Strings *flaws) {
-    AUTO_FREE char *spaced = strings_join(flaws, " ");
+static Entry entry_for_reset(const State *state, const Snapshot *before, Identity identity) {
+    const Cpu *cpu = &state->assessment.snapshot.cpu;
+    AUTO_FREE char *old_cpu = cpu_short_name(&before->cpu), *new_cpu = cpu_short_name(cpu);
+    AUTO_STRINGS Strings ids = {0};
+    AUTO_TEXT Text message = {0};
 
-    entry_add(entry, "ALERT_ID", id);
-    entry_add(entry, "FLAWS", spaced);
-}
-
-static void resolve_alerts(Auditor *auditor, size_t older_count, const Findings *findings) {
-    State *state = &auditor->state;
-
-    for (size_t i = 0; i < older_count && i < state->alerts.count;) {
-        const Alert *alert = &state->alerts.items[i];
-        if (!alert_is_over(alert, &state->assessment, findings)) {
-            i++;
-            continue;
-        }
-
+    if (identity == IDENTITY_CLONE)
+        text_add(&message, "The saved state came from another machine, probably with a cloned image.");
+    else
+        text_add(&message, "The CPU changed from %s (%s) to %s (%s).", old_cpu,
+                 signature_format(&before->cpu.signature).text, new_cpu,
+                 signature_format(&cpu->signature).text);
+    text_add(&message, " Starting afresh; policy still applies.");
+    FOREACH (alert, &state->alerts) {
         AUTO_STRINGS Strings flaws = {0};
         alert_flaws(alert, &flaws);
         AUTO_FREE char *names = strings_join(&flaws, ", ");
-        AUTO_FREE char *message = string_format(alert->severity == SEVERITY_CRITICAL
-                                                    ? "Alert %s is resolved: protection is back for %s."
-                                                    : "Alert %s is resolved: policy is met for %s.",
-                                                alert->id, names);
-        Entry entry = entry_new(EVENT_RESOLVED, LOG_NOTICE, message);
-        add_alert_fields(&entry, alert->id, &flaws);
-        auditor_queue_for_hooks(auditor, &entry, &(Diff){0});
-        state_record(state, entry, state->assessment.snapshot.time_s);
-        close_alert(state, i);
-        older_count--;
+        text_add(&message, " The open alert %s (%s) is dropped.", alert->id, names);
+        strings_add(&ids, alert->id);
     }
+
+    AUTO_FREE char *dropped = strings_join(&ids, " ");
+    Entry entry = entry_new(EVENT_RESET, LOG_NOTICE, message.data);
+    entry_add(&entry, "CAUSE", cause_names[CAUSE_HARDWARE]);
+    entry_add(&entry, "DROPPED", dropped);
+    return entry;
 }
 
-/* A clone owes nothing of its origin's; after a new board, the machine's own history still holds. */
-static void start_afresh(State *state, const Snapshot *before) {
-    const bool is_clone = before->host.machine_id[0] && state->assessment.snapshot.host.machine_id[0] &&
-                          !streq(before->host.machine_id, state->assessment.snapshot.host.machine_id);
-    AUTO_FREE char *old_cpu = cpu_short_name(&before->cpu),
-                   *new_cpu = cpu_short_name(&state->assessment.snapshot.cpu);
-    AUTO_STATE State old = TAKE(*state);
+static void close_all_at_the_hooks(State *state, const char *message) {
+    const int64_t now_s = state->assessment.snapshot.time_s;
 
+    FOREACH (alert, &state->alerts)
+        hook_events_close(state, AUDIENCE_ALERTS, alert->id, RESOLUTION_DROPPED, message, now_s);
+    if (state->boot_warning_id[0])
+        hook_events_close(state, AUDIENCE_ALERTS, state->boot_warning_id, RESOLUTION_DROPPED, message, now_s);
+    policy_events_drop_all(state, message);
+}
+
+/* A clone owes nothing of its origin's, and must not close the origin's tickets. After a new board, the
+ * machine's own history still holds. */
+static void start_afresh(State *state, const Snapshot *before, Identity identity) {
+    Entry entry = entry_for_reset(state, before, identity);
+
+    if (identity == IDENTITY_NEW_CPU)
+        close_all_at_the_hooks(state, entry_get(&entry, "MESSAGE"));
+
+    AUTO_STATE State old = TAKE(*state);
     *state = (State){.has_snapshot = true,
                      .assessment = TAKE(old.assessment),
                      .known_parameters = TAKE(old.known_parameters),
-                     .sequence = old.sequence};
-    if (!is_clone) {
+                     .sequence = old.sequence,
+                     .has_new_deliveries = true};
+    memcpy(state->has_hooks, old.has_hooks, sizeof state->has_hooks);
+    if (identity == IDENTITY_NEW_CPU) {
         state->history = TAKE(old.history);
         state->owed = TAKE(old.owed);
         state->deliveries = TAKE(old.deliveries);
     }
-
-    AUTO_FREE char *message =
-        is_clone
-            ? string_copy("The saved state came from another machine, probably with a cloned image. Starting "
-                          "afresh; policy still applies.")
-            : string_format("The CPU changed from %s (%s) to %s (%s). Starting afresh; policy still applies.",
-                            old_cpu, signature_format(&before->cpu.signature).text, new_cpu,
-                            signature_format(&state->assessment.snapshot.cpu.signature).text);
-    Entry entry = entry_new(EVENT_RESET, LOG_NOTICE, message);
-    entry_add(&entry, "CAUSE", cause_names[CAUSE_HARDWARE]);
     state_record(state, entry, state->assessment.snapshot.time_s);
+}
+
+static void begin_boot(State *state) {
+    state->has_boot_entry = false;
+    run_time_forget_gaps(state);
+    announce_findings_again(state);
+}
+
+/* `before` is NULL if there is nothing to compare with. */
+static void judge(Auditor *auditor, const Assessment *before) {
+    State *state = &auditor->state;
+    const Policy *policy = &auditor->config.policy;
+    CLEANUP(findings_clear) Findings findings = {0};
+
+    policy_findings(policy, &state->assessment, &findings);
+    if (before && !snapshot_equal(&before->snapshot, &state->assessment.snapshot)) {
+        state->dirty = true;
+        report_change(auditor, before, &findings);
+        FOREACH (alert, &state->alerts)
+            alert_note_progress(alert, &state->assessment);
+    }
+    approved_losses_review(state, &policy->waivers, &findings);
+    alerts_resolve(state, &findings);
+    policy_events_update(state, policy, before, &findings);
 }
 
 void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     State *state = &auditor->state;
+    const Snapshot *stored = &state->assessment.snapshot;
     const bool had_snapshot = state->has_snapshot;
-    const bool is_same_machine = had_snapshot && snapshot_same_machine(&state->assessment.snapshot, snapshot);
+    const Identity identity = had_snapshot ? identity_compare(stored, snapshot) : IDENTITY_SAME;
+    const bool compares = had_snapshot && identity == IDENTITY_SAME;
+    const bool is_new_boot =
+        !streq(stored->host.boot_id, snapshot->host.boot_id) || !snapshot_same_kernel(stored, snapshot);
 
-    if (is_same_machine)
+    shorten_lines(snapshot);
+    if (compares) {
+        identity_keep_cpu(stored, snapshot);
         learning_align_parameters(state, snapshot);
+    }
     AUTO_ASSESSMENT Assessment before = TAKE(state->assessment);
-    const Snapshot *now = &state->assessment.snapshot;
-    state->assessment = assess(auditor->knowledge, snapshot, is_same_machine ? &before : NULL);
+    state->assessment = assess(auditor->knowledge, snapshot, compares ? &before : NULL);
     state->has_snapshot = true;
     state->dirty |= !had_snapshot;
     learning_note_known_parameters(state);
-    if (had_snapshot && !is_same_machine)
-        start_afresh(state, &before.snapshot);
-    if (!is_same_machine)
-        return;
 
-    if (!streq(before.snapshot.host.boot_id, now->host.boot_id) ||
-        !snapshot_same_kernel(&before.snapshot, now))
-        state->has_boot_entry = false;
-
-    CLEANUP(findings_clear) Findings findings = {0};
-    const size_t older_alerts = state->alerts.count;
-    policy_findings(&auditor->config.policy, &state->assessment, &findings);
-    if (!snapshot_equal(&before.snapshot, now)) {
-        state->dirty = true;
-        report_change(auditor, &before, &findings);
-        FOREACH (alert, &state->alerts)
-            alert_note_progress(alert, &state->assessment);
-    }
-    resolve_alerts(auditor, older_alerts, &findings);
+    if (identity != IDENTITY_SAME)
+        start_afresh(state, &before.snapshot, identity);
+    else if (had_snapshot && is_new_boot)
+        begin_boot(state);
+    judge(auditor, compares ? &before : NULL);
 }
 
 void auditor_take_round(Auditor *auditor, const Round *round) {
@@ -202,63 +189,4 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
     STRING_SET(state->cost_change.probe, probe_infos[step.moves[0].probe].name);
     STRING_SET(state->cost_change.cause, cause);
     state_record(state, entry_for_step(&step), round->time_s);
-}
-
-static bool names_anything(const Auditor *auditor, const char *target) {
-    FOREACH (item, &auditor->state.history)
-        if (strcasecmp(item->id, target) == 0)
-            return true;
-    return knowledge_find(auditor->knowledge, target).flaw ||
-           assessment_flaw(&auditor->state.assessment, target) || streq(target, CHANGE_MICROCODE);
-}
-
-static void record_acknowledgement(State *state, const Acknowledgement *ack, const char *id,
-                                   const Strings *flaws, const PartInfo *part) {
-    AUTO_FREE char *joined = strings_join(flaws, ", ");
-    AUTO_FREE char *names = part ? string_format("%s in %s", part->heading.name, joined) : TAKE(joined);
-    char reason[REASON_LIMIT_BYTES], user[72];
-
-    STRING_SET(reason, ack->reason);
-    STRING_SET(user, ack->user);
-    AUTO_FREE char *message = string_format("Alert %s (%s) was acknowledged by %s%s%s", id, names, user,
-                                            reason[0] ? ": " : ".", reason);
-    Entry entry = entry_new(EVENT_ACK, LOG_NOTICE, message);
-    add_alert_fields(&entry, id, flaws);
-    entry_add(&entry, "USER", user);
-    entry_add(&entry, "REASON", reason);
-    state_record(state, entry, ack->time_s);
-}
-
-int auditor_acknowledge(Auditor *auditor, const Acknowledgement *ack, Strings *ids, Error *error) {
-    State *state = &auditor->state;
-    const bool is_file = assessment_flaw(&state->assessment, ack->target) != NULL;
-    const FlawQuery query =
-        ack->target && !is_file ? knowledge_find(auditor->knowledge, ack->target) : (FlawQuery){0};
-    const char *name = query.flaw ? query.flaw->name : ack->target;
-
-    for (size_t i = 0; i < state->alerts.count; i++) {
-        Alert *alert = &state->alerts.items[i];
-        const bool whole = !ack->target || strcasecmp(alert->id, ack->target) == 0;
-        AUTO_STRINGS Strings flaws = {0};
-
-        /* Accepting one flaw must not silence the others that fell with it. */
-        if (whole)
-            alert_flaws(alert, &flaws);
-        else if (alert_drop(alert, name, query.part ? query.part->heading.name : NULL))
-            strings_add(&flaws, name);
-        else
-            continue;
-        strings_add(ids, alert->id);
-        record_acknowledgement(state, ack, alert->id, &flaws, query.part);
-        if (whole || alert->items.count == 0)
-            close_alert(state, i--);
-        else
-            string_replace(&alert->message, alert_sentence(alert));
-    }
-    if (ids->count == 0 && ack->target && !names_anything(auditor, ack->target))
-        return error_set(
-            error, ENOENT,
-            "'%.60s' is neither an alert's id nor a flaw; 'mitaudit status' lists the open alerts",
-            ack->target);
-    return 0;
 }

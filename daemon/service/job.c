@@ -78,11 +78,10 @@ static int on_io(sd_event_source *source, int fd, uint32_t ready, void *userdata
 }
 
 static int reach_helper(Job *job) {
-    const char *sockets = getenv(HELPER_SOCKETS_VARIABLE);
     int ends[2];
 
-    if (!is_empty(sockets) && !job->order.local)
-        return socket_connect(sockets, job->order.name, SOCK_STREAM | SOCK_NONBLOCK);
+    if (job->order.sockets)
+        return socket_connect(job->order.sockets, job->order.name, SOCK_STREAM | SOCK_NONBLOCK);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
 

@@ -8,9 +8,6 @@
 
 #include "base/json.h"
 
-/* Names the folder of the helper units' sockets. Only mitaudit.service sets it. */
-#define HELPER_SOCKETS_VARIABLE "MITAUDIT_HELPER_SOCKETS"
-
 /* The answer is NULL if the job failed, and the failure then says how. */
 typedef void (*JobDone)(void *userdata, Json *answer, const char *failure);
 
@@ -21,7 +18,7 @@ typedef struct JobOrder {
     int64_t limit_s;
     JobDone done;
     void *userdata;
-    bool local; /* a child process, even where there are units */
+    const char *sockets; /* the folder in which the helper's unit listens; NULL for a child process */
 } JobOrder;
 
 /* Zeroed, it is idle. */

@@ -27,6 +27,7 @@ static const Key keys[] = {
     {"policy", "minimum", TYPE_VERDICT, offsetof(Config, policy.minimum)},
     {"policy", "accept_unfixable", TYPE_BOOL, offsetof(Config, policy.accept_unfixable)},
     {"hooks", "timeout", TYPE_DURATION, offsetof(Config, hook_timeout_s), 5 * MINUTE_S},
+    {"notify", "login", TYPE_BOOL, offsetof(Config, login_notice)},
     {"metrics", "directory", TYPE_FOLDER, offsetof(Config, metrics_directory)},
     {"cost", "baselines", TYPE_FOLDER, offsetof(Config, baselines_directory)},
 };
@@ -38,6 +39,7 @@ Config config_defaults(void) {
         .probe_interval_s = 6 * HOUR_S,
         .policy.minimum = VERDICT_PARTIAL,
         .hook_timeout_s = 30,
+        .login_notice = true,
     };
 }
 

@@ -13,6 +13,7 @@ typedef struct Config {
     int64_t probe_interval_s;
     Policy policy;
     int64_t hook_timeout_s;
+    bool login_notice;
     char *metrics_directory;
     char *baselines_directory; /* in place of the shipped ones */
 

@@ -10,21 +10,16 @@ static void history_item_clear(HistoryItem *item) {
     free(item->reason);
 }
 
-void delivery_clear(Delivery *delivery) {
-    free(delivery->input);
-    strings_clear(&delivery->done);
-}
-
 void state_clear(State *state) {
     assessment_clear(&state->assessment);
     strings_clear(&state->known_parameters);
     alerts_clear(&state->alerts);
+    alerts_clear(&state->approved_losses);
+    LIST_CLEAR(&state->known_findings);
     FOREACH (entry, &state->owed)
         strings_clear(entry);
     LIST_CLEAR(&state->owed);
-    FOREACH (delivery, &state->deliveries)
-        delivery_clear(delivery);
-    LIST_CLEAR(&state->deliveries);
+    deliveries_clear(&state->deliveries);
     FOREACH (item, &state->history)
         history_item_clear(item);
     LIST_CLEAR(&state->history);
@@ -102,6 +97,7 @@ bool state_take_boot_entry(State *state, BootEntry *entry) {
     const bool is_new = !state->has_boot_entry || !boot_entries_equal(entry, &state->boot_entry);
 
     state->dirty |= is_new;
+    state->boot_entry_is_as_saved &= !is_new;
     boot_entry_clear(&state->boot_entry);
     state->boot_entry = TAKE(*entry);
     state->has_boot_entry = true;

@@ -3,11 +3,11 @@
 
 #include "output/entry.h"
 #include "state/config.h"
+#include "state/deliveries.h"
 
 #define ALERT_LIMIT 64
 #define HISTORY_LIMIT 200
 #define OWED_LIMIT 64
-#define DELIVERY_LIMIT 32
 
 typedef struct HistoryItem {
     int64_t time_s;
@@ -20,12 +20,12 @@ typedef struct HistoryItem {
     char *reason;
 } HistoryItem;
 
-/* One event on its way to the hooks. */
-typedef struct Delivery {
-    char key[40]; /* event and id */
-    char *input;
-    Strings done; /* the hooks that have taken it */
-} Delivery;
+/* A finding that is not waived, as the last audit left it. */
+typedef struct KnownFinding {
+    char name[64];
+    Severity severity;
+    char event_id[20]; /* under which the policy hooks heard of it; empty if they did not */
+} KnownFinding;
 
 /* Digests of what was last logged, so that each thing is said once. */
 typedef enum Mark {
@@ -43,8 +43,12 @@ typedef struct State {
     Strings known_parameters; /* the names that were looked for in its command line; none in 1.0.0's state */
     int64_t sequence;         /* of ids */
     Alerts alerts;
-    LIST(Entry) owed; /* accepted, but not yet in the journal */
-    LIST(Delivery) deliveries;
+    Alerts approved_losses;   /* by a waiver that will expire */
+    char boot_warning_id[20]; /* of the hooks' `next-boot` event, while that is open */
+    LIST(KnownFinding) known_findings;
+    uint64_t policy_digest; /* of the policy that found them; 0 in 1.0.0's state */
+    LIST(Entry) owed;       /* accepted, but not yet in the journal */
+    Deliveries deliveries;
     LIST(HistoryItem) history;
     uint64_t marks[MARK_COUNT];
     int64_t status_logged_s;
@@ -53,10 +57,13 @@ typedef struct State {
     bool has_boot_entry; /* read during the snapshot's boot; otherwise it is empty, or the last boot's */
     BootEntry boot_entry;
 
-    bool dirty; /* differs from what is on disk */
+    /* These are not saved. */
+    bool dirty;                  /* differs from what is on disk */
+    bool boot_entry_is_as_saved; /* and nothing has been announced since it was loaded */
+    bool has_hooks[AUDIENCE_COUNT];
+    bool has_new_deliveries; /* that have not been tried yet */
 } State;
 
-void delivery_clear(Delivery *delivery);
 void state_clear(State *state);
 #define AUTO_STATE CLEANUP(state_clear)
 

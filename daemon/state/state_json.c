@@ -22,20 +22,57 @@ void history_item_to_json(const HistoryItem *item, Json *json) {
     json_put_string(json, "reason", item->reason);
 }
 
-void delivery_to_json(const Delivery *delivery, Json *json) {
-    json_put_string(json, "key", delivery->key);
-    json_put_string(json, "input", delivery->input);
-    json_put_strings(json, "done", &delivery->done);
+/* Release 1.0.0 refuses a longer list, and would hand policy events to the wrong hooks. */
+static void deliveries_to_json(const Deliveries *deliveries, Json *json) {
+    Json *first = json_put_array(json, "deliveries"), *more = json_put_array(json, "more_deliveries");
+
+    FOREACH (delivery, deliveries) {
+        const bool fits = delivery->audience == AUDIENCE_ALERTS && json_length(first) < DELIVERY_LIMIT;
+        delivery_to_json(delivery, json_append_object(fits ? first : more));
+    }
+}
+
+/* What is open beside the alerts. */
+static void open_matters_to_json(const State *state, Json *json) {
+    AUTO_FREE char *digest = string_format("%" PRIx64, state->policy_digest);
+    Json *findings = json_put_array(json, "known_findings");
+
+    FOREACH (known, &state->known_findings) {
+        Json *item = json_append_object(findings);
+        json_put_string(item, "name", known->name);
+        json_put_string(item, "severity", severity_names[known->severity]);
+        json_put_string(item, "event_id", known->event_id);
+    }
+    json_put_string(json, "policy_digest", digest);
+    json_put_string(json, "boot_warning_id", state->boot_warning_id);
+    alerts_to_json(&state->approved_losses, json_put_array(json, "approved_losses"));
+}
+
+/* The history and the marks have been read. */
+static int open_matters_from_json(Json *json, State *state, Error *error) {
+    JSON_FOREACH (item, json_get(json, "known_findings")) {
+        const int severity = NAME_LOOKUP(severity_names, json_get_string(item, "severity"));
+        KnownFinding *known = LIST_ADD(&state->known_findings);
+        STRING_SET(known->name, json_get_string(item, "name"));
+        STRING_SET(known->event_id, json_get_string(item, "event_id"));
+        known->severity = severity < 0 ? SEVERITY_NONE : (Severity)severity;
+    }
+    parse_unsigned(json_get_string(json, "policy_digest"), 16, &state->policy_digest);
+    STRING_SET(state->boot_warning_id, json_get_string(json, "boot_warning_id"));
+    /* Release 1.0.0 kept the warning's id in the history only. */
+    FOREACH (item, &state->history)
+        if (state->policy_digest == 0 && state->marks[MARK_NEXT_BOOT] != 0 &&
+            streq(item->event, events[EVENT_NEXT_BOOT].name))
+            STRING_SET(state->boot_warning_id, item->id);
+    return alerts_from_json(json_get(json, "approved_losses"), &state->approved_losses, error);
 }
 
 static void queues_to_json(const State *state, Json *json) {
-    Json *owed = json_put_array(json, "owed"), *deliveries = json_put_array(json, "deliveries"),
-         *history = json_put_array(json, "history");
+    Json *owed = json_put_array(json, "owed"), *history = json_put_array(json, "history");
 
     FOREACH (entry, &state->owed)
         json_put_strings(json_append_object(owed), "fields", entry);
-    FOREACH (delivery, &state->deliveries)
-        delivery_to_json(delivery, json_append_object(deliveries));
+    deliveries_to_json(&state->deliveries, json);
     FOREACH (item, &state->history)
         history_item_to_json(item, json_append_object(history));
 }
@@ -75,6 +112,7 @@ Json *state_to_json(const State *state) {
     }
     alerts_to_json(&state->alerts, json_put_array(json, "alerts"));
     queues_to_json(state, json);
+    open_matters_to_json(state, json);
 
     Json *marks = json_put_object(json, "logged");
     for (Mark mark = 0; mark < MARK_COUNT; mark++) {
@@ -129,14 +167,6 @@ static int queues_from_json(Json *json, State *state, Error *error) {
         if (!entry_get(entry, "MESSAGE"))
             return error_set(error, EBADMSG, "an owed entry has no message");
     }
-    JSON_FOREACH (item, json_get(json, "deliveries")) {
-        Delivery *delivery = LIST_ADD(&state->deliveries);
-        STRING_SET(delivery->key, json_get_string(item, "key"));
-        delivery->input = json_copy_string(item, "input");
-        json_get_strings(item, "done", &delivery->done);
-        if (!delivery->input || !delivery->key[0])
-            return error_set(error, EBADMSG, "a delivery lacks its key or input");
-    }
     JSON_FOREACH (entry, json_get(json, "history")) {
         HistoryItem *item = LIST_ADD(&state->history);
         *item = (HistoryItem){.time_s = json_get_time(entry, "time"),
@@ -148,7 +178,9 @@ static int queues_from_json(Json *json, State *state, Error *error) {
         STRING_SET(item->id, json_get_string(entry, "id"));
         STRING_SET(item->severity, json_get_string(entry, "severity"));
     }
-    return 0;
+
+    const int r = deliveries_from_json(json_get(json, "deliveries"), &state->deliveries, error);
+    return r < 0 ? r : deliveries_from_json(json_get(json, "more_deliveries"), &state->deliveries, error);
 }
 
 int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *error) {
@@ -159,10 +191,13 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
         .status_logged_s = json_get_time(marks, "status_time"),
         .cost_change = {.time_s = json_get_time(change, "time"), .ratio = json_get_number(change, "ratio")},
         .has_boot_entry = json_get(json, "boot_entry") != NULL,
+        .boot_entry_is_as_saved = json_get(json, "boot_entry") != NULL,
     };
 
     AUTO_SNAPSHOT Snapshot snapshot = {0};
 
+    for (Mark mark = 0; mark < MARK_COUNT; mark++)
+        parse_unsigned(json_get_string(marks, mark_names[mark]), 16, &state.marks[mark]);
     int r = check_shape(json, error);
     if (r >= 0)
         r = snapshot_from_json(json_get(json, "snapshot"), &snapshot, error);
@@ -171,11 +206,11 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
     if (r >= 0)
         r = queues_from_json(json, &state, error);
     if (r >= 0)
+        r = open_matters_from_json(json, &state, error);
+    if (r >= 0)
         r = boot_entry_from_json(json_get(json, "boot_entry"), &state.boot_entry, error);
     if (r < 0)
         return r;
-    for (Mark mark = 0; mark < MARK_COUNT; mark++)
-        parse_unsigned(json_get_string(marks, mark_names[mark]), 16, &state.marks[mark]);
     rounds_from_json(json, &state.rounds);
     state.assessment = assess(knowledge, &snapshot, NULL);
     judgement_from_json(json, &state);
@@ -195,6 +230,7 @@ void state_relearn(State *state, const Knowledge *knowledge) {
         return;
     }
     relearned.dirty = state->dirty;
+    memcpy(relearned.has_hooks, state->has_hooks, sizeof state->has_hooks);
     state_clear(state);
     *state = relearned;
 }

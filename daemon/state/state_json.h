@@ -7,7 +7,6 @@
 #define STATE_FORMAT 1
 
 void history_item_to_json(const HistoryItem *item, Json *json);
-void delivery_to_json(const Delivery *delivery, Json *json);
 
 Json *state_to_json(const State *state);
 /* Judges the stored snapshot by this knowledge. Fails with -EPROTONOSUPPORT for a newer release's state. */

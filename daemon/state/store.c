@@ -143,6 +143,10 @@ int store_save(Store *store, State *state, Error *error) {
     AUTO_FREE char *checksum = checksum_of(state);
     json_put_string(json, CHECKSUM_KEY, checksum);
     const char *text = json_compact(json);
+    /* A state that cannot be read again must not replace one that can. */
+    if (strlen(text) > JSON_LIMIT_BYTES)
+        return error_set(error, EFBIG, "%s: the state has grown past the limit of %zu KiB", store->folder,
+                         JSON_LIMIT_BYTES / KIB);
     FOREACH_ROW (name, copies) {
         AUTO_FREE char *path = path_join(store->folder, *name);
         r = file_replace(path, text, WRITE_SYNCED, error);

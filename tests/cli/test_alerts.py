@@ -23,7 +23,8 @@ def test_a_first_start_and_an_unchanged_boot(desk):
     assert events(desk.audit()) == ["status", "cost"]
     assert events(desk.boot().audit()) == ["status", "cost"]
     reworded = {"spectre_v2": IBRS.replace(";", ","), "tsa": "Not affected"}
-    assert events(desk.boot(reworded, kernel=NEW_KERNEL, microcode="0xfa").audit()) == ["status", "cost"]
+    desk.boot(reworded, kernel=NEW_KERNEL, microcode="0xfa")
+    assert events(desk.audit()) == ["update", "status", "cost"]
 
 
 def test_from_the_loss_to_its_resolution(audited):
@@ -32,8 +33,9 @@ def test_from_the_loss_to_its_resolution(audited):
     assert alert["PRIORITY"] == "2" and alert["MITAUDIT_WEAKENED"].split() == sorted(SWITCHED_OFF)
     assert alert["MESSAGE"].endswith("now vulnerable. Cause: new parameter mitigations=off.")
 
-    # It stays open, silently, while any part of it holds.
-    assert events(audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()) == ["status", "cost"]
+    # It stays open, without a second alert, while any part of it holds.
+    audited.boot(SWITCHED_OFF, cmdline="mitigations=off")
+    assert events(audited.audit()) == ["status", "policy", "cost"]
     assert audited.boot(NO_PTI).audit("resolved") == []
     assert [open_alert["id"] for open_alert in audited.json()["alerts"]] == [alert["MITAUDIT_ALERT_ID"]]
     audited.run("check", status=2)
@@ -119,7 +121,7 @@ def test_kvm_coming_and_going_is_no_change_and_hides_no_loss(audited):
 
     # Unloading KVM is no cure, but a boot without the parameter is.
     assert events(audited.alter(cmdline="l1tf=off").audit()) == ["status", "cost"]
-    assert events(audited.boot(cmdline="l1tf=off tsx=off").audit()) == ["status", "cost"]
+    assert events(audited.boot(cmdline="l1tf=off tsx=off").audit()) == ["update", "status", "policy", "cost"]
     assert len(audited.boot().audit("resolved")) == 1
 
 
@@ -152,7 +154,7 @@ def test_a_missing_sysfs_is_no_loss(audited):
     assert events(audited.alter().audit()) == ["resolved", "status", "policy", "cost"]
 
 
-@pytest.mark.parametrize("facts", [{"machine_id": "b" * 32}, {"cpu": "i3-8100"}])
+@pytest.mark.parametrize("facts", [{"machine_id": "b" * 32, "name": "clone"}, {"cpu": "i3-8100"}])
 def test_other_hardware_starts_afresh(audited, facts):
     audited.boot({"srbds": "Vulnerable"}).audit()
     audited.boot(NO_PTI, cmdline="nopti", **facts)

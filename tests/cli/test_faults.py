@@ -223,6 +223,14 @@ def test_a_newer_releases_state_is_never_overwritten(audited):
     assert (audited.state / "state.json").read_text() == newer
 
 
+def without_new_keys(new, old):
+    if isinstance(old, dict):
+        return {key: without_new_keys(new[key], value) for key, value in old.items()}
+    if isinstance(old, list) and len(new) == len(old):
+        return [without_new_keys(*pair) for pair in zip(new, old)]
+    return new
+
+
 def test_state_of_format_1_opens_whole(desk):
     """The fixture was written by the first release, and is never regenerated."""
     stored = SOURCE / "tests/cli/state-format-1.json"
@@ -232,7 +240,7 @@ def test_state_of_format_1_opens_whole(desk):
     assert desk.audit("change") == []
     before, after = json.loads(stored.read_text()), json.loads((desk.state / "state.json").read_text())
     for key in ("alerts", "history", "rounds", "attempts", "deliveries", "cost_change", "sequence"):
-        assert before[key] and after[key] == before[key], key
+        assert before[key] and without_new_keys(after[key], before[key]) == before[key], key
 
 
 def test_a_bad_configuration_at_start_and_on_reload(desk):

@@ -116,10 +116,11 @@ def test_check_fails_as_unknown(desk):
     assert "mitaudit.conf:2: minimum" in desk.run("check", status=3).stdout
 
 
-def test_a_machine_that_was_weak_from_the_start_is_told_once(desk):
+def test_a_machine_that_was_weak_from_the_start_is_told_once_in_each_boot(desk):
     [policy] = desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("policy")
     assert policy["PRIORITY"] == "4" and "remove the boot parameter mitigations=off" in policy["MESSAGE"]
-    assert desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("policy") == []
+    assert desk.audit("policy") == []
+    assert desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("policy") == [policy]
     assert desk.boot().audit("policy")[0]["MESSAGE"] == "Policy is met."
 
 

@@ -20,7 +20,7 @@ def test_every_event_has_its_catalog_text_and_is_in_the_reference():
         r"^-- (\w+)", (SOURCE / "conf/mitaudit.catalog").read_text(), re.M
     )
     reference = (SOURCE / "docs/interface.md").read_text()
-    assert len(events) == 10 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
+    assert len(events) == 11 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
 
 
 def test_the_shipped_configuration_lists_every_default(tmp_path):
@@ -34,9 +34,27 @@ def test_the_shipped_configuration_lists_every_default(tmp_path):
         assert line in shipped and line.split()[0] in manual
 
 
+def verbs():
+    return re.findall(r"^  ([a-z][a-z-]+) ", run("--help").stdout, re.M)
+
+
+def test_each_verb_has_help_with_an_example_and_a_page():
+    assert len(verbs()) > 12
+    for verb in verbs():
+        text = run(verb, "--help").stdout
+        assert text.startswith(f"Usage: mitaudit {verb}") and run("-h", verb).stdout == text
+        assert f"mitaudit {verb}" in text.split("\nExample")[1]
+        assert (SOURCE / re.search(r"docs/\S+\.md", text)[0]).exists()
+        for example in re.findall(rf"^  .*mitaudit {verb} (.*)", text, re.M):
+            for option in re.findall(r"--[a-z-]+", example.split("-- ")[0]):
+                assert f"\n  {option} " in text
+    assert "see 'mitaudit diff --help'" in run("diff", status=2).stderr
+
+
 def test_the_manual_and_the_completion_know_every_verb_and_option():
     usage = run("--help").stdout
-    words = re.findall(r"^  ([a-z-]+) ", usage, re.M) + re.findall(r"--[a-z-]+", usage)
+    usage += "".join(run(verb, "--help").stdout.split("\nExample")[0] for verb in verbs())
+    words = verbs() + re.findall(r"--[a-z-]+", usage)
     for path in ("docs/mitaudit.8", "conf/mitaudit.bash"):
         text = (SOURCE / path).read_text()
         assert len(words) > 20 and [word for word in words if word.removeprefix("-") not in text] == []

@@ -116,7 +116,7 @@ def test_safe_ret_without_microcode(desk):  # the checker's 466, secureblue 211
 def test_microcode_files_on_disk_are_not_judged(desk):  # needrestart 285 and 259
     desk.run("check")
     for count in (1, 0):
-        entries = desk.boot({"old_microcode": "Vulnerable"}).audit("policy")
+        entries = desk.alter({"old_microcode": "Vulnerable"}).audit("policy")
         assert len(entries) == count and "reboot" not in json.dumps(entries)
 
 

@@ -19,7 +19,7 @@ static void use_report(Auditor *auditor) {
     CLEANUP(report_clear) Report report;
 
     state_report(&auditor->state, &auditor->config, &auditor->baselines, &report);
-    auditor_announce(auditor, &report, true);
+    announce(&auditor->state, &report, true, START_S);
     free(report_to_metrics(&report));
 }
 

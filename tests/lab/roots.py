@@ -1,11 +1,13 @@
 """Debian roots for containers, guests and the cross build. Each is built once and kept."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 SUITE = "bookworm"
+OTHER_SUITES = {"debian13": "trixie"}
 RUNTIME = "systemd systemd-sysv dbus libinih1 libjson-c5 libudev1 passwd curl jq"
 
 # The newer kernel waits in /opt until the guest is to be updated.
@@ -19,14 +21,15 @@ cp -r /usr/lib/grub/i386-pc /boot/grub/
 grub-mkimage -O i386-pc -p '(hd0)/boot/grub' -o /opt/core.img biosdisk ext2
 """
 # The tests start these themselves, with their own options.
-CONTAINER_SETUP = "systemctl disable prometheus prometheus-alertmanager prometheus-node-exporter"
+CONTAINER_SETUP = "systemctl disable prometheus prometheus-alertmanager prometheus-node-exporter ssh"
 
 RECIPES = {
     "container": (
         f"{RUNTIME} procps prometheus prometheus-alertmanager prometheus-node-exporter "
-        "systemd-journal-remote python3 ansible-core python3-apt",
+        "systemd-journal-remote python3 ansible-core python3-apt login openssh-server openssh-client rpm",
         CONTAINER_SETUP,
     ),
+    "debian13": (f"{RUNTIME} procps login python3-minimal", "true"),
     "guest": (
         f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-cloud-amd64 linux-image-6.12-cloud-amd64",
         GUEST_SETUP,
@@ -35,17 +38,19 @@ RECIPES = {
 }
 
 
-def own_sources():
-    """This machine's Debian mirror, if it has one for the suite; otherwise mmdebstrap's default."""
+def own_sources(suite):
+    """This machine's Debian mirror, if it has one; otherwise mmdebstrap's default."""
     for path in map(Path, ["/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"]):
         if path.exists() and SUITE in path.read_text():
-            return [path]
+            mirror = re.search(r"^(?:URIs:|deb) +(\w+://\S+)", path.read_text(), re.M)
+            return [path] if suite == SUITE else [mirror[1]] if mirror else []
     return []
 
 
 def build_root(name, folder):
     packages, setup = RECIPES[name]
     folder = Path(folder)
+    suite = OTHER_SUITES.get(name, SUITE)
     stamp = folder.with_suffix(".recipe")
     if stamp.exists() and stamp.read_text() == repr(RECIPES[name]):
         return folder
@@ -53,7 +58,7 @@ def build_root(name, folder):
     folder.parent.mkdir(parents=True, exist_ok=True)
     options = ["--variant=apt"] if setup else ["--variant=extract", "--architectures=arm64"]
     subprocess.run(
-        ["mmdebstrap", "--quiet", *options, f"--include={packages}", SUITE, folder, *own_sources()],
+        ["mmdebstrap", "--quiet", *options, f"--include={packages}", suite, folder, *own_sources(suite)],
         check=True,
     )
     if setup:

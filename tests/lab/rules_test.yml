@@ -26,6 +26,22 @@ tests:
               description: 'The query mitaudit_alert_info{severity="warning"} lists them.'
       - {eval_time: 20m, alertname: MitauditWeakened, exp_alerts: []}
 
+  - name: findings count hosts, not flaws, and waived ones not at all
+    interval: 1m
+    input_series:
+      - {series: 'mitaudit_finding_info{instance="a",codename="mds",severity="critical",remedy="parameter",waived="false"}', values: 1x5}
+      - {series: 'mitaudit_finding_info{instance="a",codename="meltdown",severity="critical",remedy="parameter",waived="false"}', values: 1x5}
+      - {series: 'mitaudit_finding_info{instance="b",codename="mds",severity="critical",remedy="parameter",waived="false"}', values: 1x5}
+      - {series: 'mitaudit_finding_info{instance="c",codename="srbds",severity="warning",remedy="microcode",waived="true"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: MitauditFinding
+        exp_alerts:
+          - exp_labels: {severity: critical, remedy: parameter}
+            exp_annotations:
+              summary: "2 host(s) break the CPU protection policy; the remedy is: parameter"
+              description: 'The query mitaudit_finding_info{waived="false"} lists them.'
+
   - name: only a weaker next boot counts
     interval: 1m
     input_series:

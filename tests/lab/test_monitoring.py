@@ -22,6 +22,11 @@ systemd-run prometheus-alertmanager --web.listen-address 127.0.0.1:9093 --cluste
 systemd-run prometheus --web.listen-address 127.0.0.1:9090 --config.file /opt/prometheus.yml \
     --rules.alert.resend-delay 1s
 """
+RULES = ["MitauditWeakened", "MitauditFinding"]
+
+
+def last_words(container):
+    return {item["groupLabels"]["alertname"]: item["status"] for item in received(container)}
 
 
 def test_a_weakened_machine_reaches_the_receiver_and_resolves(container):
@@ -41,14 +46,14 @@ def test_a_weakened_machine_reaches_the_receiver_and_resolves(container):
 
     boot_with_nopti(container)
     restart(container)
-    [firing] = wait_for(lambda: received(container), 90)
-    assert firing["status"] == "firing"
+    wait_for(lambda: last_words(container) == dict.fromkeys(RULES, "firing"), 90)
+    [firing] = [item for item in received(container) if item["groupLabels"]["alertname"] == RULES[0]]
     assert firing["groupLabels"] == {"alertname": "MitauditWeakened", "update": "new parameter nopti"}
     container.sh("promtool check metrics < /var/lib/prometheus/node-exporter/mitaudit.prom")
 
     boot_with_nopti(container, off=False)
     restart(container)
-    wait_for(lambda: received(container)[-1]["status"] == "resolved", 90)
+    wait_for(lambda: last_words(container) == dict.fromkeys(RULES, "resolved"), 90)
 
     shutil.copy(SOURCE / "tests/lab/rules_test.yml", container.root / "usr/share/mitaudit/examples")
     container.sh("promtool test rules /usr/share/mitaudit/examples/rules_test.yml")

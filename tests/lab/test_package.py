@@ -1,11 +1,12 @@
-"""The Debian package: install, upgrade, purge, golden images and Ansible."""
+"""The packages: install, upgrade, removal, golden images and Ansible."""
 
 import json
+import re
 import shutil
 import subprocess
 
-from machines import first_package, package
-from support import only, write
+from machines import Container, first_package, package
+from support import BUILD, SOURCE, only, write
 from test_service import KEEPING_HOOK, ON_THE_CAPTURE, audit_a_capture, boot_with_nopti, restart
 
 LEFTOVERS = (
@@ -71,6 +72,68 @@ def test_an_open_alert_outlives_the_upgrade_from_the_first_release_and_the_way_b
     ]
 
 
+def an_alert_reaches_the_hook_and_the_login(container):
+    container.sh(KEEPING_HOOK)
+    boot_with_nopti(container)
+    restart(container)
+    [alert] = container.entries("change")
+    container.await_success(f"grep {alert['MITAUDIT_ALERT_ID']} /var/lib/mitaudit-hook/events")
+    assert "was lost" in container.sh("cat /run/motd.d/mitaudit") and container.entries("trouble") == []
+
+
+def test_the_package_on_debian_13(workshop):
+    with Container(workshop / "root", recipe="debian13") as container:
+        audit_a_capture(container)
+        assert container.start().sh("cat /etc/debian_version").startswith("13.")
+        container.install().await_entries("cost")
+        an_alert_reaches_the_hook_and_the_login(container)
+        assert container.sh("systemd-analyze verify --man=no mitaudit.service") == ""
+        container.sh("rm -r /etc/systemd/system/mitaudit.service.d; dpkg --purge mitaudit")
+        assert container.sh(LEFTOVERS) == ""
+
+
+def test_the_rpm_installs_upgrades_and_goes(container):
+    """On Debian, and so with the stand-ins of rpm/debian.macros for Fedora's scriptlets."""
+    [rpm] = (path for path in BUILD.glob("mitaudit-*.rpm") if not path.name.endswith(".src.rpm"))
+    shutil.copy(rpm, container.root / "opt/mitaudit.rpm")
+    audit_a_capture(container)
+    container.start().sh("rpm --force-debian --nodeps -i /opt/mitaudit.rpm; rpm --nodeps -V mitaudit")
+    assert container.sh("systemctl is-enabled mitaudit", 1) == "disabled\n"
+    container.sh("systemctl enable --now mitaudit; echo '# edited' >> /etc/mitaudit/mitaudit.conf")
+    container.await_entries("cost")
+    an_alert_reaches_the_hook_and_the_login(container)
+
+    # The next release is this one's files and scriptlets under a higher number.
+    subprocess.run(
+        ["rpmbuild", "--quiet", "-bb", "--short-circuit", "--nodeps", "--load", SOURCE / "rpm/debian.macros"]
+        + ["-D", f"_topdir {BUILD}/rpm", "-D", "dist .1", "-D", f"_rpmdir {container.root}/opt"]
+        + ["--buildroot", BUILD / "rpm/files", "--noclean", SOURCE / "rpm/mitaudit.spec"],
+        check=True,
+    )
+    container.sh("rpm --force-debian --nodeps -U /opt/*/mitaudit-*-1.1.*.rpm")
+    assert "1 open alert" in container.await_entries("status", 3)[-1]["MESSAGE"]
+    assert container.sh("rpm -q --qf '%{release} ' mitaudit; tail -1 /etc/mitaudit/mitaudit.conf") == (
+        "1.1 # edited\n"
+    )
+    assert len(container.entries("change")) == 1 and container.entries("trouble") == []
+
+    container.sh("rpm --force-debian --nodeps -e mitaudit")
+    assert container.sh("systemctl list-units --no-legend 'mitaudit*'") == ""
+    assert container.sh("find /usr /lib/ /run/motd.d /etc/systemd/system/*.wants -name '*mitaudit*'") == ""
+    container.sh("test -s /var/lib/mitaudit/state.json; test -s /etc/mitaudit/mitaudit.conf.rpmsave")
+
+
+def test_each_link_in_the_installed_manual_leads_somewhere(workshop):
+    subprocess.run(["dpkg-deb", "-x", package(), workshop], check=True)
+    links = [
+        page.parent / target
+        for page in (workshop / "usr/share/doc/mitaudit").rglob("*.md")
+        for target in re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text())
+    ]
+    assert [link for link in links if not link.exists()] == []
+    assert {"alerts.md", "fleet.png", "mail", "mitaudit.rules.yml"} <= {link.name for link in links}
+
+
 def test_a_golden_image(container):
     shutil.copy(package(), container.root / "opt/mitaudit.deb")
     subprocess.run(
@@ -80,9 +143,10 @@ def test_a_golden_image(container):
     container.start().await_entries("status")
     assert "mitaudit status FLAW" in container.sh("journalctl -x -u mitaudit")
 
-    # Cloned after it ran: the same state under another machine id.
+    # Cloned after it ran: the same state under another machine id and name.
     container.stop()
     write(container.root / "etc/machine-id", "c" * 32 + "\n")
+    write(container.root / "etc/hostname", "clone\n")
     [reset] = container.start().await_entries("reset")
     assert reset["PRIORITY"] == "5" and container.entries("change") == []
 
@@ -91,8 +155,18 @@ def test_the_ansible_example(container):
     shutil.copy(package(), container.root / "opt/mitaudit.deb")
     container.start().sh(
         "dpkg-deb -x /opt/mitaudit.deb /opt/files; cd /opt/files/usr/share/mitaudit/examples\n"
-        "ansible-playbook -i desk1, -c local -e package=/opt/mitaudit.deb mitaudit.yml"
+        "ansible-playbook -i desk1, -c local -e deb=/opt/mitaudit.deb mitaudit.yml"
     )
     fleet = json.loads(container.sh("mitaudit fleet --json /opt/files/usr/share/mitaudit/examples/reports"))
     assert fleet["hosts"] == 1 and fleet["groups"][0]["host_names"] == ["lab"]
     assert "accept_unfixable = yes" in container.sh("mitaudit config")
+
+    # No dnf runs here, so for the other family the play is followed up to that task.
+    output = container.sh(
+        "cd /opt/files/usr/share/mitaudit/examples; echo rpm > /opt/stand-in\n"
+        "ansible-playbook -i desk1, -c local -e package=/opt/stand-in mitaudit.yml "
+        """-e '{"ansible_facts": {"os_family": "RedHat"}}'""",
+        2,
+    )
+    assert re.search(r"with apt.*\nskipping(.*\n)+.*with dnf.*\nfatal.*dnf", output)
+    assert container.sh("cat /var/cache/mitaudit.rpm") == "rpm\n"

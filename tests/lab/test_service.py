@@ -23,6 +23,15 @@ KEEPING_HOOK = """
 printf '#!/bin/sh\\ncat >> /var/lib/mitaudit-hook/events\\n' > /etc/mitaudit/hooks.d/keep
 chmod 755 /etc/mitaudit/hooks.d/keep
 """
+START_SSH = """
+useradd -m -p '*' guest; runuser -u guest -- sh -c 'ssh-keygen -qN "" -t ed25519 -f ~/.ssh/id_ed25519'
+cp -p ~guest/.ssh/id_ed25519.pub ~guest/.ssh/authorized_keys
+mkdir -p /run/sshd; rm -f /run/nologin; /usr/sbin/sshd -o ListenAddress=127.0.0.1
+"""
+SHELL_INPUT = "echo 'echo logged-in-$((1 + 1)); exit'"
+SSH_LOGIN = f"{SHELL_INPUT} | runuser -u guest -- ssh -tt -o StrictHostKeyChecking=no 127.0.0.1"
+# login hangs its terminal up, and so loses what was typed before.
+CONSOLE_LOGIN = f"(sleep 2; {SHELL_INPUT}; sleep 1) | script -qc 'login -f guest' /dev/null"
 ON_THE_CAPTURE = "mitaudit --root /opt/machine --state-dir /var/lib/mitaudit"
 
 
@@ -81,7 +90,6 @@ def test_meson_install_from_a_tarball_gives_a_working_service(container, worksho
     ):
         subprocess.run(["meson", *command], cwd=source, check=True, stdout=subprocess.DEVNULL)
     shutil.copy(source / "conf/install.sh", container.root / "opt")
-    write(container.root / "etc/mitaudit/mitaudit.conf", "[probes]\ninterval = 2s\n")
 
     # What the install's last step does when it has no DESTDIR.
     container.start().sh(
@@ -93,7 +101,11 @@ def test_meson_install_from_a_tarball_gives_a_working_service(container, worksho
     assert container.await_entries("cost")[0]["MITAUDIT_EVIDENCE"] in ("modelled", "published")
     assert "mitaudit status FLAW" in container.sh("journalctl -x -u mitaudit")
 
-    container.await_success("jq -e '.attempts | length > 0' /var/lib/mitaudit/state.json", 120)
+    # The service would wait for an idle machine; a single run asks the probe's unit at once.
+    container.sh(
+        "runuser -u mitaudit -- env MITAUDIT_HELPER_SOCKETS=/run/mitaudit mitaudit daemon --once "
+        "--state-dir /tmp/once; jq -e '.attempts | length == 1' /tmp/once/state.json"
+    )
     probe = json.loads(
         container.sh("journalctl --sync; journalctl -o json -t mitaudit-probe").splitlines()[0]
     )
@@ -150,14 +162,66 @@ def test_an_alert_waits_for_journald(container):
     assert [entry["PRIORITY"] for entry in container.await_entries("change")] == ["2"]
 
 
+def test_a_sites_tight_rate_limit_drops_no_alert(container):
+    audit_a_capture(container)
+    write(
+        container.root / "etc/systemd/journald.conf.d/tight.conf",
+        "[Journal]\nRateLimitIntervalSec=1h\nRateLimitBurst=1\n",
+    )
+    container.start().install().await_entries("cost")
+    for count in range(1, 9):
+        boot_with_nopti(container)
+        container.sh("systemctl reload mitaudit")
+        container.await_entries("change", 2 * count - 1, seconds=20)
+        boot_with_nopti(container, off=False)
+        container.sh("systemctl reload mitaudit")
+        container.await_entries("resolved", count, seconds=20)
+    assert len([entry for entry in container.entries() if entry["PRIORITY"] == "2"]) == 8
+
+
+def test_logins_and_systemctl_show_a_loss_while_it_lasts(container):
+    def notices():
+        outputs = [container.sh(login) for login in (CONSOLE_LOGIN, SSH_LOGIN)]
+        assert all("logged-in-2" in output for output in outputs)
+        return [re.findall(r"mitaudit: [^\r\n]*", output) for output in outputs]
+
+    audit_a_capture(container)
+    container.start().install().await_entries("cost")
+    container.sh(START_SSH)
+    assert notices() == [[], []]
+
+    boot_with_nopti(container)
+    restart(container)
+    [alert] = container.entries("change")
+    line = "mitaudit: protection against CPU flaws was lost (meltdown). Run 'mitaudit check'."
+    assert notices() == [[line], [line]]
+    assert f'Status: "CRITICAL alert {alert["MITAUDIT_ALERT_ID"]}' in container.sh("systemctl status mitaudit")
+
+    boot_with_nopti(container, off=False)
+    restart(container)
+    assert notices() == [[], []] and 'Status: "Linux' in container.sh("systemctl status mitaudit")
+
+
+def test_a_hook_is_tried_through_its_unit(container):
+    container.start().install().await_entries("cost")
+    hooks = container.root / "etc/mitaudit/hooks.d"
+    write(hooks / "policy/who", '#!/bin/sh\nid -un; f=$(mktemp); jq -r .event > $f; cat $f\n', 0o755)
+    write(hooks / "private", "#!/bin/sh\n", 0o700)
+    result = json.loads(container.sh("mitaudit hooks --test who --json"))
+    assert (result["output"], result["through_unit"]) == (["mitaudit-hook", "test"], True)
+    assert "may not run it" in container.sh("mitaudit hooks")
+    assert "Permission denied" in container.sh("mitaudit hooks --test private", 2)
+    assert "needs root" in container.sh("runuser -u nobody -- mitaudit hooks --test who", 2)
+
+
 def test_the_sandbox(container):
     container.start().install()
     limits = {
         "mitaudit.service": 1.5,
-        "mitaudit-hook@x.service": 2,
+        "mitaudit-hook@x.service": 1.5,
         "mitaudit-boot@x.service": 1.5,
         "mitaudit-boot-changed.service": 1,
-        "mitaudit-metrics.service": 2,
+        "mitaudit-metrics.service": 1.5,
         "mitaudit-probe@x.service": 5,
     }
     for unit, limit in limits.items():

@@ -11,6 +11,8 @@
 #include "assess/assess.h"
 #include "assess/grammar.h"
 #include "audit/compare.h"
+#include "service/alerts.h"
+#include "service/announce.h"
 #include "service/auditor.h"
 #include "state/state_json.h"
 

@@ -1,5 +1,5 @@
 /* The service's decisions, on a clock that the tests drive. */
-#include "service/machine.h"
+#include "service/activity.h"
 #include "service/schedule.h"
 #include "unit/fixtures.h"
 
@@ -75,7 +75,7 @@ static size_t audit(Auditor *auditor, int64_t time_s, const char *cmdline, const
     snapshot.time_s = time_s;
     auditor_take_snapshot(auditor, &snapshot);
     state_report(&auditor->state, &auditor->config, &auditor->baselines, &report);
-    auditor_announce(auditor, &report, true);
+    announce(&auditor->state, &report, true, time_s);
     FOREACH (entry, &auditor->state.owed) {
         count += event == EVENT_COUNT || streq(entry_get(entry, "MITAUDIT_EVENT"), events[event].name);
         strings_clear(entry);
@@ -105,7 +105,7 @@ static void a_quiet_day_logs_one_entry_whatever_the_clock_does(void **state) {
 
 static void the_state_stays_bounded_while_protection_flaps(void **state) {
     CLEANUP(auditor_clear)
-    Auditor auditor = {shipped_knowledge(), .config = config_defaults(), .has_hooks = true};
+    Auditor auditor = {shipped_knowledge(), .config = config_defaults(), .state.has_hooks = {true}};
     AUTO_STATE State loaded = {0};
     Error error;
 
@@ -120,7 +120,7 @@ static void the_state_stays_bounded_while_protection_flaps(void **state) {
     assert_int_equal(state_from_json(shipped_knowledge(), json, &loaded, &error), 0);
     assert_int_equal(loaded.alerts.count, 1);
     assert_int_equal(loaded.history.count, HISTORY_LIMIT);
-    assert_int_equal(loaded.deliveries.count, DELIVERY_LIMIT);
+    assert_int_equal(loaded.deliveries.count, 2 * DELIVERY_LIMIT - 1);
     assert_int_equal(loaded.owed.count, OWED_LIMIT);
     assert_string_equal(entry_get(&loaded.owed.items[OWED_LIMIT - 1], "MITAUDIT_ALERT_ID"),
                         loaded.alerts.items[0].id);

@@ -1,4 +1,4 @@
-#include "service/machine.h"
+#include "service/activity.h"
 
 #include <stdio.h>
 #include <sys/timerfd.h>

@@ -29,11 +29,11 @@ typedef struct CpuTicks {
 
 CpuTicks machine_ticks(void);
 
-typedef void (*Disturbed)(void *userdata);
+typedef void (*WatchHandler)(void *userdata);
 
 typedef struct Watch {
-    Disturbed on_device;
-    Disturbed on_clock;
+    WatchHandler on_device;
+    WatchHandler on_clock;
     void *userdata;
     struct udev *udev;
     struct udev_monitor *monitor;

@@ -1,0 +1,211 @@
+#include "service/alerts.h"
+
+#include "base/clock.h"
+#include "service/hook_events.h"
+
+Alert alerts_draft(const Diff *diff, const Snapshot *before, const Snapshot *after) {
+    Alert alert = alert_from_diff(diff, before, after);
+
+    FOREACH (item, &alert.items)
+        FOREACH (change, &diff->changes)
+            if (streq(change->name, item->name))
+                string_replace(&item->description, change_description(change));
+    return alert;
+}
+
+static void remove_alert(State *state, Alert *alert) {
+    alert_clear(alert);
+    LIST_REMOVE(&state->alerts, (size_t)(alert - state->alerts.items));
+}
+
+static Entry entry_about(Event event, const char *message, const char *id, const Strings *flaws) {
+    AUTO_FREE char *spaced = strings_join(flaws, " ");
+    Entry entry = entry_new(event, LOG_NOTICE, message);
+
+    entry_add(&entry, "ALERT_ID", id);
+    entry_add(&entry, "FLAWS", spaced);
+    return entry;
+}
+
+/* The state holds a limited number. The oldest alert that has a later one of its severity is folded into
+ * that, so that its flaws stay open. */
+static void make_room(State *state) {
+    FOREACH (oldest, &state->alerts)
+        FOREACH (heir, &state->alerts) {
+            if (heir <= oldest || heir->severity != oldest->severity)
+                continue;
+
+            AUTO_STRINGS Strings flaws = {0};
+            alert_flaws(oldest, &flaws);
+            AUTO_FREE char *names = strings_join(&flaws, ", ");
+            AUTO_FREE char *message =
+                string_format("More than %d alerts are open, so alert %s (%s) is folded into alert %s.",
+                              ALERT_LIMIT, oldest->id, names, heir->id);
+            Entry entry = entry_new(EVENT_TROUBLE, LOG_ERR, message);
+            entry_add(&entry, "TOPIC", "alerts");
+            entry_add(&entry, "ALERT_ID", oldest->id);
+            state_record(state, entry, state->assessment.snapshot.time_s);
+            hook_events_close(state, AUDIENCE_ALERTS, oldest->id, RESOLUTION_SUPERSEDED, message,
+                              state->assessment.snapshot.time_s);
+            alert_absorb(heir, oldest);
+            string_replace(&heir->message, alert_sentence(heir));
+            remove_alert(state, oldest);
+            return;
+        }
+}
+
+static bool is_all_waived(const Alert *alert, const Findings *findings) {
+    FOREACH (item, &alert->items) {
+        const Finding *finding = findings_find(findings, item->name);
+        if (!finding || !finding->waived)
+            return false;
+    }
+    return true;
+}
+
+void alerts_close_boot_warning(State *state, bool is_superseded, const char *why, int64_t time_s) {
+    AUTO_FREE char *message =
+        string_format("Warning %s about the next boot is over: %s.", state->boot_warning_id, why);
+
+    if (!state->boot_warning_id[0])
+        return;
+    hook_events_close(state, AUDIENCE_ALERTS, state->boot_warning_id,
+                      is_superseded ? RESOLUTION_SUPERSEDED : RESOLUTION_RESTORED, message, time_s);
+    state->boot_warning_id[0] = '\0';
+    state->dirty = true;
+}
+
+void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, const Findings *findings) {
+    const int64_t now_s = state->assessment.snapshot.time_s;
+    const bool stays_open =
+        alert.severity == SEVERITY_CRITICAL || !alert_is_over(&alert, &state->assessment, findings);
+    /* An admin who has waived a flaw needs no call each time that a kernel reports it anew. */
+    const bool calls_hooks = stays_open || !is_all_waived(&alert, findings);
+
+    STRING_SET(alert.id, state_next_id(state, &entry).text);
+    string_replace(&alert.message, string_copy(entry_get(&entry, "MESSAGE")));
+    entry_add(&entry, "ALERT_ID", alert.id);
+    if (stays_open && state->alerts.count >= ALERT_LIMIT)
+        make_room(state);
+    if (calls_hooks)
+        hook_events_open_alert(state, &entry, diff, now_s);
+    state_record(state, entry, now_s);
+
+    if (stays_open) {
+        alert_note_progress(&alert, &state->assessment);
+        *LIST_ADD(&state->alerts) = alert;
+        return;
+    }
+    AUTO_FREE char *message = string_format("Alert %s is closed: the gap is within the policy.", alert.id);
+    if (calls_hooks)
+        hook_events_close(state, AUDIENCE_ALERTS, alert.id, RESOLUTION_ACCEPTED, message, now_s);
+    alert_clear(&alert);
+}
+
+/* A flaw whose file has come back may be as open as it ever was. */
+static const char *words_for_resolution(const Alert *alert, const Assessment *now) {
+    if (alert->severity != SEVERITY_CRITICAL)
+        return "policy is met for";
+    FOREACH (item, &alert->items) {
+        const AssessedFlaw *flaw = assessment_reported(now, item->name);
+        if (flaw && (flaw->verdict == VERDICT_VULNERABLE || flaw->verdict == VERDICT_UNKNOWN))
+            return "the kernel again reports what it did before for";
+    }
+    return "protection is back for";
+}
+
+/* Under a clock that stands before the alert's own time, a waiver that has expired may look valid. */
+static bool rests_on_a_wrong_clock(const Alert *alert, const Assessment *now, const Findings *findings) {
+    if (alert->severity == SEVERITY_CRITICAL || now->snapshot.time_s / DAY_S >= alert->time_s / DAY_S)
+        return false;
+    FOREACH (item, &alert->items)
+        if (findings_find(findings, item->name))
+            return true;
+    return false;
+}
+
+void alerts_resolve(State *state, const Findings *findings) {
+    const Assessment *now = &state->assessment;
+
+    for (size_t i = 0; i < state->alerts.count;) {
+        Alert *alert = &state->alerts.items[i];
+        if (!alert_is_over(alert, now, findings) || rests_on_a_wrong_clock(alert, now, findings)) {
+            i++;
+            continue;
+        }
+
+        AUTO_STRINGS Strings flaws = {0};
+        alert_flaws(alert, &flaws);
+        AUTO_FREE char *names = strings_join(&flaws, ", ");
+        AUTO_FREE char *message =
+            string_format("Alert %s is resolved: %s %s.", alert->id, words_for_resolution(alert, now), names);
+        hook_events_close(state, AUDIENCE_ALERTS, alert->id,
+                          alert->severity == SEVERITY_CRITICAL ? RESOLUTION_RESTORED : RESOLUTION_ACCEPTED,
+                          message, now->snapshot.time_s);
+        state_record(state, entry_about(EVENT_RESOLVED, message, alert->id, &flaws), now->snapshot.time_s);
+        remove_alert(state, alert);
+    }
+}
+
+static bool names_anything(const State *state, const Knowledge *knowledge, const char *target) {
+    FOREACH (item, &state->history)
+        if (strcasecmp(item->id, target) == 0)
+            return true;
+    return knowledge_find(knowledge, target).flaw || assessment_flaw(&state->assessment, target) ||
+           streq(target, CHANGE_MICROCODE);
+}
+
+/* Returns the entry's message. */
+static char *record_acknowledgement(State *state, const Acknowledgement *ack, const char *id,
+                                    const Strings *flaws, const PartInfo *part) {
+    AUTO_FREE char *joined = strings_join(flaws, ", ");
+    AUTO_FREE char *names = part ? string_format("%s in %s", part->heading.name, joined) : TAKE(joined);
+    char reason[REASON_LIMIT_BYTES], user[72];
+
+    STRING_SET(reason, ack->reason);
+    STRING_SET(user, ack->user);
+    char *message = string_format("Alert %s (%s) was acknowledged by %s%s%s", id, names, user,
+                                  reason[0] ? ": " : ".", reason);
+    Entry entry = entry_about(EVENT_ACK, message, id, flaws);
+    entry_add(&entry, "USER", user);
+    entry_add(&entry, "REASON", reason);
+    state_record(state, entry, ack->time_s);
+    return message;
+}
+
+int alerts_acknowledge(State *state, const Knowledge *knowledge, const Acknowledgement *ack, Strings *ids,
+                       Error *error) {
+    const bool is_file = assessment_flaw(&state->assessment, ack->target) != NULL;
+    const FlawQuery query = ack->target && !is_file ? knowledge_find(knowledge, ack->target) : (FlawQuery){0};
+    const char *name = query.flaw ? query.flaw->name : ack->target;
+
+    for (size_t i = 0; i < state->alerts.count; i++) {
+        Alert *alert = &state->alerts.items[i];
+        const bool whole = !ack->target || strcasecmp(alert->id, ack->target) == 0;
+        AUTO_STRINGS Strings flaws = {0};
+
+        /* Accepting one flaw must not silence the others that fell with it. */
+        if (whole)
+            alert_flaws(alert, &flaws);
+        while (!whole && alert_drop(alert, name, query.part ? query.part->heading.name : NULL))
+            strings_add_once(&flaws, name);
+        if (!whole && flaws.count == 0)
+            continue;
+        strings_add(ids, alert->id);
+
+        AUTO_FREE char *message = record_acknowledgement(state, ack, alert->id, &flaws, query.part);
+        if (!whole && alert->items.count > 0) {
+            string_replace(&alert->message, alert_sentence(alert));
+            continue;
+        }
+        hook_events_close(state, AUDIENCE_ALERTS, alert->id, RESOLUTION_ACKNOWLEDGED, message, ack->time_s);
+        remove_alert(state, alert);
+        i--;
+    }
+    if (ids->count == 0 && ack->target && !names_anything(state, knowledge, ack->target))
+        return error_set(
+            error, ENOENT,
+            "'%.60s' is neither an alert's id nor a flaw; 'mitaudit status' lists the open alerts",
+            ack->target);
+    return 0;
+}

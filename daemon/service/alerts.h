@@ -1,0 +1,29 @@
+/* An alert's life: it is raised, and then resolved, acknowledged or dropped. None ends without a word, in
+ * the journal and to the hooks. */
+#pragma once
+
+#include "state/state.h"
+
+/* For the changes of the diff's worst severity. It has no id or message yet. */
+Alert alerts_draft(const Diff *diff, const Snapshot *before, const Snapshot *after);
+
+/* Takes the alert and its `change` entry over. */
+void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, const Findings *findings);
+
+void alerts_resolve(State *state, const Findings *findings);
+
+/* Ends the hooks' `next-boot` event, if one is open. */
+void alerts_close_boot_warning(State *state, bool is_superseded, const char *why, int64_t time_s);
+
+#define REASON_LIMIT_BYTES 1000
+
+typedef struct Acknowledgement {
+    const char *target; /* an id, a flaw, or NULL for all */
+    const char *user;
+    const char *reason;
+    int64_t time_s;
+} Acknowledgement;
+
+/* Adds the ids of the alerts that it touched. Fails only if the target names nothing at all. */
+int alerts_acknowledge(State *state, const Knowledge *knowledge, const Acknowledgement *ack, Strings *ids,
+                       Error *error);

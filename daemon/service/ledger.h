@@ -1,0 +1,48 @@
+/* Holds the auditor, and carries out what it has decided: saves, logs, and writes the metrics and the
+ * notices. The hooks' events it leaves in the state, for hook_runner.h. */
+#pragma once
+
+#include "service/auditor.h"
+#include "state/store.h"
+
+/* Each kind of trouble is logged when it begins or changes, not each time that it is met. */
+typedef enum Trouble {
+    TROUBLE_CONFIG,
+    TROUBLE_FLAWS,
+    TROUBLE_BASELINES,
+    TROUBLE_STATE,
+    TROUBLE_DISK,
+    TROUBLE_AUDIT,
+    TROUBLE_JOURNAL,
+    TROUBLE_METRICS,
+    TROUBLE_NOTICE,
+    TROUBLE_PROBE,
+    TROUBLE_HOOK,
+    TROUBLE_HOOK_FILES,
+    TROUBLE_BOOT,
+    TROUBLE_WATCH,
+    TROUBLE_COUNT,
+} Trouble;
+
+typedef struct Ledger {
+    Auditor auditor;
+    Store store;
+    Sink sink;
+    bool metrics_are_linked;   /* mitaudit-metrics.service links them out of the state folder */
+    const char *notice_folder; /* for the login notice; NULL if there is none */
+    bool cost_is_due;          /* false while a single run waits for its probe */
+    bool is_settling; /* the snapshot is still the previous boot's, so nothing may be announced from it */
+    Now audited;      /* zero before the first audit of this run */
+    uint64_t troubles[TROUBLE_COUNT];
+} Ledger;
+
+void ledger_clear(Ledger *ledger);
+
+/* A message of NULL says that the trouble is over. */
+void ledger_trouble(Ledger *ledger, Trouble trouble, const char *message);
+
+/* The same for a list, which may be empty. */
+void ledger_problems(Ledger *ledger, Trouble trouble, const Strings *problems, const char *consequence);
+
+/* Announces what is new, saves, and delivers what is owed. */
+void ledger_commit(Ledger *ledger);

@@ -1,0 +1,124 @@
+#include "service/prober.h"
+
+#include <sys/param.h>
+#include <sys/random.h>
+
+#include "service/schedule.h"
+
+#define LOAD_WINDOW_MS 1000
+
+static double random_fraction(void) {
+    uint16_t value = 0;
+
+    if (getrandom(&value, sizeof value, GRND_NONBLOCK) != sizeof value)
+        value = (uint16_t)clock_read_us(CLOCK_MONOTONIC);
+    return value / 65536.0;
+}
+
+static bool may_probe(const Prober *prober) {
+    const Auditor *auditor = &prober->ledger->auditor;
+
+    return auditor->config.probes_enabled && !prober->access->root && auditor->state.has_snapshot;
+}
+
+static void schedule(Prober *prober, bool after_failure) {
+    const Auditor *auditor = &prober->ledger->auditor;
+    const Now now = now_read();
+
+    if (!may_probe(prober))
+        return;
+
+    const Setup setup = setup_of(&auditor->state.assessment);
+    timer_set(&prober->round_timer,
+              1000 * schedule_delay_s(&auditor->state.rounds, &setup, auditor->config.probe_interval_s, &now,
+                                      after_failure, random_fraction()));
+}
+
+void prober_schedule(Prober *prober) {
+    schedule(prober, false);
+}
+
+static void on_answer(void *userdata, Json *answer, const char *failure) {
+    Prober *prober = userdata;
+    Ledger *ledger = prober->ledger;
+    Round round = {.cpu_ms = ROUND_BUDGET_MS}; /* one that failed is charged in full */
+    Error error;
+
+    if (answer && round_from_probe(answer, &ledger->auditor.state.assessment, &round, &error) < 0)
+        failure = error.text;
+    round.time_s = now_read().real_s;
+    /* The mitigations moved under the probe, so its timings belong to neither state. */
+    if (!failure && !setup_equal(&round.setup, &prober->probed_setup))
+        round.core_count = 0;
+
+    AUTO_FREE char *message = failure ? string_format("A probe round was lost: %s.", failure) : NULL;
+    ledger_trouble(ledger, TROUBLE_PROBE, message);
+    auditor_take_round(&ledger->auditor, &round);
+    ledger->cost_is_due = true;
+    ledger_commit(ledger);
+    schedule(prober, !round_is_conclusive(&round));
+}
+
+void prober_start_round(Prober *prober) {
+    const State *state = &prober->ledger->auditor.state;
+
+    if (!may_probe(prober) || job_is_running(&prober->job))
+        return;
+
+    AUTO_FREE char *request = rounds_request(&state->rounds);
+    prober->probed_setup = setup_of(&state->assessment);
+    helper_start(HELPER_PROBE, prober->access, request, &prober->job, prober->loop, on_answer, prober);
+}
+
+void prober_check_for_resume(Prober *prober) {
+    const Now now = now_read();
+
+    /* The two clocks are rounded apart, so they may differ by a second without any suspend. */
+    if (now.boot_s - now.awake_s > prober->suspended_s + 1) {
+        prober->suspended_s = now.boot_s - now.awake_s;
+        prober->resumed_at_s = now.awake_s;
+    }
+}
+
+static void on_round_due(void *userdata) {
+    Prober *prober = userdata;
+
+    prober->ticks = machine_ticks();
+    timer_set(&prober->load_timer, LOAD_WINDOW_MS);
+}
+
+static void on_load_measured(void *userdata) {
+    Prober *prober = userdata;
+    const Auditor *auditor = &prober->ledger->auditor;
+
+    prober_check_for_resume(prober);
+    const Now now = now_read();
+    const CpuTicks ticks = machine_ticks();
+    const unsigned cpus = (unsigned)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    const Conditions conditions = {
+        .on_battery = machine_on_battery(),
+        .busy_cpus = cpus * (double)(ticks.busy - prober->ticks.busy) /
+                     (double)MAX(ticks.total - prober->ticks.total, 1),
+        .cpus = cpus,
+        .undisturbed_s = now.awake_s - prober->resumed_at_s,
+    };
+
+    if (schedule_obstacle(&auditor->state.rounds, auditor->config.probe_interval_s, now.real_s, &conditions))
+        schedule(prober, true);
+    else
+        prober_start_round(prober);
+}
+
+int prober_init(Prober *prober, Ledger *ledger, const HelperAccess *access, sd_event *loop) {
+    const Now now = now_read();
+
+    *prober = (Prober){ledger, access, loop, .suspended_s = now.boot_s - now.awake_s};
+    const int r = timer_init(&prober->round_timer, loop, on_round_due, prober);
+    return r < 0 ? r : timer_init(&prober->load_timer, loop, on_load_measured, prober);
+}
+
+void prober_clear(Prober *prober) {
+    job_cancel(&prober->job);
+    timer_clear(&prober->round_timer);
+    timer_clear(&prober->load_timer);
+}

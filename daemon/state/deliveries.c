@@ -1,0 +1,104 @@
+#include "state/deliveries.h"
+
+#include <stdio.h>
+
+#include "base/events.h"
+
+const char *const audience_names[AUDIENCE_COUNT] = {
+    [AUDIENCE_ALERTS] = "alerts", [AUDIENCE_POLICY] = "policy"};
+
+void delivery_clear(Delivery *delivery) {
+    free(delivery->input);
+    strings_clear(&delivery->done);
+}
+
+void deliveries_clear(Deliveries *deliveries) {
+    FOREACH (delivery, deliveries)
+        delivery_clear(delivery);
+    LIST_CLEAR(deliveries);
+}
+
+const char *delivery_id(const Delivery *delivery) {
+    return or_empty(starts_with(strchrnul(delivery->key, ':'), ":"));
+}
+
+bool delivery_waits_for(const Delivery *delivery, Audience audience, const char *hook) {
+    return delivery->audience == audience && !strings_contain(&delivery->done, hook);
+}
+
+static bool is_resolution(const Delivery *delivery) {
+    return starts_with(delivery->key, events[EVENT_RESOLVED].name);
+}
+
+static Delivery *resolution_of(const Deliveries *deliveries, const Delivery *opening) {
+    FOREACH (delivery, deliveries)
+        if (is_resolution(delivery) && streq(delivery_id(delivery), delivery_id(opening)))
+            return delivery;
+    return NULL;
+}
+
+static void drop(Deliveries *deliveries, Delivery *delivery) {
+    delivery_clear(delivery);
+    LIST_REMOVE(deliveries, (size_t)(delivery - deliveries->items));
+}
+
+/* What is over already matters less than what is still open. Gives NULL while there is room. */
+static Delivery *least_needed(const Deliveries *deliveries, Audience audience) {
+    Delivery *oldest = NULL, *oldest_over = NULL;
+    size_t count = 0;
+
+    FOREACH (delivery, deliveries) {
+        if (delivery->audience != audience || is_resolution(delivery))
+            continue;
+        count++;
+        oldest = oldest ? oldest : delivery;
+        if (!oldest_over && resolution_of(deliveries, delivery))
+            oldest_over = delivery;
+    }
+    if (count > DELIVERY_LIMIT)
+        return oldest_over ? oldest_over : oldest;
+    return deliveries->count > DELIVERY_LIMIT_WITH_RESOLUTIONS ? deliveries->items : NULL;
+}
+
+char *deliveries_add(Deliveries *deliveries, Audience audience, const char *event, const char *id,
+                     const char *input) {
+    Delivery *added = LIST_ADD(deliveries);
+
+    *added = (Delivery){.audience = audience, .input = string_copy(input)};
+    snprintf(added->key, sizeof added->key, "%s:%s", event, id);
+
+    Delivery *given_up = least_needed(deliveries, audience);
+    if (!given_up)
+        return NULL;
+
+    /* The resolution goes too, unless a hook has taken the opening and still waits for its end. */
+    char *key = string_copy(given_up->key);
+    Delivery *resolution = is_resolution(given_up) ? NULL : resolution_of(deliveries, given_up);
+    if (resolution && resolution > given_up && resolution->done.count >= given_up->done.count)
+        drop(deliveries, resolution);
+    drop(deliveries, given_up);
+    return key;
+}
+
+void delivery_to_json(const Delivery *delivery, Json *json) {
+    json_put_string(json, "key", delivery->key);
+    json_put_string(json, "input", delivery->input);
+    json_put_strings(json, "done", &delivery->done);
+    if (delivery->audience != AUDIENCE_ALERTS)
+        json_put_string(json, "audience", audience_names[delivery->audience]);
+}
+
+int deliveries_from_json(Json *array, Deliveries *deliveries, Error *error) {
+    JSON_FOREACH (item, array) {
+        const int audience = NAME_LOOKUP(
+            audience_names, or_else(json_get_string(item, "audience"), audience_names[AUDIENCE_ALERTS]));
+        if (audience < 0 || !json_get_string(item, "input") || is_empty(json_get_string(item, "key")))
+            return error_set(error, EBADMSG, "a delivery lacks its key, its input or a known audience");
+
+        Delivery *delivery = LIST_ADD(deliveries);
+        *delivery = (Delivery){.audience = (Audience)audience, .input = json_copy_string(item, "input")};
+        STRING_SET(delivery->key, json_get_string(item, "key"));
+        json_get_strings(item, "done", &delivery->done);
+    }
+    return 0;
+}
