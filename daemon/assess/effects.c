@@ -35,11 +35,15 @@ static void judge_umbrella(const Assessment *assessment, const Ruling *ruling, P
     const Parameter *parameter = ret->parameter, *decider = umbrella_decider(&umbrella);
     const bool is_plain = has_word("off auto", parameter->value);
     bool counts = parameter == decider || parameter == umbrella.nosmt;
+    Umbrella alone = {0};
 
+    umbrella_add(&alone, parameter, ruling->version, cpu_may_be_x86(&assessment->snapshot.cpu));
     FOREACH_ROW (closer, umbrella.closed_by)
         counts |= *closer == parameter;
     if (!counts && streq(decider->value, parameter->value))
         CONCLUDE(ret, EFFECT_REDUNDANT, "%.150s already implies it", parameter_format(decider).text);
+    else if (!counts && umbrella_stance(&alone) != STANCE_ON && decider < parameter)
+        CONCLUDE(ret, EFFECT_REDUNDANT, "earlier values have already switched its vectors off");
     else if (!counts && decider < parameter)
         CONCLUDE(ret, EFFECT_OVERRIDDEN, "since Linux 6.17 it does not undo %.120s",
                  parameter_format(decider).text);

@@ -62,7 +62,7 @@ bool ruling_covers(const Ruling *ruling, const char *flaw) {
 }
 
 /* STANCE_DEFAULT where the mode does not tell what was asked for. */
-static Stance stance_of(Subject subject, Mode mode, Mode usual) {
+static Stance stance_of(const X86Machine *machine, Subject subject, Mode mode, Mode usual) {
     const bool is_narrow = mode == MODE_GUESTS_ONLY || mode == MODE_USER_ONLY ||
                            mode == MODE_MICROCODE_ONLY || mode == MODE_LFENCE ||
                            (mode == MODE_HARDWARE && subject == SUBJECT_SRSO);
@@ -71,6 +71,8 @@ static Stance stance_of(Subject subject, Mode mode, Mode usual) {
         return STANCE_DEFAULT;
     if (mode == MODE_NO_MICROCODE)
         return usual == MODE_NO_MICROCODE ? STANCE_DEFAULT : STANCE_OFF;
+    if (subject == SUBJECT_RETBLEED && x86_retbleed_is_futile(machine, mode))
+        return STANCE_OFF;
     if (mode == MODE_OFF)
         return subject == SUBJECT_TSX ? STANCE_NARROW : subject == SUBJECT_EPT ? STANCE_ON : STANCE_OFF;
     return is_narrow && mode != usual ? STANCE_NARROW : STANCE_ON;
@@ -92,7 +94,8 @@ static void settle(const Assessment *assessment, Ruling *ruling) {
             continue;
 
         const Subject subject = (Subject)(decision - ruling->fit.decisions.of);
-        const Stance stance = stance_of(subject, decision->mode, usual.of[subject].mode);
+        const Stance stance =
+            stance_of(&ruling->fit.machine, subject, decision->mode, usual.of[subject].mode);
         /* STIBP has nothing to do while the siblings are off. */
         const bool is_idle =
             subject == SUBJECT_STIBP && ruling->fit.decisions.of[SUBJECT_SMT].mode != MODE_OFF;

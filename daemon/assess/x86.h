@@ -206,4 +206,9 @@ typedef struct X86Decisions {
     Decision of[SUBJECT_COUNT];
 } X86Decisions;
 
+/* AMD's techniques against Retbleed can be forced on other CPUs, where they do not help. */
+static inline bool x86_retbleed_is_futile(const X86Machine *machine, Mode mode) {
+    return (mode == MODE_UNTRAIN || mode == MODE_IBPB) && !(machine->facts & BIT(FACT_AMD));
+}
+
 void x86_decide(const X86Machine *machine, const X86Requests *requests, X86Decisions *ret);

@@ -176,8 +176,7 @@ static bool look_alike(const X86Machine *machine, Subject subject, Mode decided,
     case SUBJECT_ITS:
         return decided == MODE_GUESTS_ONLY && shown == MODE_OFF;
     case SUBJECT_RETBLEED:
-        return (decided == MODE_UNTRAIN || decided == MODE_IBPB) && shown == MODE_OFF &&
-               !(machine->facts & F(AMD));
+        return x86_retbleed_is_futile(machine, decided) && shown == MODE_OFF;
     case SUBJECT_SRSO:
         return decided == MODE_OFF && shown == MODE_NO_MICROCODE && machine->version < SRSO_REWORDED;
     default:

@@ -284,8 +284,7 @@ static const char *whole_line(const char *flaw, const X86Machine *machine, const
     /* Isolation can be forced on any CPU, and the line does not show it. */
     if (streq(flaw, x86_flaw_of(SUBJECT_PTI)) && !(machine->affected & BIT(SUBJECT_PTI)))
         return "Not affected";
-    if (streq(flaw, x86_flaw_of(SUBJECT_RETBLEED)) && !(machine->facts & BIT(FACT_AMD)) &&
-        (retbleed == MODE_UNTRAIN || retbleed == MODE_IBPB))
+    if (streq(flaw, x86_flaw_of(SUBJECT_RETBLEED)) && x86_retbleed_is_futile(machine, retbleed))
         return "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch";
     return streq(flaw, V2) ? whole_v2_line(machine, decisions) : NULL;
 }

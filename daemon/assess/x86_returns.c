@@ -31,7 +31,7 @@ static Decision usual_retbleed(const Boot *boot, const Parameter *by) {
     if (!has(boot, FACT_AMD) && has(boot, FACT_EIBRS))
         return (Decision){MODE_EIBRS, by};
     if (!has(boot, FACT_AMD))
-        return (Decision){has(boot, FACT_IBRS) ? MODE_IBRS : MODE_OFF, by};
+        return has(boot, FACT_IBRS) ? (Decision){MODE_IBRS, by} : (Decision){MODE_OFF};
     if (!no_untrain)
         return (Decision){MODE_UNTRAIN, by};
     return (Decision){has(boot, FACT_IBPB) && !built(boot, BUILD_NO_IBPB_ENTRY) ? MODE_IBPB : MODE_OFF,

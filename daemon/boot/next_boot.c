@@ -30,14 +30,13 @@ static bool is_older(const char *release, const char *than) {
 }
 
 /* Doubt about one parameter is no reason to keep quiet about what another takes away. */
-static void keep_certain_losses(const Assessment *predicted, Diff *diff) {
-    for (size_t i = diff->changes.count; i-- > 0;) {
-        const Change *change = &diff->changes.items[i];
-        const AssessedFlaw *flaw = assessment_flaw(predicted, change->name);
-        if (kind_severity(change->kind) < SEVERITY_WARNING ||
-            (flaw && flaw->is_in_doubt && flaw->openings.count == 0 && !flaw->lacked_option))
-            diff_remove_change(diff, i);
-    }
+static bool is_worth_telling(const Assessment *predicted, const Change *change) {
+    const AssessedFlaw *flaw = assessment_flaw(predicted, change->name);
+
+    if (prediction_is_certain(predicted))
+        return change->kind != KIND_REWORDED;
+    return kind_severity(change->kind) >= SEVERITY_WARNING &&
+           (!flaw || !flaw->is_in_doubt || flaw->openings.count > 0 || flaw->lacked_option);
 }
 
 void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
@@ -57,8 +56,9 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
         diff_add_change(&ret->diff, CHANGE_MICROCODE, KIND_EXPOSED,
                         microcode_format(running->cpu.microcode).text, "the firmware's own revision");
     assessments_compare(now, &ret->predicted, &ret->diff);
-    if (!prediction_is_certain(&ret->predicted))
-        keep_certain_losses(&ret->predicted, &ret->diff);
+    for (size_t i = ret->diff.changes.count; i-- > 0;)
+        if (!is_worth_telling(&ret->predicted, &ret->diff.changes.items[i]))
+            diff_remove_change(&ret->diff, i);
     waivers_approve(&policy->waivers, now, &ret->predicted, &ret->diff);
     ret->microcode_falls =
         !loses_loader && microcode_foresee_fall(now, &entry->microcode, policy, &ret->diff);

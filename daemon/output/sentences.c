@@ -185,6 +185,7 @@ char *alert_sentence(const Alert *alert) {
 
 char *next_boot_sentence(const NextBoot *next) {
     static const char *const verbs[KIND_COUNT] = {[KIND_WEAKENED] = "weaken",
+                                                  [KIND_EXPOSED] = "expose",
                                                   [KIND_STRENGTHENED] = "strengthen",
                                                   [KIND_METHOD] = "change the method for"};
     const Change *previous = NULL;
@@ -197,9 +198,9 @@ char *next_boot_sentence(const NextBoot *next) {
     if (!next_boot_is_known(next))
         return string_format("Cannot tell what the next boot changes: %s.", doubts);
     FOREACH (change, &next->diff.changes) {
-        if (verbs[change->kind] && previous && previous->kind == change->kind)
+        if (change->is_flaw && previous && previous->is_flaw && previous->kind == change->kind)
             text_add(&text, ", %s", change->name);
-        else if (verbs[change->kind])
+        else if (change->is_flaw)
             text_add(&text, "%s%s %s", previous ? "; " : "", verbs[change->kind], change->name);
         else if (next->microcode_falls && streq(change->name, CHANGE_MICROCODE))
             text_add(&text, "%slose microcode %s, which its initramfs lacks", previous ? "; " : "",

@@ -174,3 +174,15 @@ def test_a_kernel_that_allows_ebpf_unless_a_sysctl_file_forbids_it(desk, files, 
     for path, text in files.items():
         write(desk.root / path, text + "\n")
     assert kinds(plan(desk, kernel=NEWER).json("next-boot", status=len(expected))) == expected
+
+
+def test_the_sentence_names_a_flaw_that_comes_to_light_and_no_rewording(desk):
+    desk.boot(
+        {"srbds": "Vulnerable: No microcode", "indirect_target_selection": "Not affected"}, kernel="6.18.1"
+    )
+    result = plan(desk, "spectre_v2=off indirect_target_selection=force", "6.18.1").json(
+        "next-boot", status=1
+    )
+    assert "; expose indirect_target_selection." in result["message"]
+    result = plan(desk, "mitigations=off", "6.18.1").json("next-boot", status=1)
+    assert "srbds" not in kinds(result) and "microcode" not in result["message"]

@@ -59,6 +59,13 @@ def test_a_healthy_machine_with_performance_data(desk):
             "critical",
             "parameter",
         ),
+        (
+            {"srbds": "Vulnerable: No microcode"},
+            {"cmdline": "microcode=dis_ucode_ldr", "kernel": "7.3.8"},
+            "srbds",
+            "critical",
+            "parameter",
+        ),
         ({"spec_store_bypass": "Vulnerable"}, {}, "spec_store_bypass", "warning", "microcode"),
         ({"old_microcode": "Vulnerable"}, {}, "old_microcode", "warning", "microcode"),
         (

@@ -25,15 +25,15 @@ QUICK = (
 )
 
 
-def make_initramfs(folder: Path) -> Path:
+def make_initramfs(folder: Path, busybox: Path) -> Path:
     tree = folder / "initramfs"
     for name in ("proc", "sys"):
         (tree / name).mkdir(parents=True)
-    shutil.copy("/bin/busybox", tree)
+    shutil.copy(busybox, tree)
     (tree / "init").write_text(INIT)
     (tree / "init").chmod(0o755)
     with open(folder / "initrd", "wb") as archive:
-        command = ["/bin/busybox", "cpio", "-o", "-H", "newc"]
+        command = [str(busybox), "cpio", "-o", "-H", "newc"]
         subprocess.run(command, input=b"proc\nsys\nbusybox\ninit\n", stdout=archive, cwd=tree, check=True)
     return folder / "initrd"
 

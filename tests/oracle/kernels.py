@@ -46,6 +46,8 @@ def private_apt(folder: Path, backports: bool) -> list[str]:
         "Dir::State::status": folder / "status",
         "Dir::Cache": folder,
         "APT::Sandbox::User": "root",
+        "APT::Architectures": "amd64",
+        "APT::Architecture": "amd64",
     }
     options = [f"-o{name}={value}" for name, value in settings.items()]
     subprocess.run(["apt-get", "-qq", *options, "update"], check=True)
@@ -73,13 +75,16 @@ def uncompressed(image: bytes) -> bytes:
     return subprocess.run(command, input=payload, capture_output=True, check=True).stdout
 
 
+def extract(options: list[str], packages: list[str], folder: Path) -> None:
+    subprocess.run(["apt-get", "-qq", *options, "download", *packages], cwd=folder, check=True)
+    for package in folder.glob("*.deb"):
+        subprocess.run(["dpkg-deb", "-x", package, folder / "root"], check=True)
+
+
 def unpack(options: list[str], series: str, target: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        download = ["apt-get", "-qq", *options, "download", *newest_packages(options, series)]
-        subprocess.run(download, cwd=folder, check=True)
-        for package in folder.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "-x", package, folder / "root"], check=True)
+        extract(options, newest_packages(options, series), folder)
         configs = [*folder.glob("root/boot/config-*"), *folder.glob("root/usr/lib/modules/*/config")]
         image = next(path for path in folder.rglob("vmlinuz*") if not path.is_symlink())
         (folder / "kernel").mkdir()
@@ -89,11 +94,15 @@ def unpack(options: list[str], series: str, target: Path) -> None:
 
 
 def fetch(cache: Path, wanted: list[str]) -> dict[str, Kernel]:
+    """Also leaves a static busybox in the cache."""
     missing = [series for series in wanted if not (cache / series).exists()]
-    if missing:
+    if missing or not (cache / "busybox").exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             options = private_apt(Path(folder), any(series not in DEBIAN_12 for series in missing))
+            # Installing it would remove the machine's own busybox.
+            extract(options, ["busybox-static/bookworm"], Path(folder))
+            shutil.copy(Path(folder, "root/bin/busybox"), cache)
             for series in missing:
                 unpack(options, series, cache / series)
     return {

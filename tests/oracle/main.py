@@ -47,7 +47,7 @@ def capture(path: Path, boots: list[Boot]) -> Captures:
     missing = [boot for boot in dict.fromkeys(wanted) if boot not in captures]
     images = kernels.fetch(WORK / "kernels", sorted({boot.kernel for boot in missing}))
     with tempfile.TemporaryDirectory() as folder:
-        initrd = guest.make_initramfs(Path(folder))
+        initrd = guest.make_initramfs(Path(folder), WORK / "kernels/busybox")
         for number, boot in enumerate(missing, 1):
             print(f"Boot {number} of {len(missing)}: {' '.join(boot)}", file=sys.stderr)
             kernel = images[boot.kernel]
@@ -63,6 +63,8 @@ def conclude(outcomes: list[score.Outcome]) -> bool:
     for outcome in outcomes:
         if not outcome.is_right:
             print(f"  missed: {score.describe(outcome)}")
+        if outcome.unexplained:
+            print(f"  no parameter is named for {' '.join(sorted(outcome.unexplained))}: {outcome.name}")
     return score.is_good_enough(outcomes)
 
 
@@ -74,9 +76,7 @@ def report(captures: Captures, hints: bool) -> bool:
     for group, drawn in score.pairs_of(list(captures.boots)).items():
         pairs = [pair for pair in drawn if score.is_one_machine(captures, pair)]
         if len(pairs) < len(drawn):
-            print(
-                f"  {group} changed: {len(drawn) - len(pairs)} left out: one kernel saw no sibling threads"
-            )
+            print(f"  {group} changed: {len(drawn) - len(pairs)} left out: one kernel saw no sibling threads")
         if judged := score.judge(captures, pairs, hints):
             print(f"  {group} changed: {score.summary(judged)}")
             outcomes += judged
@@ -86,16 +86,13 @@ def report(captures: Captures, hints: bool) -> bool:
 def report_corpus(path: Path, hints: bool) -> bool:
     """Boots that others captured: each lists the files in which it differs from the one it is like."""
     boots = json.loads(path.read_text())
-    outcomes = []
+    cases = []
     for name, boot in boots.items():
         if "like" in boot:
-            default = boots[boot["like"]]["files"]
-            now, then = (
-                tree if hints else score.without_hints(tree) for tree in (default, default | boot["files"])
-            )
-            outcomes += [score.compare(name, now, then), score.compare(f"back from {name}", then, now)]
+            now = boots[boot["like"]]["files"]
+            cases += [(name, now, now | boot["files"]), (f"back from {name}", now | boot["files"], now)]
     print(f"{path.name}: {len(boots)} boots")
-    return conclude(outcomes)
+    return conclude(score.compare_all(cases, hints))
 
 
 def main() -> int:

@@ -1,6 +1,6 @@
 """Compares what `next-boot` says on one boot with what `diff` finds once the other has happened."""
 
-import shutil
+import multiprocessing
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from captures import Captures
 from matrix import Boot
-from support import FLAWS, diff, run_json, write
+from support import FLAWS, diff, kinds, run_json, write
 
 Tree = dict[str, str]  # a machine's files, by their paths below its root
 RELEASE = "proc/sys/kernel/osrelease"
@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     certain: bool
     predicted: dict[str, str]  # each flaw's kind of change
     happened: dict[str, str]
+    unexplained: set[str]  # opened by parameters alone, and yet no finding names one
 
     @property
     def is_right(self) -> bool:
@@ -29,8 +30,8 @@ class Outcome(NamedTuple):
         return self.certain and bool(weakened(self.happened)) and not weakened(self.predicted)
 
 
-def weakened(kinds: dict[str, str]) -> set[str]:
-    return {name for name, kind in kinds.items() if kind == "weakened"}
+def weakened(changes: dict[str, str]) -> set[str]:
+    return {name for name, kind in changes.items() if kind == "weakened"}
 
 
 def tree_of(captures: Captures, boot: Boot) -> Tree:
@@ -73,18 +74,32 @@ def about_to_boot(now: Tree, then: Tree) -> Tree:
     }
 
 
+def unexplained(root: Path, lost: set[str]) -> set[str]:
+    status = run_json("--root", root)
+    named = {finding["name"] for finding in status["findings"] if finding["kind"] == "parameter"}
+    opened = {flaw for flaw, line in status["vulnerabilities"].items() if line["verdict"] == "vulnerable"}
+    return (lost & opened) - named
+
+
 def compare(name: str, now: Tree, then: Tree) -> Outcome:
-    folder = Path(tempfile.mkdtemp())
-    try:
+    from_default = now["proc/cmdline"].split() == ["quiet"] and now[RELEASE] == then[RELEASE]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
         for side, tree in [("now", about_to_boot(now, then)), ("then", then)]:
             for path, text in tree.items():
                 write(folder / side / path, text)
         forecast = run_json("--root", folder / "now", "next-boot", status=(0, 1, 2))
-        documents = forecast, diff(folder / "now", folder / "then")
-    finally:
-        shutil.rmtree(folder)
-    predicted, happened = ({change["name"]: change["kind"] for change in d["changes"]} for d in documents)
-    return Outcome(name, forecast["known"] and forecast["certain"], predicted, happened)
+        happened = kinds(diff(folder / "now", folder / "then"))
+        lost = weakened(happened) if from_default else set()
+        unnamed = unexplained(folder / "then", lost) if lost else set()
+    return Outcome(name, forecast["known"] and forecast["certain"], kinds(forecast), happened, unnamed)
+
+
+def compare_all(cases: list[tuple[str, Tree, Tree]], hints: bool) -> list[Outcome]:
+    if not hints:
+        cases = [(name, without_hints(now), without_hints(then)) for name, now, then in cases]
+    with multiprocessing.Pool() as pool:
+        return pool.starmap(compare, cases)
 
 
 def pairs_of(boots: list[Boot]) -> dict[str, list[tuple[Boot, Boot]]]:
@@ -113,12 +128,11 @@ def is_one_machine(captures: Captures, pair: tuple[Boot, Boot]) -> bool:
 
 
 def judge(captures: Captures, pairs: Iterable[tuple[Boot, Boot]], hints: bool = True) -> list[Outcome]:
-    outcomes = []
+    cases = []
     for now, then in pairs:
         name = f"{now.machine}: {now.kernel} '{now.parameters}' to {then.kernel} '{then.parameters}'"
-        trees = [tree_of(captures, boot) for boot in (now, then)]
-        outcomes.append(compare(name, *(trees if hints else map(without_hints, trees))))
-    return outcomes
+        cases.append((name, tree_of(captures, now), tree_of(captures, then)))
+    return compare_all(cases, hints)
 
 
 def summary(outcomes: list[Outcome]) -> str:
@@ -139,4 +153,5 @@ def describe(outcome: Outcome) -> str:
 
 def is_good_enough(outcomes: list[Outcome]) -> bool:
     right = sum(outcome.is_right for outcome in outcomes)
-    return not any(outcome.is_false_all_clear for outcome in outcomes) and right >= 0.97 * len(outcomes)
+    is_flawed = any(outcome.is_false_all_clear or outcome.unexplained for outcome in outcomes)
+    return not is_flawed and right >= 0.97 * len(outcomes)

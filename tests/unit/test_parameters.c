@@ -74,6 +74,8 @@ static void effects(void **state) {
         {"7.3", "mitigations=auto,no_user_kernel mitigations=auto,no_user_user",
          V2_ON PTI_OFF "spec_store_bypass=Vulnerable\n", "applied applied", ""},
         {"7.3", "mitigations=auto,no_guest_guest", ON, "redundant", "nothing that this CPU needs"},
+        {"7.3", "mitigations=,no_user_kernel,no_guest_guest mitigations=,no_user_kernel", V2_ON PTI_OFF,
+         "applied redundant", ""},
         {"6.17", "mitigations=off pti=on", V2_OFF PTI_ON, "applied applied", ""},
         {"6.12", "pti=on", "meltdown=Not affected\n", "applied", ""},
         {"6.12", "pti=auto", "meltdown=Not affected\n", "redundant", "not affected"},

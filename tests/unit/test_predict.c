@@ -2,6 +2,7 @@
  * expected values follow the kernel's source and are model-labelled. ./dev oracle covers the rest. */
 #include "assess/predict.h"
 #include "assess/x86_lines.h"
+#include "assess/x86_names.h"
 #include "unit/fixtures.h"
 
 #define V1 "spectre_v1=Mitigation: usercopy/swapgs barriers and __user pointer sanitization\n"
@@ -106,6 +107,7 @@ static void parameters_on_cpus_that_qemu_lacks(void **state) {
     static const Case cases[] = {
         {INTEL, EIBRS "SW loop\n" ITS, "7.3", "7.3 spectre_v2=eibrs,lfence", "indirect_target_selection"},
         {INTEL, TREMONT, "7.3", "7.3 reg_file_data_sampling=off", "reg_file_data_sampling"},
+        {AMD, ZEN2, "7.3", "7.3 spectre_v2_user=off", "retbleed spectre_v2"},
         {INTEL, TREMONT, "7.3", "7.3 mmio_stale_data=off", ""},
         {INTEL, EIBRS "BHI_DIS_S\n", "7.3.8", "7.3.8 spectre_bhi=vmexit", ""},
         {INTEL, EIBRS "BHI_DIS_S\n", "7.3.8", "7.3.8 mitigations=auto,no_user_kernel", ""},
@@ -227,6 +229,10 @@ static void an_open_flaw_names_what_opened_it(void **state) {
          "mitigations=,no_user_kernel,no_guest_host"},
         {AMD, "7.3 mitigations=,no_user_kernel,no_user_user", "tsa=Mitigation: Clear CPU buffers: VM\n",
          "tsa", "mitigations=,no_user_kernel,no_user_user"},
+        {INTEL, "6.12 tsx_async_abort=off", "tsx_async_abort=Vulnerable\n", "tsx_async_abort",
+         "tsx_async_abort=off"},
+        {INTEL, "6.12 retbleed=auto", "retbleed=Vulnerable\nspectre_v2=Mitigation: Retpolines\n", "retbleed",
+         ""},
         {AMD, "7.3 spectre_v2_user=prctl", ZEN2, "spectre_v2", ""},
         {AMD, "7.3 spec_rstack_overflow=ibpb-vmexit", ZEN5, "spec_rstack_overflow", ""},
     };
@@ -277,6 +283,62 @@ static void printed_lines_are_read_back(void **state) {
     assert_true(tried > 60);
 }
 
+static void each_line_of_the_rules_has_its_protection(void **state) {
+    const uint64_t without_switch = BIT(SUBJECT_FIRMWARE_IBRS) | BIT(SUBJECT_RSB) | BIT(SUBJECT_PBRSB);
+    uint64_t found = 0;
+
+    (void)state;
+    FOREACH (protection, &shipped_knowledge()->protections)
+        found |= BIT(x86_subject_of_protection(*protection));
+    assert_int_equal(found | without_switch, BIT(SUBJECT_COUNT + 1) - 1);
+}
+
+static char *random_boot(uint64_t *seed) {
+    static const char *const kernels[] = {"6.1.9", "6.12.9", "6.16.9", "6.17.9", "6.18.9", "7.3.9"};
+    const Knowledge *knowledge = shipped_knowledge();
+    Text text = {0};
+
+    text_add(&text, "%s", kernels[next_random(seed) % ELEMENTS(kernels)]);
+    for (uint64_t left = next_random(seed) % 5; left > 0; left--) {
+        const ParameterInfo *info =
+            knowledge->parameters.items[next_random(seed) % knowledge->parameters.count];
+        const Strings *values = next_random(seed) % 2 ? &info->off : &info->on;
+        if (next_random(seed) % 4 == 0)
+            text_add(&text, " mitigations=%s", next_random(seed) % 2 ? "off" : "auto,nosmt,no_user_kernel");
+        else if (values->count > 0)
+            text_add(&text, " %s=%s", info->heading.name, values->items[next_random(seed) % values->count]);
+    }
+    return text_take(&text);
+}
+
+/* Whatever the rules foresee, they must explain once it runs, and then expect again of the next update. */
+static void a_foreseen_boot_stays_as_it_is(void **state) {
+    static const char *const machines[] = {SKYLAKE GUESTS, EIBRS "SW loop\n" ITS TREMONT, ZEN2 TSA, ZEN5 SSB};
+    uint64_t seed = 1;
+    size_t certain = 0;
+
+    (void)state;
+    for (size_t round = 0; round < 400; round++) {
+        AUTO_FREE char *boot = random_boot(&seed);
+        CLEANUP(plan_clear) Plan usual = {string_until(boot, " ")}, plan = plan_of(boot);
+        const size_t index = round % ELEMENTS(machines);
+        AUTO_ASSESSMENT Assessment first = machine_of(index < 2 ? INTEL : AMD, &usual, machines[index]);
+        AUTO_SNAPSHOT Snapshot wanted = make_snapshot("", text_string(&plan.cmdline), "");
+        AUTO_FREE char *update = string_format("%s1", plan.kernel);
+        AUTO_ASSESSMENT Assessment second =
+            assessment_predict(&first, &(BootPlan){"", &wanted.parameters, &plan.build, &plan.build});
+        if (!prediction_is_certain(&second))
+            continue;
+        assessment_renew(&second, shipped_knowledge());
+        AUTO_ASSESSMENT Assessment third =
+            assessment_predict(&second, &(BootPlan){update, &wanted.parameters, &plan.build, &plan.build});
+        if (!prediction_is_certain(&third) || !snapshot_same_lines(&second.snapshot, &third.snapshot))
+            fail_msg("machine %zu does not keep '%s'", index, boot);
+        certain++;
+    }
+    assert_true(certain > 300);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parameters_on_cpus_that_qemu_lacks),
@@ -285,6 +347,8 @@ int main(void) {
         cmocka_unit_test(doubt),
         cmocka_unit_test(an_open_flaw_names_what_opened_it),
         cmocka_unit_test(a_line_gives_away_the_build),
+        cmocka_unit_test(each_line_of_the_rules_has_its_protection),
+        cmocka_unit_test(a_foreseen_boot_stays_as_it_is),
         cmocka_unit_test(printed_lines_are_read_back),
     };
 
