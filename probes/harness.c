@@ -1,39 +1,15 @@
 #include "harness.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "gate.h"
-
-/* A round is conclusive if the first two are. */
-static const Probe probes[] = {
-    {"syscall", NULL, run_syscall, GUARD_NONE, 1},
-    {"switch", prepare_pipes, run_round_trip, GUARD_NONE, 1},
-    {"socket", prepare_socket, run_round_trip, GUARD_NONE, 4},
-    {"fault", NULL, run_fault, GUARD_NONE, 4, .fixed_batch = 16},
-    {"file", NULL, run_file, GUARD_NONE, 4},
-    {"thread", NULL, run_thread, GUARD_NONE, 4},
-    {"process", NULL, run_process, GUARD_NONE, 8},
-    {"compute", NULL, run_compute, GUARD_NONE, 8},
-    {"verw", NULL, ON_X86(run_verw), GUARD_NONE, 8},
-    {"call", NULL, ON_X86(run_call), GUARD_NONE, 8},
-    {"retpoline", NULL, ON_X86(run_retpoline), GUARD_NONE, 8},
-    {"bhb_loop", NULL, ON_X86(run_bhb_loop), GUARD_NONE, 8},
-    {"rsb_fill", NULL, ON_X86(run_rsb_fill), GUARD_NONE, 8},
-    {"store", NULL, run_store, GUARD_NONE, 8},
-    {"store_ssbd", NULL, run_store, GUARD_STORE_BYPASS, 8},
-    {"call_stibp", NULL, ON_X86(run_call), GUARD_INDIRECT_BRANCH, 8},
-    {"switch_ibpb", prepare_pipes, ON_X86(run_round_trip), GUARD_INDIRECT_BRANCH, 8},
-};
-_Static_assert(ELEMENTS(probes) <= PROBE_LIMIT, "raise PROBE_LIMIT");
 
 enum {
     BATCH_NS = 20000,
@@ -79,7 +55,7 @@ typedef struct Harness {
     size_t turn;
     size_t gate_count;
     double gates[GATE_LIMIT];
-    Track tracks[ELEMENTS(probes)];
+    Track tracks[PROBE_TOTAL];
 } Harness;
 
 static double milliseconds(struct timeval time) {
@@ -104,7 +80,7 @@ double cpu_time_ms(void) {
 static double spent_ms(const Harness *harness) {
     double total = cpu_time_ms() - harness->start_ms;
 
-    for (size_t i = 0; i < ELEMENTS(probes); i++) {
+    for (size_t i = 0; i < PROBE_TOTAL; i++) {
         clockid_t clock;
         if (harness->tracks[i].fixture.partner > 0 &&
             clock_getcpuclockid(harness->tracks[i].fixture.partner, &clock) == 0)
@@ -120,7 +96,7 @@ static int move_to(Harness *harness, int cpu) {
     CPU_SET((size_t)cpu, &only);
     if (sched_setaffinity(0, sizeof only, &only) < 0)
         return -errno;
-    for (size_t i = 0; i < ELEMENTS(probes); i++)
+    for (size_t i = 0; i < PROBE_TOTAL; i++)
         if (harness->tracks[i].fixture.partner > 0)
             sched_setaffinity(harness->tracks[i].fixture.partner, sizeof only, &only);
     harness->run->cpu = cpu;
@@ -168,30 +144,19 @@ static int size_batch(const Probe *probe, Track *track) {
     return 0;
 }
 
-static void prepare(const Probe *probe, Track *track) {
-    track->fixture = (Fixture){.send_fd = -1, .receive_fd = -1};
-    if (!probe->run) {
-        track->refusal = "x86 only";
-    } else if (!guard_is_free(probe->guard)) {
+static void prepare(const Probe *probe, const Abilities *abilities, Track *track) {
+    track->fixture = FIXTURE_EMPTY;
+    track->refusal = probe_obstacle(probe, abilities);
+    if (!track->refusal && !guard_is_free(probe->guard))
         track->refusal = "the kernel does not let a task switch this";
-    } else {
-        int r = probe->prepare ? probe->prepare(&track->fixture) : 0;
-        if (r >= 0)
-            r = size_batch(probe, track);
-        if (r < 0)
-            track->refusal = strerror(-r);
-    }
-}
+    if (track->refusal)
+        return;
 
-static void release(const Fixture *fixture) {
-    if (fixture->partner > 0) {
-        kill(fixture->partner, SIGKILL);
-        waitpid(fixture->partner, NULL, 0);
-    }
-    if (fixture->send_fd >= 0)
-        close(fixture->send_fd);
-    if (fixture->receive_fd >= 0 && fixture->receive_fd != fixture->send_fd)
-        close(fixture->receive_fd);
+    int r = probe->prepare ? probe->prepare(&track->fixture) : 0;
+    if (r >= 0)
+        r = size_batch(probe, track);
+    if (r < 0)
+        track->refusal = strerror(-r);
 }
 
 static bool near(double value, double target) {
@@ -238,7 +203,7 @@ static bool run_slot(Harness *harness, double allowance_ms) {
 
     const double end_ns = clock_ns() + allowance_ms * 1e6;
     for (unsigned closed = 0; closed < 6 && clock_ns() < end_ns; harness->turn++) {
-        const size_t index = harness->turn % ELEMENTS(probes), pass = harness->turn / ELEMENTS(probes);
+        const size_t index = harness->turn % PROBE_TOTAL, pass = harness->turn / PROBE_TOTAL;
         Track *track = &harness->tracks[index];
         if (!track->refusal && track->batch_count < BATCH_LIMIT && (pass + index) % probes[index].every == 0)
             closed = run_batch(harness, &probes[index], track) ? 0 : closed + 1;
@@ -345,14 +310,14 @@ int harness_run(Run *run) {
     /* The scheduler has put us on an idle CPU if there is one. */
     const int r = move_to(harness, cpu_after(&run->kind->cpus, MAX(sched_getcpu(), 0) - 1));
     if (r >= 0) {
-        for (size_t i = 0; i < ELEMENTS(probes); i++)
-            prepare(&probes[i], &harness->tracks[i]);
+        for (size_t i = 0; i < PROBE_TOTAL; i++)
+            prepare(&probes[i], &run->abilities, &harness->tracks[i]);
         madvise(harness, sizeof *harness, MADV_DONTFORK);
         harness->overhead_ns = clock_overhead_ns();
         measure(harness);
-        for (size_t i = 0; i < ELEMENTS(probes); i++) {
+        for (size_t i = 0; i < PROBE_TOTAL; i++) {
             run->results[run->result_count++] = conclude(harness, i);
-            release(&harness->tracks[i].fixture);
+            fixture_release(&harness->tracks[i].fixture);
         }
         run->reference_ipc = harness->gate_ipc;
     }

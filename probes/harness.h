@@ -2,10 +2,8 @@
  * during which the gate was open. */
 #pragma once
 
+#include "catalog.h"
 #include "cores.h"
-#include "probe.h"
-
-#define PROBE_LIMIT 20
 
 typedef struct Result {
     const char *name;
@@ -18,6 +16,7 @@ typedef struct Result {
 
 typedef struct Run {
     const CoreKind *kind;
+    Abilities abilities;
     double budget_ms;     /* of CPU time */
     double reference_ipc; /* from earlier rounds, or 0; raised if this round does better */
     bool no_sibling;      /* nothing else can share the core, so this round's best needs no reference */
@@ -25,7 +24,7 @@ typedef struct Run {
     int cpu;
     double best_ipc;
     size_t result_count;
-    Result results[PROBE_LIMIT];
+    Result results[PROBE_TOTAL];
 } Run;
 
 int harness_run(Run *run);

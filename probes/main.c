@@ -1,8 +1,8 @@
 /* mitaudit-probe: one round of timings, as JSON on standard output.
  *
  * With --request it first reads lines of "KIND IPC" from standard input: the best rate of no-ops that
- * earlier rounds saw on each kind of core. It is a program of its own because a seccomp filter distorts
- * timings, and the daemon's would be inherited. */
+ * earlier rounds saw on each kind of core. It then opts in to IBPB only if a line says "ibpb 1". It is a
+ * program of its own because a seccomp filter distorts timings, and the daemon's would be inherited. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,11 +24,13 @@ static void read_request(Run *runs, size_t count) {
 
     for (int number = 0; number < REQUEST_LIMIT_LINES && fgets(line, sizeof line, stdin); number++) {
         char *value = line + strcspn(line, " ");
-        const double ipc = strtod(value, NULL);
+        const double figure = strtod(value, NULL);
         *value = '\0';
         for (size_t i = 0; i < count; i++)
-            if (strcmp(runs[i].kind->name, line) == 0 && ipc > 0 && ipc < 64)
-                runs[i].reference_ipc = ipc;
+            if (strcmp(line, "ibpb") == 0)
+                runs[i].abilities.may_opt_in = figure > 0;
+            else if (strcmp(runs[i].kind->name, line) == 0 && figure > 0 && figure < 64)
+                runs[i].reference_ipc = figure;
     }
 }
 
@@ -97,6 +99,7 @@ int main(int argc, char **argv) {
     read_line("/sys", "devices/system/cpu/smt/active", smt, sizeof smt);
     for (size_t i = 0; i < count; i++)
         runs[i] = (Run){.kind = &kinds[i],
+                        .abilities = abilities_read(!has_request),
                         .budget_ms = (double)BUDGET_MS / (double)count,
                         .no_sibling = !may_be_guest() &&
                                       (strcmp(smt, "0") == 0 || strcmp(kinds[i].name, "efficiency") == 0)};

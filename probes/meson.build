@@ -6,7 +6,8 @@ probe_core = declare_dependency(
   include_directories: include_directories('..'),
   dependencies: dependency('threads'),
   link_with: static_library('probes',
-    'compute.c', 'cores.c', 'fault.c', 'file.c', 'gate.c', 'harness.c', 'replay.c', 'round_trip.c', 'spawn.c', 'syscall.c',
+    'catalog.c', 'compute.c', 'cores.c', 'fault.c', 'file.c', 'gate.c', 'harness.c', 'instructions.c', 'replay.c',
+    'returns.c', 'round_trip.c', 'spawn.c', 'syscall.c', 'tcp.c',
     c_args: probe_args,
     # The timings must not depend on how the rest was built.
     override_options: ['optimization=2', 'b_sanitize=none']))

@@ -1,19 +1,9 @@
 /* Instruction sequences of the shape that x86 kernels run as mitigations, timed in user space. They only
  * disturb predictors and buffers; none reads anything speculatively. */
 #include "probe.h"
+#include "repeat.h"
 
 #if defined(__x86_64__)
-
-/* Each sequence calls functions, so it steps over the red zone first. */
-#define REPEAT(count, body)                     \
-    __asm__ volatile("lea -128(%%rsp), %%rsp\n" \
-                     ".p2align 6\n"             \
-                     "90:\n" body "dec %0\n"    \
-                     "jnz 90b\n"                \
-                     "lea 128(%%rsp), %%rsp\n"  \
-                     : "+r"(count)              \
-                     :                          \
-                     : "rax", "rcx", "cc", "memory")
 
 #define LOAD_EMPTY_FUNCTION   \
     "lea 80f(%%rip), %%rax\n" \

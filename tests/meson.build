@@ -56,4 +56,5 @@ endforeach
 executable('bench-tax', 'bench/tax.c')
 shared_module('bench-calendar', 'bench/calendar.c')
 
+subdir('counts')
 subdir('fuzz')
