@@ -51,6 +51,7 @@ build_config.set_quoted('MITAUDIT_CONFIG_FILE', config_dir / 'mitaudit.conf')
 # The units say StateDirectory=mitaudit, which is here whatever the prefix.
 build_config.set_quoted('MITAUDIT_STATE_DIR', '/var/lib/mitaudit')
 
+subdir('conf/baselines')
 subdir('daemon')
 subdir('probes')
 

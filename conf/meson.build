@@ -1,4 +1,3 @@
-subdir('baselines')
 subdir('flaws')
 
 install_data('mitaudit.catalog', install_dir: systemd_dirs['catalog'])

@@ -7,6 +7,10 @@ libraries = [
 ]
 
 configure_file(output: 'build_config.h', configuration: build_config)
+cost_tables = custom_target('cost_tables.c',
+  input: ['cost/tables.py', '../conf/counts.tsv', model_baselines, family_baselines],
+  output: 'cost_tables.c',
+  command: [python, '@INPUT@', '@OUTPUT@'])
 fleet_page = custom_target('fleet_page.h',
   input: ['output/embed.py', 'output/fleet_page.html'],
   output: 'fleet_page.h',
@@ -35,6 +39,8 @@ core_sources = files(
 
   'machine/build_options.c',
   'machine/cmdline.c',
+  'machine/command.c',
+  'machine/counters.c',
   'machine/cpio.c',
   'machine/cpu.c',
   'machine/extent.c',
@@ -45,7 +51,9 @@ core_sources = files(
   'machine/snapshot.c',
   'machine/snapshot_json.c',
   'machine/snapshot_read.c',
+  'machine/syscall_counter.c',
   'machine/sysctl.c',
+  'machine/units.c',
 
   'assess/assess.c',
   'assess/assessment.c',
@@ -88,14 +96,21 @@ core_sources = files(
   'audit/waiver.c',
 
   'cost/baseline.c',
+  'cost/baseline_export.c',
+  'cost/baseline_file.c',
+  'cost/counts.c',
   'cost/estimate.c',
   'cost/mechanisms.c',
   'cost/model.c',
+  'cost/observed.c',
   'cost/prices.c',
   'cost/probes.c',
   'cost/rounds.c',
+  'cost/site.c',
+  'cost/sources.c',
   'cost/step.c',
   'cost/usage.c',
+  'cost/workloads.c',
 
   'boot/bls.c',
   'boot/choice.c',
@@ -130,7 +145,9 @@ core_sources = files(
 
   'output/baseline.c',
   'output/command_cost.c',
-  'output/cost.c',
+  'output/cost_json.c',
+  'output/cost_sentences.c',
+  'output/cost_text.c',
   'output/entry.c',
   'output/explanation.c',
   'output/fleet_data.c',
@@ -201,7 +218,7 @@ cli_sources = files(
 core = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: libraries,
-  link_with: static_library('core', core_sources, fleet_page, c_args: strict_args, dependencies: libraries))
+  link_with: static_library('core', core_sources, cost_tables, fleet_page, c_args: strict_args, dependencies: libraries))
 
 cli = declare_dependency(
   dependencies: core,

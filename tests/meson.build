@@ -8,8 +8,11 @@ testing = declare_dependency(
 
 unit_tests = [
   'base',
+  'baselines',
   'cost',
   'hooks',
+  'cost_output',
+  'estimate',
   'job',
   'parameters',
   'predict',
@@ -17,6 +20,7 @@ unit_tests = [
   'properties',
   'service',
   'status',
+  'usage',
 ]
 foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]),

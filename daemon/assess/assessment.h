@@ -64,7 +64,8 @@ typedef struct Assessment {
     LIST(ParameterEffect) effects; /* one for each of the snapshot's parameters */
     Settings settings;
     MechanismSet mechanisms;
-    Strings doubts; /* of a prediction: a sentence for each thing that lies outside the rules */
+    Strings doubts;          /* of a prediction: a sentence for each thing that lies outside the rules */
+    bool smt_is_off_by_hand; /* MECHANISM_SMT_OFF is then no mitigation's doing */
 } Assessment;
 
 void assessed_flaw_clear(AssessedFlaw *flaw);

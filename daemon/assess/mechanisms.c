@@ -22,6 +22,34 @@ static bool smt_was_switched_off(const Assessment *assessment) {
     return cpu->smt == TRISTATE_NO && assessment->settings.of[PROTECTION_SMT].by;
 }
 
+/* By "nosmt" or through sysfs, as people also do for licences or for steady latency, and not as part of a
+ * mitigation's own parameter. */
+static bool smt_is_off_by_hand(const Assessment *assessment) {
+    const Parameter *by = assessment->settings.of[PROTECTION_SMT].by;
+
+    return !by || knowledge_parameter(assessment->knowledge, by->name)->protection_id == PROTECTION_SMT;
+}
+
+/* pti=on isolates the page tables of any x86 CPU, whose line still reads "Not affected" (mm/pti.c). */
+static bool pti_is_forced(const Assessment *assessment) {
+    const Cpu *cpu = &assessment->snapshot.cpu;
+    const Setting *setting = &assessment->settings.of[PROTECTION_PTI];
+    const AssessedFlaw *meltdown = assessment_flaw_of(assessment, PROTECTION_PTI);
+    const bool is_asked_for = setting->by && setting->stance == STANCE_ON && streq(setting->by->value, "on");
+
+    return cpu->architecture == ARCHITECTURE_X86 && meltdown && meltdown->verdict == VERDICT_NOT_AFFECTED &&
+           (is_asked_for || cpu_has_flag(cpu, "pti") == TRISTATE_YES);
+}
+
+/* Against TSA, AMD's only use of VERW, the line says "attempted" although nothing runs. The exception is a
+ * guest on one of the older kernels that got the fix by backport (tsa_select_mitigation() in bugs.c). */
+static bool attempts_nothing(const Assessment *assessment) {
+    const Snapshot *snapshot = &assessment->snapshot;
+
+    return streq(snapshot->cpu.signature.vendor, VENDOR_AMD) &&
+           !(snapshot->cpu.hypervisor && kernel_version(snapshot->host.kernel) < kernel_version("6.16"));
+}
+
 static MechanismSet drop_if(MechanismSet set, bool condition, Mechanism mechanism) {
     return condition ? set & ~MECHANISM_BIT(mechanism) : set;
 }
@@ -30,10 +58,13 @@ void mechanisms_find(Assessment *assessment) {
     const Cpu *cpu = &assessment->snapshot.cpu;
     MechanismSet set = smt_was_switched_off(assessment) ? MECHANISM_BIT(MECHANISM_SMT_OFF) : 0;
 
-    FOREACH_REPORTED (flaw, assessment) {
+    FOREACH_REPORTED(flaw, assessment) {
         flaw->mechanisms = mechanisms_of(&flaw->status);
         set |= flaw->mechanisms;
     }
+    assessment->smt_is_off_by_hand = set & MECHANISM_BIT(MECHANISM_SMT_OFF) && smt_is_off_by_hand(assessment);
+    set |= pti_is_forced(assessment) ? MECHANISM_BIT(MECHANISM_PTI) : 0;
+    set = drop_if(set, attempts_nothing(assessment), MECHANISM_VERW_ATTEMPTED);
     if (set & MECHANISM_BIT(MECHANISM_RETPOLINES) &&
         (streq(cpu->signature.vendor, VENDOR_AMD) || streq(cpu->signature.vendor, VENDOR_HYGON)))
         set ^= MECHANISM_BIT(MECHANISM_RETPOLINES) | MECHANISM_BIT(MECHANISM_RETPOLINES_AMD);

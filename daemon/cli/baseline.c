@@ -1,7 +1,8 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "output/cost.h"
+#include "cost/baseline_file.h"
+#include "output/baseline.h"
 
 static int list(const Invocation *invocation, View *view) {
     if (!invocation->options[OPTION_JSON]) {
@@ -16,23 +17,34 @@ static int list(const Invocation *invocation, View *view) {
     return EXIT_SUCCESS;
 }
 
+/* This very model's come first, and a family's after them. */
 static int show(const Invocation *invocation, View *view) {
     const char *name = operand(invocation, 1);
     const Cpu *cpu = &view->state.assessment.snapshot.cpu;
+    const Baseline *family = cpu->architecture == ARCHITECTURE_X86
+                                 ? baselines_family_of_x86(&view->baselines, &cpu->signature)
+                                 : NULL;
+    LIST(const Baseline *) found = {0};
     size_t shown = 0;
 
-    FOREACH (baseline, &view->baselines) {
-        if (name ? strcasecmp(baseline->name, name) != 0 : !baseline_is_for(baseline, cpu))
-            continue;
-        if (invocation->options[OPTION_JSON]) {
+    FOREACH (baseline, &view->baselines)
+        if (name ? strcasecmp(baseline->name, name) == 0
+                 : !baseline->is_family && baseline_is_for(baseline, cpu))
+            *LIST_ADD(&found) = baseline;
+    if (!name && family)
+        *LIST_ADD(&found) = family;
+    FOREACH (baseline, &found) {
+        if (!invocation->options[OPTION_JSON]) {
+            printf("%s", shown > 0 ? "\n" : "");
+            baseline_print(*baseline);
+        } else if (shown == 0) {
             Json *document = json_new_document();
-            baseline_to_json(baseline, true, document);
+            baseline_to_json(*baseline, true, document);
             print_json(document);
-            return EXIT_SUCCESS;
         }
-        printf("%s", shown++ > 0 ? "\n" : "");
-        baseline_print(baseline);
+        shown++;
     }
+    LIST_CLEAR(&found);
     if (shown > 0)
         return EXIT_SUCCESS;
 
@@ -50,7 +62,7 @@ static int export(const Invocation *invocation, View *view) {
         !state->assessment.snapshot.cpu.signature.vendor[0])
         return fail("this CPU has no vendor, family, model and stepping to file a baseline under");
     if (!rounds_latest(&state->rounds, &setup) && !invocation->options[OPTION_ROOT] &&
-        view_probe(view, NULL, &error) < 0)
+        view_probe(view, state->assessment.mechanisms, NULL, &error) < 0)
         return fail("%s", error.text);
 
     AUTO_FREE char *text = baseline_export(&state->assessment.snapshot.cpu, &state->rounds);

@@ -110,9 +110,17 @@ void view_read_boot_files(View *view, const char *root) {
         state_take_boot_entry(&view->state, &entry);
 }
 
-int view_probe(View *view, Json **ret_output, Error *error) {
+void view_catch_up(View *view, const char *root, const Estimate *estimate) {
+    Observed *observed = &view->state.observed;
+    Counters counters;
+
+    if (observed->days.count > 0 && counters_read(root, view->state.assessment.snapshot.time_s, &counters))
+        observed_add(observed, &counters, estimate);
+}
+
+int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error) {
     State *state = &view->state;
-    AUTO_FREE char *request = rounds_request(&state->rounds);
+    AUTO_FREE char *request = rounds_request(&state->rounds, to_price);
     AUTO_JSON Json *output = NULL;
     Round round;
 

@@ -98,5 +98,9 @@ int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *er
 /* Reads the boot files. Where only root may, it keeps what the service has found. */
 void view_read_boot_files(View *view, const char *root);
 
-/* Runs one round now and adds it to the view's rounds. `ret_output` may be NULL. */
-int view_probe(View *view, Json **ret_output, Error *error);
+/* Runs one round now, to price these mechanisms, and adds it to the view's rounds. `ret_output` may be NULL.
+ */
+int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error);
+
+/* Adds the use since the service last saved, which it does seldom. */
+void view_catch_up(View *view, const char *root, const Estimate *estimate);

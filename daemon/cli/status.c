@@ -46,6 +46,7 @@ int verb_status(const Invocation *invocation) {
         (!operand(invocation, 0) && (!view.state.has_boot_entry || invocation->options[OPTION_ROOT])))
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
     state_report(&view.state, &view.config, &view.baselines, &report);
+    view_catch_up(&view, invocation->options[OPTION_ROOT], &report.estimate);
 
     int status = EXIT_SUCCESS;
     if (about_microcode) {

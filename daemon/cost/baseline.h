@@ -1,70 +1,92 @@
-/* Baseline files: one CPU, measured with and without mitigations. docs/cost.md has the format. */
+/* Baselines: what has been measured on one CPU model, or on a family of them. docs/baselines.md has the
+ * format of their files. */
 #pragma once
 
-#include "cost/rounds.h"
-
-#define BASELINE_LIMIT_FILES 256
-#define BASELINE_LIMIT_RESULTS 2000 /* in one file */
-#define BASELINE_LIMIT_RUNS 64
+#include "cost/mechanisms.h"
+#include "cost/range.h"
+#include "knowledge/flaw.h"
+#include "machine/cpu.h"
 
 /* The page whose tests make up the headline figure. */
 #define DESKTOP_PAGE "ubuntu-2004-desktop"
 
-typedef enum Workload {
-    WORKLOAD_DESKTOP, /* not a class of tests, but a basket across them */
-    WORKLOAD_SYSCALL,
-    WORKLOAD_PROCESS,
-    WORKLOAD_NETWORK,
-    WORKLOAD_FILEIO,
-    WORKLOAD_DATABASE,
-    WORKLOAD_BUILD,
-    WORKLOAD_BROWSER,
-    WORKLOAD_IMAGING,
-    WORKLOAD_COMPUTE,
-    WORKLOAD_COUNT,
-} Workload;
-
-extern const char *const workload_names[WORKLOAD_COUNT];
-
 typedef struct TestResult {
-    char *test; /* "CLASS.NAME" */
-    Workload class;
+    const char *test;  /* "CLASS.NAME", or "operation.NAME" */
+    Workload class;    /* WORKLOAD_COUNT for an operation */
+    ProbeId operation; /* PROBE_COUNT for a program */
     double slowdown;
 } TestResult;
 
 /* One state of one machine. Published runs have results; a site's have timings. */
 typedef struct BaselineRun {
-    char name[96];
-    char kernel[72];
-    char *source;
-    char *sandbox;
-    bool has_mechanisms;
+    const char *name;
+    const char *kernel;
+    const char *source;
     MechanismSet mechanisms;
+    MechanismSet against; /* what ran in the state that it is compared with; in a family's runs only */
+    bool has_mechanisms;
     LIST(TestResult) results;
-    Timings timings;
+    Timings *timings; /* NULL without any */
+    Sandbox sandbox;
 } BaselineRun;
 
+typedef struct ListedPrice {
+    Mechanism mechanism;
+    KernelEvent event;
+    Range cycles;
+    const char *source;
+    bool is_assumed; /* the source is a line of reasoning, not a measurement */
+} ListedPrice;
+
 typedef struct Baseline {
-    char name[128]; /* stands in the CPU's name */
+    const char *name; /* a model's stands in the CPU's name */
+    const char *path;
+    bool is_family;
+    bool is_site; /* it counts on its own CPU only */
     Signature cpu;
-    char *path;
+    CpuRanges members;
+    CpuRanges neighbours; /* it stands in for these, if no family has them as members */
+    const char *like;     /* the family whose prices it takes where it lists none */
+    LIST(ListedPrice) prices;
     LIST(BaselineRun) runs;
+    bool is_built_in; /* it owns nothing */
+    Strings texts;    /* all that its pointers point to */
 } Baseline;
 
 typedef LIST(Baseline) Baselines;
 
+void baseline_clear(Baseline *baseline);
 void baselines_clear(Baselines *baselines);
 #define AUTO_BASELINES CLEANUP(baselines_clear)
 
-/* A file with any problem is left out whole; the others are still read. */
-void baselines_add_text(Baselines *baselines, const char *path, char *text, Strings *problems);
-void baselines_add_folder(Baselines *baselines, const char *folder, bool must_exist, Strings *problems);
+/* conf/baselines, which the build turns into this table: reading 30 files would take longer than all the
+ * rest of `status`. */
+extern const Baseline built_in_baselines[];
+extern const size_t built_in_baseline_count;
 
+void baselines_add_built_in(Baselines *baselines, bool only_families);
+bool baselines_have_family(const Baselines *baselines);
+
+/* Whether it is that very model, or the family that has it as a member. */
 bool baseline_is_for(const Baseline *baseline, const Cpu *cpu);
+
+/* Whether anything in it was measured on such a CPU. */
+bool baseline_has_measurements(const Baseline *baseline);
+
+/* The CPU's own family, or else the one that stands in for it. NULL if there is neither. */
+const Baseline *baselines_family(const Baselines *baselines, const Signature *cpu, bool with_site);
+
+/* For an x86 CPU of any make: in the end, the family that is like no other. */
+const Baseline *baselines_family_of_x86(const Baselines *baselines, const Signature *cpu);
+
+/* The family that this one is like, or NULL. */
+const Baseline *baselines_parent(const Baselines *baselines, const Baseline *family);
+
+/* Families may name each other in a circle, so whoever follows `like` stops after so many. */
+#define FAMILY_DEPTH_LIMIT 12
+
+char *baseline_cpus(const Baseline *baseline);
 char *baseline_sources(const Baseline *baseline);
 
 /* The geometric mean over a run's results in a class, or over all with WORKLOAD_COUNT. NaN if it has none. */
 double run_slowdown(const BaselineRun *run, Workload class);
-
-/* A baseline file with a run for each set of mechanisms that these rounds saw; NULL without rounds. */
-char *baseline_export(const Cpu *cpu, const Rounds *rounds);

@@ -1,246 +1,246 @@
 #include "cost/estimate.h"
 
-#include <math.h>
+#include "cost/sources.h"
 
-const char *const evidence_names[EVIDENCE_COUNT] = {
-    [EVIDENCE_UNKNOWN] = "unknown",
-    [EVIDENCE_MODELLED] = "modelled",
-    [EVIDENCE_CALIBRATED] = "calibrated",
-    [EVIDENCE_PUBLISHED] = "published",
-};
+const char *const match_names[MATCH_COUNT] = {
+    [MATCH_NEIGHBOUR] = "neighbour", [MATCH_FAMILY] = "family", [MATCH_MODEL] = "model"};
 
-#define PUBLISHED_COVERAGE 0.75
-/* Another board, disk and day move even a measured figure. */
-#define PUBLISHED_MARGIN(slowdown) (0.01 + 0.15 * fabs(slowdown))
-/* SMT's cost rests on one machine, and depends on how many cores the work can fill. */
-#define SMT_MARGIN(slowdown) (0.05 + fabs(slowdown))
-
-/* What this CPU's own baseline says about one test. */
-typedef struct Anchor {
-    double matching_sum; /* over runs with the very mechanisms that are active now */
-    double matching_count;
-    double residual_sum; /* what the model missed, over runs with SMT on */
-    double load_sum;
-    double count;
-} Anchor;
-
-typedef struct Estimator {
-    Model model;
-    Anchor *anchors; /* parallel to the model's tests */
-    MechanismSet active;
-} Estimator;
-
-static void estimator_clear(Estimator *estimator) {
-    model_clear(&estimator->model);
-    free(estimator->anchors);
-}
+/* Two boots of one machine, timed alike. */
+#define SITE_SPREAD 1.2
+/* A gather without the microcode is about as fast as the loads that it replaces, but not exactly. */
+#define INSTRUCTION_SPREAD 1.5
 
 void estimate_clear(Estimate *estimate) {
+    strings_clear(&estimate->site_files);
+    strings_clear(&estimate->left_out);
     strings_clear(&estimate->not_included);
+    strings_clear(&estimate->other_flaws);
     LIST_CLEAR(&estimate->pages);
 }
 
-static bool has_same_mechanisms(const BaselineRun *run, MechanismSet active) {
-    return mechanisms_comparable(run->mechanisms) == mechanisms_comparable(active);
+static void begin(Estimate *estimate) {
+    *estimate = (Estimate){.timings = timings_none()};
+    FOREACH_ROW (figure, estimate->workloads)
+        figure->slowdown = RANGE_UNKNOWN;
+    FOREACH_ROW (figure, estimate->operations)
+        figure->slowdown = RANGE_UNKNOWN;
+    FOREACH_ROW (share, estimate->desktop_share)
+        *share = NAN;
+    FOREACH_ROW (effect, estimate->smt_off)
+        *effect = RANGE_UNKNOWN;
 }
 
-static void anchor_run(Estimator *estimator, const BaselineRun *run) {
-    const Prices prices = prices_published(run->mechanisms);
-    const Features features = features_of(run->mechanisms, prices_load(&prices).mid);
+static void choose_baseline(const Assessment *machine, const Baselines *baselines, const Baseline *family,
+                            const Sources *sources, Estimate *estimate) {
+    const Baseline *measured = family;
 
-    FOREACH (result, &run->results) {
-        const ModelTest *test = model_find(&estimator->model, result->test);
-        Anchor *anchor = &estimator->anchors[test - estimator->model.tests.items];
-        if (has_same_mechanisms(run, estimator->active)) {
-            anchor->matching_sum += result->slowdown;
-            anchor->matching_count++;
-        }
-        if (!(run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF)) && features.of[FEATURE_LOAD] > 0) {
-            anchor->residual_sum += result->slowdown - model_slowdown(test, &features);
-            anchor->load_sum += features.of[FEATURE_LOAD];
-            anchor->count++;
-        }
-    }
+    for (int depth = 0; measured && !baseline_has_measurements(measured) && depth < FAMILY_DEPTH_LIMIT;
+         depth++)
+        measured = baselines_parent(baselines, measured);
+    estimate->measured_family = measured;
+    estimate->baseline = sources->model_baseline ? sources->model_baseline : family;
+    if (sources->model_baseline)
+        estimate->match = MATCH_MODEL;
+    else if (family)
+        estimate->match = measured == family && baseline_is_for(family, &machine->snapshot.cpu)
+                              ? MATCH_FAMILY
+                              : MATCH_NEIGHBOUR;
+    if (family && family->is_site)
+        strings_add_once(&estimate->site_files, family->path);
 }
 
-static const Anchor *anchor_of(const Estimator *estimator, const ModelTest *test) {
-    return &estimator->anchors[test - estimator->model.tests.items];
+/* A price that was bounded here, or shared out from a site's timings, is not the listed one. */
+static void carry_over(const Prices *present, Prices *prices) {
+    const MechanismSet one_thunk = MECHANISM_BIT(MECHANISM_SAFE_RET) | MECHANISM_BIT(MECHANISM_RETURN_THUNK);
+    MechanismSet kept = present->active & prices->active & ~present->unpriced;
+
+    if ((present->active ^ prices->active) & one_thunk)
+        kept &= ~one_thunk;
+    FOREACH_MECHANISM (mechanism, kept)
+        prices->of[mechanism] = present->of[mechanism];
+    prices->unpriced &= ~kept;
+    prices->local |= present->local & kept;
+    prices_add_up(prices);
 }
 
-/* log(1 + slowdown). A published value stands only for the state in which it was measured. */
-static double log_time(const Estimator *estimator, const ModelTest *test, MechanismSet active, double load) {
-    const Anchor *anchor = anchor_of(estimator, test);
-    const Features features = features_of(active, load);
-    double slowdown = model_slowdown(test, &features);
+static const char *lack_of_basis(const Assessment *machine, const SitePair *pair, const Model *model) {
+    bool is_reported = false;
 
-    if (anchor->matching_count > 0 && active == estimator->active)
-        return log1p(anchor->matching_sum / anchor->matching_count);
-    if (anchor->count > 0)
-        slowdown += anchor->residual_sum / anchor->count * fmin(1, load * anchor->count / anchor->load_sum);
-    return log1p(fmax(slowdown, 0)) +
-           (active & MECHANISM_BIT(MECHANISM_SMT_OFF) ? log(model_smt_factor(&estimator->model, test)) : 0);
-}
-
-static bool is_in_basket(const ModelTest *test, Workload workload) {
-    return workload == WORKLOAD_DESKTOP ? test->in_desktop : test->class == workload;
-}
-
-static double basket_slowdown(const Estimator *estimator, Workload workload, MechanismSet active,
-                              double load) {
-    double sum = 0, count = 0;
-
-    FOREACH (test, &estimator->model.tests)
-        if (is_in_basket(test, workload)) {
-            sum += log_time(estimator, test, active, load);
-            count++;
-        }
-    return count > 0 ? expm1(sum / count) : NAN;
-}
-
-static bool is_published(const Estimator *estimator, Workload workload) {
-    double measured = 0, count = 0;
-
-    FOREACH (test, &estimator->model.tests)
-        if (is_in_basket(test, workload)) {
-            measured += anchor_of(estimator, test)->matching_count > 0;
-            count++;
-        }
-    return measured >= PUBLISHED_COVERAGE * count;
-}
-
-/* By how much the basket is slower with one mechanism than without it. */
-static double effect_of(const Estimator *estimator, Workload workload, Mechanism mechanism, double load) {
-    const MechanismSet without = estimator->active & ~MECHANISM_BIT(mechanism);
-
-    return (1 + basket_slowdown(estimator, workload, estimator->active, load)) /
-               (1 + basket_slowdown(estimator, workload, without, load)) -
-           1;
-}
-
-static bool includes_anything(const Prices *prices) {
-    FOREACH_ROW (price, prices->of)
-        if (price->included)
-            return true;
-    return false;
-}
-
-static void estimate_workload(const Estimator *estimator, Workload workload, Estimate *estimate) {
-    const Range load = prices_load(&estimate->prices);
-    const double mid = basket_slowdown(estimator, workload, estimator->active, load.mid);
-    WorkloadCost *cost = &estimate->workloads[workload];
-
-    if (isnan(mid))
-        return;
-    if (estimator->active & MECHANISM_BIT(MECHANISM_SMT_OFF))
-        estimate->smt_off[workload] = effect_of(estimator, workload, MECHANISM_SMT_OFF, load.mid);
-    if (is_published(estimator, workload)) {
-        cost->slowdown =
-            (Range){fmax(mid - PUBLISHED_MARGIN(mid), fmin(mid, 0)), mid, mid + PUBLISHED_MARGIN(mid)};
-        cost->evidence = EVIDENCE_PUBLISHED;
-        return;
-    }
-
-    const Range by_load = {basket_slowdown(estimator, workload, estimator->active, load.low), mid,
-                           basket_slowdown(estimator, workload, estimator->active, load.high)};
-    const double smt_off = estimate->smt_off[workload];
-    cost->slowdown = includes_anything(&estimate->prices)
-                         ? model_range(by_load, isnan(smt_off) ? 0 : SMT_MARGIN(smt_off))
-                         : by_load;
-    cost->evidence =
-        estimate->prices.probed || estimate->prices.site ? EVIDENCE_CALIBRATED : EVIDENCE_MODELLED;
-}
-
-static void share_out(const Estimator *estimator, Estimate *estimate) {
-    const double load = prices_load(&estimate->prices).mid;
-    double kernel_part = estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid;
-
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (estimator->active & MECHANISM_BIT(mechanism) &&
-            (mechanisms[mechanism].role == ROLE_SANDBOX || mechanisms[mechanism].role == ROLE_SMT)) {
-            estimate->desktop_share[mechanism] = effect_of(estimator, WORKLOAD_DESKTOP, mechanism, load);
-            kernel_part = (1 + kernel_part) / (1 + estimate->desktop_share[mechanism]) - 1;
-        }
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (estimate->prices.of[mechanism].load > 0)
-            estimate->desktop_share[mechanism] = kernel_part * estimate->prices.of[mechanism].load / load;
-}
-
-static void compare_page(const Estimator *estimator, const BaselineRun *run, Estimate *estimate) {
-    double sum = 0;
-
-    FOREACH (result, &run->results)
-        sum += log_time(estimator, model_find(&estimator->model, result->test), estimator->active,
-                        prices_load(&estimate->prices).mid);
-    if (run->results.count > 0)
-        *LIST_ADD(&estimate->pages) = (PageCost){run, has_same_mechanisms(run, estimator->active),
-                                                 expm1(sum / (double)run->results.count)};
-}
-
-static const char *lack_of_basis(const Assessment *assessment, const Estimate *estimate, const Model *model) {
-    const Architecture architecture = assessment->snapshot.cpu.architecture;
-    bool any_read = false;
-
-    FOREACH_REPORTED (flaw, assessment)
-        any_read |= flaw->verdict != VERDICT_UNKNOWN;
-    if (!any_read)
+    FOREACH_REPORTED(flaw, machine)
+    is_reported |= flaw->verdict != VERDICT_UNKNOWN;
+    if (!is_reported)
         return "the kernel does not say which mitigations run";
     if (model->tests.count == 0)
         return "no baseline file could be read";
-    if (architecture != ARCHITECTURE_X86 && !estimate->prices.site && estimate->prices.active != 0)
-        return assessment->snapshot.cpu.signature.stepping < 0
+    if (machine->snapshot.cpu.architecture != ARCHITECTURE_X86 && !pair->file && machine->mechanisms != 0)
+        return machine->snapshot.cpu.signature.stepping < 0
                    ? "published measurements exist for x86 only"
                    : "published measurements exist for x86 only; a site baseline would give a figure";
     return NULL;
 }
 
-static void list_not_included(Estimate *estimate, const Assessment *assessment) {
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
-        if (!(estimate->prices.active & MECHANISM_BIT(mechanism)) || estimate->prices.of[mechanism].included)
+static void list_not_included(const Assessment *machine, Estimate *estimate) {
+    FOREACH_MECHANISM (mechanism, estimate->prices.unpriced & ~MECHANISM_BIT(MECHANISM_OTHER))
+        strings_add(&estimate->not_included, mechanism_names[mechanism]);
+    if (!(estimate->prices.unpriced & MECHANISM_BIT(MECHANISM_OTHER)))
+        return;
+    FOREACH_REPORTED(flaw, machine) {
+        if (!(flaw->mechanisms & MECHANISM_BIT(MECHANISM_OTHER)))
             continue;
-        if (mechanism != MECHANISM_OTHER)
-            strings_add(&estimate->not_included, mechanism_names[mechanism]);
-        else
-            FOREACH_REPORTED (flaw, assessment) {
-                if (flaw->mechanisms & MECHANISM_BIT(MECHANISM_OTHER))
-                    strings_add(&estimate->not_included, flaw->name);
-            }
+        strings_add(&estimate->not_included, flaw->name);
+        strings_add(&estimate->other_flaws, flaw->name);
     }
+}
+
+/* `cycles` is the operation's time on this machine, or NaN. */
+static void estimate_operation(ProbeId id, double cycles, const SitePair *pair, Estimate *estimate) {
+    const Prices *prices = &estimate->prices;
+    const Counts counts = counts_of_operation(id, prices->kernel);
+    const Tariff local = prices_of_set(prices, prices->local);
+    const double charge = tariff_charge(&prices->total, &counts).mid, at_site = site_slowdown(pair, id);
+
+    if (isnan(cycles) && pair->file)
+        cycles = pair->on->cycles[id];
+    estimate->operation_cycles[id] = isnan(cycles) ? counts_kernel_cycles(&counts) + charge : cycles;
+    estimate->operations[id] = (Figure){
+        .slowdown = isnan(at_site) ? prices_slowdown(prices, id, cycles)
+                                   : range_widen((Range){at_site, at_site, at_site}, SITE_SPREAD),
+        .evidence = isnan(at_site) ? evidence_of_part(tariff_charge(&local, &counts).mid, charge)
+                                   : EVIDENCE_CALIBRATED,
+        /* The kernel itself hardly uses AVX. */
+        .open_ended = (prices->unpriced & ~MECHANISM_BIT(MECHANISM_NO_AVX)) != 0,
+    };
+}
+
+/* An operation's time in another state: its own work, and the other prices. */
+static double cycles_in_other_state(const Estimate *present, const Prices *prices, ProbeId id) {
+    const Counts counts = counts_of_operation(id, prices->kernel);
+
+    if (prices->active == present->prices.active)
+        return present->timings.cycles[id];
+    return present->timings.cycles[id] / (1 + present->operations[id].slowdown.mid) +
+           tariff_charge(&prices->total, &counts).mid;
+}
+
+static void compare_pages(const Workloads *workloads, const RunList *left_out, Estimate *estimate) {
+    FOREACH (run, &estimate->baseline->runs) {
+        /* A family's runs are many and various, and only those with the kernel in this state say anything. */
+        const bool is_beside_the_point =
+            estimate->baseline->is_family &&
+            (run->against ||
+             mechanisms_comparable(mechanisms_in_role(run->mechanisms ^ workloads->charged, ROLE_KERNEL)));
+        double sum = 0;
+        if (run->results.count == 0 || is_beside_the_point || run_list_contains(left_out, run))
+            continue;
+        FOREACH (result, &run->results)
+            sum +=
+                log1p(result->operation < PROBE_COUNT ? estimate->operations[result->operation].slowdown.mid
+                      : estimate->baseline->is_family ? estimate->workloads[result->class].slowdown.mid
+                                                      : workloads_test_slowdown(workloads, result->test));
+        *LIST_ADD(&estimate->pages) =
+            (PageCost){run, estimate->baseline->is_family || run_has_mechanisms(run, workloads->charged),
+                       expm1(sum / (double)run->results.count)};
+    }
+}
+
+static void estimate_workloads(const Assessment *machine, const Baselines *baselines, const Sources *sources,
+                               Estimate *estimate) {
+    const MechanismSet smt = machine->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
+    CLEANUP(workloads_clear) Workloads workloads;
+
+    estimate->smt_is_charged = smt && !machine->smt_is_off_by_hand;
+    workloads_prepare(&sources->model, &estimate->prices,
+                      estimate->smt_is_charged ? machine->mechanisms : machine->mechanisms & ~smt,
+                      &workloads);
+    FOREACH (lesson, &sources->own)
+        workloads_anchor(&workloads, baselines, lesson);
+    FOREACH_WORKLOAD (workload) {
+        estimate->workloads[workload] = workloads_figure(&workloads, workload);
+        if (smt)
+            estimate->smt_off[workload] = workloads_smt_off(&workloads, workload);
+    }
+    workloads_share_out(&workloads, estimate->desktop_share);
+    if (estimate->match == MATCH_MODEL || estimate->match == MATCH_FAMILY)
+        compare_pages(&workloads, &sources->left_out, estimate);
+}
+
+/* `present` is NULL unless this is another state of that machine. */
+static void estimate_machine(const Assessment *machine, const Baselines *baselines, const Timings *timings,
+                             const Estimate *present, Estimate *estimate) {
+    const Baseline *family = machine->snapshot.cpu.architecture == ARCHITECTURE_X86
+                                 ? baselines_family_of_x86(baselines, &machine->snapshot.cpu.signature)
+                                 : NULL;
+    CLEANUP(sources_clear) Sources sources;
+
+    sources_gather(baselines, &machine->snapshot.cpu, &sources);
+    estimate->left_out = TAKE(sources.reasons);
+    estimate->site_files = TAKE(sources.site_files);
+    prices_make(&(PriceList){baselines, family, kernel_version(machine->snapshot.host.kernel),
+                             &machine->snapshot.cpu},
+                machine->mechanisms, timings, &estimate->prices);
+    if (present)
+        carry_over(&present->prices, &estimate->prices);
+
+    const SitePair pair =
+        site_find_pair(baselines, &machine->snapshot.cpu, machine->mechanisms, &sources.left_out);
+    if (pair.file) {
+        site_apply(&pair, &estimate->prices);
+        strings_add_once(&estimate->site_files, pair.file->path);
+    }
+    estimate->no_basis = lack_of_basis(machine, &pair, &sources.model);
+    if (estimate->no_basis)
+        estimate->prices = (Prices){.active = machine->mechanisms, .unpriced = machine->mechanisms};
+    list_not_included(machine, estimate);
+    if (estimate->no_basis)
+        return;
+
+    choose_baseline(machine, baselines, family, &sources, estimate);
+    FOREACH_OPERATION (id)
+        estimate_operation(
+            id, present ? cycles_in_other_state(present, &estimate->prices, id) : timings->cycles[id], &pair,
+            estimate);
+    estimate_workloads(machine, baselines, &sources, estimate);
 }
 
 void estimate_make(const Assessment *assessment, const Baselines *baselines, const Rounds *rounds,
                    Estimate *ret) {
-    CLEANUP(estimator_clear) Estimator estimator = {.active = assessment->mechanisms};
     const Setup setup = setup_of(assessment);
 
-    *ret = (Estimate){0};
-    FOREACH_ROW (cost, ret->workloads)
-        cost->slowdown = (Range){NAN, NAN, NAN};
-    FOREACH_ROW (share, ret->desktop_share)
-        *share = NAN;
-    FOREACH_ROW (effect, ret->smt_off)
-        *effect = NAN;
+    begin(ret);
     ret->round_count = rounds_timings(rounds, &setup, &ret->timings);
-    ret->prices = prices_make(estimator.active, &assessment->snapshot.cpu, &ret->timings, baselines);
-    model_fit(baselines, NULL, &estimator.model);
-    ret->no_basis = lack_of_basis(assessment, ret, &estimator.model);
-    if (ret->no_basis)
-        FOREACH_ROW (price, ret->prices.of)
-            *price = (Price){.cycles = NAN};
-    list_not_included(ret, assessment);
-    if (ret->no_basis)
-        return;
+    estimate_machine(assessment, baselines, &ret->timings, NULL, ret);
+}
 
-    estimator.anchors = allocated(calloc(estimator.model.tests.count, sizeof(Anchor)));
-    FOREACH (baseline, baselines)
-        if (baseline_is_for(baseline, &assessment->snapshot.cpu)) {
-            ret->baseline = ret->baseline ? ret->baseline : baseline;
-            FOREACH (run, &baseline->runs)
-                anchor_run(&estimator, run);
-        }
-    for (Workload workload = 0; workload < WORKLOAD_COUNT; workload++)
-        estimate_workload(&estimator, workload, ret);
-    share_out(&estimator, ret);
-    if (ret->baseline)
-        FOREACH (run, &ret->baseline->runs)
-            compare_page(&estimator, run, ret);
+void estimate_other_state(const Estimate *present, const Assessment *other, const Baselines *baselines,
+                          Estimate *ret) {
+    /* Replays time the CPU, and hold in any state. Operations time the kernel as it runs now. */
+    begin(ret);
+    ret->timings = present->timings;
+    ret->round_count = present->round_count;
+    FOREACH_PROBE (id)
+        if (probe_infos[id].kind != PROBE_KIND_MECHANISM)
+            ret->timings.cycles[id] = NAN;
+    estimate_machine(other, baselines, &ret->timings, present, ret);
+}
+
+Range estimate_share(const Estimate *estimate, ProbeId probe) {
+    const Range slowdown = estimate->operations[probe].slowdown;
+
+    if (probe_infos[probe].kind == PROBE_KIND_CONTROL && !estimate->no_basis)
+        return (Range){0};
+    return (Range){slowdown.low / (1 + slowdown.low), slowdown.mid / (1 + slowdown.mid),
+                   slowdown.high / (1 + slowdown.high)};
+}
+
+Figure estimate_instruction(const Estimate *estimate, Mechanism mechanism) {
+    const Replay *replay = &mechanism_infos[mechanism].replay;
+    const Price *price = &estimate->prices.of[mechanism];
+    const Range listed = range_scale(price->tariff.cycles[ON_USER_WORK], 1.0 / WORK_CYCLES);
+
+    if (replay->less < PROBE_COUNT && price->origin == ORIGIN_PROBE) {
+        const double slowdown = price->replayed_cycles / estimate->timings.cycles[replay->less];
+        return (Figure){range_widen((Range){slowdown, slowdown, slowdown}, INSTRUCTION_SPREAD),
+                        EVIDENCE_CALIBRATED};
+    }
+    return listed.high > 0 ? (Figure){listed, EVIDENCE_MODELLED} : (Figure){RANGE_UNKNOWN, EVIDENCE_UNKNOWN};
 }

@@ -1,24 +1,20 @@
-/* The cost of this machine's mitigations for each workload, with its range and its evidence. */
+/* The cost of a machine's mitigations for each operation and workload, with its range and its evidence. */
 #pragma once
 
-#include "cost/model.h"
+#include "cost/rounds.h"
+#include "cost/workloads.h"
 
-typedef enum Evidence {
-    EVIDENCE_UNKNOWN,
-    EVIDENCE_MODELLED,
-    EVIDENCE_CALIBRATED,
-    EVIDENCE_PUBLISHED,
-    EVIDENCE_COUNT,
-} Evidence;
+typedef enum Match {
+    MATCH_NONE,
+    MATCH_NEIGHBOUR, /* nothing was measured on this CPU's family */
+    MATCH_FAMILY,
+    MATCH_MODEL,
+    MATCH_COUNT,
+} Match;
 
-extern const char *const evidence_names[EVIDENCE_COUNT];
+extern const char *const match_names[MATCH_COUNT];
 
-typedef struct WorkloadCost {
-    Range slowdown; /* NaN with EVIDENCE_UNKNOWN */
-    Evidence evidence;
-} WorkloadCost;
-
-/* A published page for this CPU, beside the estimate over the very same tests. */
+/* A published run for this CPU, beside the estimate over the very same tests. */
 typedef struct PageCost {
     const BaselineRun *run;
     bool same_mechanisms;
@@ -27,12 +23,22 @@ typedef struct PageCost {
 
 typedef struct Estimate {
     const Baseline *baseline;
-    WorkloadCost workloads[WORKLOAD_COUNT];
+    Match match;
+    const Baseline *measured_family; /* the nearest one with measurements, whose prices it starts from */
+    Strings site_files;              /* that have moved a figure */
+    Strings left_out;                /* the runs that cannot be true, each with the reason */
+
     Prices prices;
+    Strings not_included; /* the names of the unpriced mechanisms, with a flaw's in place of "other" */
+    Strings other_flaws;
+    Figure operations[PROBE_COUNT];
+    double operation_cycles[PROBE_COUNT]; /* as measured, or else as the model expects */
+    Figure workloads[WORKLOAD_COUNT];
     double desktop_share[MECHANISM_COUNT]; /* each mechanism's part of the desktop slowdown, or NaN */
-    double smt_off[WORKLOAD_COUNT];        /* the further slowdown from SMT being off, or NaN */
-    Strings not_included;
+    Range smt_off[WORKLOAD_COUNT];         /* the further slowdown from SMT being off, or NaN */
+    bool smt_is_charged;                   /* a mitigation switched it off, so the workloads include that */
     LIST(PageCost) pages;
+
     Timings timings;
     size_t round_count;
     const char *no_basis; /* why the figures are unknown */
@@ -44,3 +50,14 @@ void estimate_clear(Estimate *estimate);
 /* The result points into the baselines. */
 void estimate_make(const Assessment *assessment, const Baselines *baselines, const Rounds *rounds,
                    Estimate *ret);
+
+/* For the same machine in another state. What the present estimate has learnt of this CPU carries over, so
+ * that the two compare. */
+void estimate_other_state(const Estimate *present, const Assessment *other, const Baselines *baselines,
+                          Estimate *ret);
+
+/* The part of a probe's time that is put down to mitigations, from its own counts and time. */
+Range estimate_share(const Estimate *estimate, ProbeId probe);
+
+/* Of code that does little but use the instruction which a mechanism of ROLE_INSTRUCTIONS slows. */
+Figure estimate_instruction(const Estimate *estimate, Mechanism mechanism);

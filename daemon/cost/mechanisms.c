@@ -1,59 +1,98 @@
-/* docs/cost.md derives each weight from its published source. */
 #include "cost/mechanisms.h"
 
-#define ENTRY "kernel entry"
-#define BRANCH "indirect branch"
-#define SWITCH "context switch"
-#define WORK "kernel work"
-#define PROBED(probe_id) .probe = (probe_id), .less = PROBE_COUNT, .events = 1
-#define PROBED_LESS(probe_id, less_id, count) .probe = (probe_id), .less = (less_id), .events = (count)
+#define RETURNS_IN_A_PROBE 8
+#define ALONE(probe) 1, (probe), PROBE_COUNT
+#define PER_RETURN(probe) RETURNS_IN_A_PROBE, (probe), PROBE_RETURNS
 
-const MechanismInfo mechanisms[MECHANISM_COUNT] = {
-    [MECHANISM_PTI] = {"page table isolation", ENTRY, ROLE_ENTRY, {400, 400, 400}},
-    [MECHANISM_VERW] = {"buffer clearing", ENTRY, ROLE_ENTRY, {460, 550, 610}, PROBED(PROBE_VERW)},
-    [MECHANISM_VERW_TSA] = {"scheduler clearing", ENTRY, ROLE_ENTRY, {400, 750, 900}, PROBED(PROBE_VERW)},
-    [MECHANISM_VERW_RFDS] = {"register clearing", ENTRY, ROLE_ENTRY, PROBED(PROBE_VERW)},
-    [MECHANISM_VERW_ATTEMPTED] = {"buffer clearing without microcode", ENTRY, ROLE_ENTRY, PROBED(PROBE_VERW)},
-    [MECHANISM_BHB_LOOP] =
-        {"branch history clearing", ENTRY, ROLE_ENTRY, {100, 120, 360}, PROBED(PROBE_BHB_LOOP)},
-    [MECHANISM_RETPOLINES] =
-        {"retpolines", BRANCH, ROLE_BODY, {0.4, 0.4, 0.4}, 24, PROBED_LESS(PROBE_RETPOLINE, PROBE_CALL, 1)},
-    [MECHANISM_RETPOLINES_AMD] =
-        {"retpolines", BRANCH, ROLE_BODY, {0.1, 0.2, 0.4}, 17, PROBED_LESS(PROBE_RETPOLINE, PROBE_CALL, 1)},
-    [MECHANISM_LFENCE] = {"fenced indirect branches", BRANCH, ROLE_BODY, {0, 0.2, 0.4}, 15},
-    [MECHANISM_EIBRS] = {"enhanced IBRS", WORK, ROLE_BODY, {0.05, 0.15, 0.3}},
-    [MECHANISM_IBRS] = {"legacy IBRS", WORK, ROLE_BODY, {0.9, 1.8, 3.1}},
-    [MECHANISM_STUFFING] = {"call depth tracking", WORK, ROLE_BODY, {0.35, 0.7, 1.2}},
-    [MECHANISM_SAFE_RET] = {"safe RET", WORK, ROLE_BODY, {0.5, 1.0, 2.0}},
-    [MECHANISM_SSBD_SECCOMP] = {"SSBD for sandboxed tasks", "store and load", ROLE_SANDBOX,
-                                PROBED_LESS(PROBE_STORE_SSBD, PROBE_STORE, 1)},
-    [MECHANISM_STIBP_SECCOMP] = {"STIBP for sandboxed tasks", BRANCH, ROLE_SANDBOX,
-                                 PROBED_LESS(PROBE_CALL_STIBP, PROBE_CALL, 1)},
-    [MECHANISM_SMT_OFF] = {"SMT switched off", "parallel work", ROLE_SMT},
-    [MECHANISM_BARRIERS] = {"swapgs barriers", ENTRY, ROLE_BUNDLED},
-    [MECHANISM_RSB_FILL] = {"return stack filling", SWITCH, ROLE_BUNDLED, .cycles = 110,
-                            PROBED(PROBE_RSB_FILL)},
-    [MECHANISM_IBPB_ON_REQUEST] = {"IBPB for tasks that ask", SWITCH, ROLE_BUNDLED,
-                                   PROBED_LESS(PROBE_SWITCH_IBPB, PROBE_SWITCH, 2)},
-    [MECHANISM_SSBD_ON_REQUEST] = {"SSBD for tasks that ask", "store and load", ROLE_BUNDLED,
-                                   PROBED_LESS(PROBE_STORE_SSBD, PROBE_STORE, 1)},
-    [MECHANISM_RETURN_THUNK] = {"untrained return thunk", WORK, ROLE_UNPRICED_KERNEL},
-    [MECHANISM_ITS_THUNKS] = {"aligned thunks", WORK, ROLE_UNPRICED_KERNEL},
-    [MECHANISM_BHI_DIS_S] = {"branch history control", WORK, ROLE_UNPRICED_KERNEL},
-    [MECHANISM_IBPB_ALWAYS] = {"IBPB for all tasks", SWITCH, ROLE_UNPRICED_KERNEL},
-    [MECHANISM_IBPB_ENTRY] = {"IBPB on entry", ENTRY, ROLE_UNPRICED_KERNEL},
-    [MECHANISM_SSBD_ALWAYS] = {"SSBD for all tasks", "store and load", ROLE_UNPRICED_USER},
-    [MECHANISM_STIBP_ALWAYS] = {"STIBP for all tasks", BRANCH, ROLE_UNPRICED_USER},
-    [MECHANISM_GDS] = {"Downfall microcode", "gather instruction", ROLE_UNPRICED_USER},
-    [MECHANISM_NO_AVX] = {"AVX switched off", "vector work", ROLE_UNPRICED_USER},
-    [MECHANISM_SRBDS] = {"CrossTalk microcode", "RDRAND instruction", ROLE_ELSEWHERE},
-    [MECHANISM_GUESTS] = {"protection from guests", "VM entry", ROLE_ELSEWHERE},
-    [MECHANISM_OTHER] = {"other techniques", WORK, ROLE_UNPRICED_KERNEL},
+const MechanismInfo mechanism_infos[MECHANISM_COUNT] = {
+    [MECHANISM_PTI] = {"page table isolation", ROLE_KERNEL, ON_ENTRY},
+    [MECHANISM_VERW] = {"buffer clearing", ROLE_KERNEL, ON_ENTRY, {ALONE(PROBE_VERW)}},
+    /* On a Zen 3 guest whose system calls showed the whole listed price, VERW took 76 cycles in user space.
+     */
+    [MECHANISM_VERW_TSA] = {"scheduler clearing",
+                            ROLE_KERNEL,
+                            ON_ENTRY,
+                            {ALONE(PROBE_VERW), .may_miss = true}},
+    [MECHANISM_VERW_RFDS] = {"register clearing", ROLE_KERNEL, ON_ENTRY, {ALONE(PROBE_VERW)}},
+    [MECHANISM_VERW_ATTEMPTED] = {"attempted buffer clearing", ROLE_KERNEL, ON_ENTRY, {ALONE(PROBE_VERW)}},
+    [MECHANISM_BHB_LOOP] = {"branch history clearing", ROLE_KERNEL, ON_SYSCALL, {ALONE(PROBE_BHB_LOOP)}},
+    [MECHANISM_RETPOLINES] = {"retpolines", ROLE_KERNEL, ON_INDIRECT, {1, PROBE_RETPOLINE, PROBE_CALL}},
+    [MECHANISM_RETPOLINES_AMD] = {"retpolines", ROLE_KERNEL, ON_INDIRECT, {1, PROBE_RETPOLINE, PROBE_CALL}},
+    [MECHANISM_LFENCE] = {"fenced indirect branches", ROLE_KERNEL, ON_INDIRECT},
+    [MECHANISM_EIBRS] = {"enhanced IBRS", ROLE_KERNEL, ON_ENTRY},
+    [MECHANISM_IBRS] = {"legacy IBRS", ROLE_KERNEL, ON_ENTRY},
+    [MECHANISM_STUFFING] = {"call depth tracking", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_STUFFING)}},
+    [MECHANISM_SAFE_RET] = {"safe RET", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_SAFE_RET)}},
+    [MECHANISM_RETURN_THUNK] = {"the return thunk", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_RETURN_THUNK)}},
+    [MECHANISM_ITS_THUNKS] = {"aligned thunks", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_ITS_THUNKS)}},
+    [MECHANISM_BHI_DIS_S] = {"branch history control", ROLE_KERNEL, ON_KERNEL_WORK},
+    [MECHANISM_IBPB_ALWAYS] = {"predictor flushing on every task switch", ROLE_KERNEL, ON_SWITCH},
+    /* A round trip has two switches. A kernel that flushes on entry may skip the flush there. */
+    [MECHANISM_IBPB_ENTRY] = {"predictor flushing on every kernel entry",
+                              ROLE_KERNEL,
+                              ON_ENTRY,
+                              {2, PROBE_SWITCH_IBPB, PROBE_SWITCH, .may_miss = true}},
+    [MECHANISM_BARRIERS] = {"swapgs barriers", ROLE_KERNEL, ON_ENTRY, .incidental = true},
+    [MECHANISM_RSB_FILL] =
+        {"return stack filling", ROLE_KERNEL, ON_SWITCH, {ALONE(PROBE_RSB_FILL)}, .incidental = true},
+    [MECHANISM_OTHER] = {"other techniques", ROLE_KERNEL, ON_KERNEL_WORK},
+
+    [MECHANISM_SSBD_ALWAYS] = {"store bypass protection for all tasks", ROLE_PROGRAMS, ON_USER_WORK},
+    [MECHANISM_STIBP_ALWAYS] = {"sibling thread protection for all tasks", ROLE_PROGRAMS, ON_USER_WORK},
+    [MECHANISM_NO_AVX] = {"AVX being switched off", ROLE_PROGRAMS, ON_USER_WORK},
+
+    [MECHANISM_SSBD_SECCOMP] = {"store bypass protection for sandboxes", ROLE_SANDBOX,
+                                .replay = {1, PROBE_STORE_SSBD, PROBE_STORE}, .per = "store and load"},
+    [MECHANISM_STIBP_SECCOMP] = {"sibling thread protection for sandboxes", ROLE_SANDBOX,
+                                 .replay = {1, PROBE_CALL_STIBP, PROBE_CALL}, .per = "indirect branch"},
+    [MECHANISM_SMT_OFF] = {"SMT being switched off", ROLE_SMT, .per = "parallel work"},
+    [MECHANISM_IBPB_ON_REQUEST] = {"predictor flushing on request", ROLE_ON_REQUEST,
+                                   .replay = {2, PROBE_SWITCH_IBPB, PROBE_SWITCH}, .per = "context switch",
+                                   .incidental = true},
+    [MECHANISM_SSBD_ON_REQUEST] = {"store bypass protection on request", ROLE_ON_REQUEST,
+                                   .replay = {1, PROBE_STORE_SSBD, PROBE_STORE}, .per = "store and load",
+                                   .incidental = true},
+    [MECHANISM_GUESTS] = {"protection from guests", ROLE_GUESTS, .per = "VM entry", .incidental = true},
+    [MECHANISM_GDS] = {"the Downfall microcode", ROLE_INSTRUCTIONS, .replay = {1, PROBE_GATHER, PROBE_LOADS},
+                       .per = "gather instruction"},
+    [MECHANISM_SRBDS] = {"the CrossTalk microcode", ROLE_INSTRUCTIONS, .replay = {ALONE(PROBE_RDRAND)},
+                         .per = "RDRAND instruction", .incidental = true},
 };
 
+Mechanism mechanism_from(MechanismSet set, Mechanism first) {
+    while (first < MECHANISM_COUNT && !(set & MECHANISM_BIT(first)))
+        first++;
+    return first;
+}
+
+const char *mechanism_per(Mechanism mechanism) {
+    return or_else(mechanism_infos[mechanism].per, kernel_events[mechanism_infos[mechanism].event].title);
+}
+
+MechanismSet mechanisms_in_role(MechanismSet set, Role role) {
+    MechanismSet found = 0;
+
+    FOREACH_MECHANISM (mechanism, set)
+        if (mechanism_infos[mechanism].role == role)
+            found |= MECHANISM_BIT(mechanism);
+    return found;
+}
+
 MechanismSet mechanisms_comparable(MechanismSet set) {
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (mechanisms[mechanism].role == ROLE_BUNDLED || mechanisms[mechanism].role == ROLE_ELSEWHERE)
-            set &= ~MECHANISM_BIT(mechanism);
-    return set;
+    MechanismSet found = 0;
+
+    FOREACH_MECHANISM (mechanism, set)
+        if (!mechanism_infos[mechanism].incidental)
+            found |= MECHANISM_BIT(mechanism);
+    return found;
+}
+
+char *mechanisms_titles(MechanismSet set) {
+    Text text = {0};
+
+    FOREACH_MECHANISM (mechanism, set) {
+        text_separate(&text, mechanism_from(set, mechanism + 1) < MECHANISM_COUNT ? ", " : " and ");
+        text_add(&text, "%s", mechanism_infos[mechanism].title);
+    }
+    return text_take(&text);
 }

@@ -1,59 +1,78 @@
 #include "cost/model.h"
 
-#include <assert.h>
-#include <math.h>
-
+/* Nearly all published runs have the same mix of prices, so they tell how often a test enters the kernel
+ * but hardly how long it stays. Unless results say otherwise, its entries are taken to be like its class's,
+ * which makes its two sensitivities equal. The weight is that of one result with a stretch of a sixth. */
+#define TIE 0.03
 /* Pulls a test towards its class, which decides wherever the test's own results cannot. */
-#define RIDGE 0.01
-#define SWEEPS 200
+#define RIDGE_KERNEL 0.001
+#define RIDGE_SANDBOX 0.01
+#define SWEEP_LIMIT 200
+#define SETTLED 1e-5
 
-Features features_of(MechanismSet active, double load) {
-    return (Features){{
-        [FEATURE_LOAD] = load,
-        [FEATURE_SSBD] =
-            (active & (MECHANISM_BIT(MECHANISM_SSBD_SECCOMP) | MECHANISM_BIT(MECHANISM_SSBD_ALWAYS))) != 0,
-        [FEATURE_STIBP] = (active & MECHANISM_BIT(MECHANISM_STIBP_SECCOMP)) != 0,
-    }};
+/* How far the figure for a CPU that was left out is usually off. */
+#define ERROR_POINTS 0.015
+#define ERROR_FACTOR 1.4
+
+void loads_of(const Prices *prices, MechanismSet set, Loads *ret) {
+    const MechanismSet active = prices->active & set;
+    const Tariff tariff = prices_of_set(prices, active & ~mechanisms_in_role(active, ROLE_INSTRUCTIONS));
+    const Range user = range_scale(tariff.cycles[ON_USER_WORK], 1.0 / WORK_CYCLES);
+    const double ssbd =
+        (active & (MECHANISM_BIT(MECHANISM_SSBD_SECCOMP) | MECHANISM_BIT(MECHANISM_SSBD_ALWAYS))) != 0;
+    const double stibp = (active & MECHANISM_BIT(MECHANISM_STIBP_SECCOMP)) != 0;
+
+    FOREACH_WORKLOAD (class) {
+        const Counts counts = counts_of_workload(class, prices->kernel);
+        const double scale = 1 / counts_kernel_cycles(&counts);
+        const Range crossing = range_scale(tariff_charge_for(&tariff, &counts, GROWS_WITH_CROSSINGS), scale);
+        const Range stretch = range_scale(tariff_charge_for(&tariff, &counts, GROWS_WITH_KERNEL_TIME), scale);
+        ret->low.of[class] = (Features){{crossing.low, stretch.low, ssbd, stibp}, user.low};
+        ret->mid.of[class] = (Features){{crossing.mid, stretch.mid, ssbd, stibp}, user.mid};
+        ret->high.of[class] = (Features){{crossing.high, stretch.high, ssbd, stibp}, user.high};
+    }
 }
 
 void model_clear(Model *model) {
     LIST_CLEAR(&model->tests);
+    hdestroy_r(&model->by_name);
 }
 
-static int compare_tests(const void *a, const void *b) {
-    return strcmp(((const ModelTest *)a)->name, ((const ModelTest *)b)->name);
-}
-
+/* The table holds each test's index, plus one. */
 static ModelTest *find_test(const Model *model, const char *name) {
-    if (model->tests.count == 0)
-        return NULL;
-    return bsearch(&(ModelTest){.name = name}, model->tests.items, model->tests.count, sizeof(ModelTest),
-                   compare_tests);
+    ENTRY *found = NULL;
+
+    hsearch_r((ENTRY){.key = (char *)name}, FIND, &found, (struct hsearch_data *)&model->by_name);
+    return found ? &model->tests.items[(uintptr_t)found->data - 1] : NULL;
 }
 
 const ModelTest *model_find(const Model *model, const char *name) {
     return find_test(model, name);
 }
 
-static void collect_tests(const Baselines *baselines, Model *model) {
-    size_t kept = 0;
+static void collect_tests(const Lessons *lessons, Model *model) {
+    size_t most = 1;
 
-    FOREACH (baseline, baselines)
-        FOREACH (run, &baseline->runs)
-            FOREACH (result, &run->results)
-                *LIST_ADD(&model->tests) =
-                    (ModelTest){result->test, result->class, streq(run->name, DESKTOP_PAGE)};
-    LIST_SORT(&model->tests, compare_tests);
-    FOREACH (test, &model->tests)
-        if (kept > 0 && streq(model->tests.items[kept - 1].name, test->name))
-            model->tests.items[kept - 1].in_desktop |= test->in_desktop;
-        else
-            model->tests.items[kept++] = *test;
-    model->tests.count = kept;
+    FOREACH (lesson, lessons)
+        most += lesson->run->results.count;
+    if (!hcreate_r(most, &model->by_name))
+        allocated(NULL);
+    FOREACH (lesson, lessons) {
+        const bool in_desktop = streq(lesson->run->name, DESKTOP_PAGE);
+        FOREACH (result, &lesson->run->results) {
+            ENTRY *entry = NULL;
+            hsearch_r((ENTRY){.key = (char *)result->test}, ENTER, &entry, &model->by_name);
+            if (!entry->data) {
+                *LIST_ADD(&model->tests) = (ModelTest){result->test, result->class};
+                entry->data = (void *)(uintptr_t)model->tests.count; /* NOLINT(performance-no-int-to-ptr) */
+            }
+            model->tests.items[(uintptr_t)entry->data - 1].in_desktop |= in_desktop;
+        }
+    }
 }
 
 static size_t features_in(Workload class) {
-    return class == WORKLOAD_BROWSER ? FEATURE_COUNT : 1;
+    return class == WORKLOAD_BROWSER ? FEATURE_COUNT : FEATURE_SSBD;
 }
 
 static void observe(Fit *fit, const Features *features, const TestResult *result) {
@@ -64,28 +83,46 @@ static void observe(Fit *fit, const Features *features, const TestResult *result
     }
 }
 
-/* Non-negative least squares, one coefficient at a time. */
-static void solve(Fit *fit, size_t count, const Features *prior, double ridge) {
-    double *weights = fit->sensitivity.of;
+/* Least squares, one coefficient at a time. None is negative, and no test is in the kernel for more than all
+ * of its time. `prior` may be NULL. */
+static void solve(Fit *fit, size_t count, const Fit *prior) {
+    static const struct {
+        double ridge, tie, most;
+        Feature partner;
+    } terms[FEATURE_COUNT] = {
+        [FEATURE_CROSSING] = {RIDGE_KERNEL, TIE, INFINITY, FEATURE_STRETCH},
+        [FEATURE_STRETCH] = {RIDGE_KERNEL, TIE, 1, FEATURE_CROSSING},
+        [FEATURE_SSBD] = {RIDGE_SANDBOX, 0, INFINITY},
+        [FEATURE_STIBP] = {RIDGE_SANDBOX, 0, INFINITY},
+    };
+    double *weights = fit->sensitivity, moved = 1;
 
-    for (int sweep = 0; sweep < (count > 1 ? SWEEPS : 1); sweep++)
+    for (int sweep = 0; sweep < SWEEP_LIMIT && moved > SETTLED; sweep++) {
+        moved = 0;
         for (size_t i = 0; i < count; i++) {
-            double unexplained = fit->moments[i] + ridge * prior->of[i];
+            const double ridge = prior ? terms[i].ridge : 0,
+                         scale = fit->products[i][i] + ridge + terms[i].tie;
+            double unexplained = fit->moments[i] + terms[i].tie * weights[terms[i].partner] +
+                                 (prior ? ridge * prior->sensitivity[i] : 0);
             for (size_t j = 0; j < count; j++)
                 unexplained -= j == i ? 0 : fit->products[i][j] * weights[j];
-            weights[i] =
-                fit->products[i][i] + ridge > 0 ? fmax(unexplained / (fit->products[i][i] + ridge), 0) : 0;
+
+            const double weight = scale > 0 ? fmin(fmax(unexplained / scale, 0), terms[i].most) : 0;
+            moved += fabs(weight - weights[i]);
+            weights[i] = weight;
         }
+    }
 }
 
 /* The same test on the same page with SMT on. A page is the first word of a run's name. */
-static const TestResult *twin_with_smt(const Baseline *baseline, const BaselineRun *without,
-                                       const char *test) {
-    const size_t page_length = strcspn(without->name, " ");
+static const TestResult *twin_with_smt(const Lesson *without, const Lessons *lessons, const char *test) {
+    const size_t page_length = strcspn(without->run->name, " ");
 
-    FOREACH (run, &baseline->runs) {
-        if (run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF) || strcspn(run->name, " ") != page_length ||
-            strncmp(run->name, without->name, page_length) != 0)
+    FOREACH (lesson, lessons) {
+        const BaselineRun *run = lesson->run;
+        if (lesson->baseline != without->baseline || run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF) ||
+            strcspn(run->name, " ") != page_length ||
+            strncmp(run->name, without->run->name, page_length) != 0)
             continue;
         FOREACH (result, &run->results)
             if (streq(result->test, test))
@@ -94,19 +131,29 @@ static const TestResult *twin_with_smt(const Baseline *baseline, const BaselineR
     return NULL;
 }
 
-static void observe_run(Model *model, const Baseline *baseline, const BaselineRun *run) {
-    const Prices prices = prices_published(run->mechanisms);
-    const Features features = features_of(run->mechanisms, prices_load(&prices).mid);
-    const bool smt_off = run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
+void run_prices(const Baselines *baselines, const Baseline *baseline, const BaselineRun *run, Prices *ret) {
+    const PriceList list = {baselines, baselines_family(baselines, &baseline->cpu, baseline->is_site),
+                            kernel_version(or_empty(run->kernel))};
 
+    prices_make(&list, run->mechanisms, NULL, ret);
+}
+
+static void learn(Model *model, const Baselines *baselines, const Lessons *lessons, const Lesson *lesson) {
+    const BaselineRun *run = lesson->run;
+    const bool smt_off = run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
+    Prices prices;
+    Loads loads;
+
+    run_prices(baselines, lesson->baseline, run, &prices);
+    loads_of(&prices, run->mechanisms, &loads);
     FOREACH (result, &run->results) {
-        ModelTest *test = find_test(model, result->test);
-        assert(test);
-        Fit *const fits[] = {&test->fit, &model->classes[result->class], &model->all};
-        const TestResult *twin = smt_off ? twin_with_smt(baseline, run, result->test) : NULL;
+        Fit *const fits[] = {&find_test(model, result->test)->fit, &model->classes[result->class],
+                             &model->all};
+        const TestResult *twin = smt_off ? twin_with_smt(lesson, lessons, result->test) : NULL;
         FOREACH_ROW (fit, fits) {
-            if (!smt_off)
-                observe(*fit, &features, result);
+            /* What an unpriced mechanism cost would be blamed on the priced ones. */
+            if (!smt_off && !prices.unpriced)
+                observe(*fit, &loads.mid.of[result->class], result);
             if (twin) {
                 (*fit)->smt_log_sum += log1p(result->slowdown) - log1p(twin->slowdown);
                 (*fit)->smt_count++;
@@ -115,24 +162,24 @@ static void observe_run(Model *model, const Baseline *baseline, const BaselineRu
     }
 }
 
-void model_fit(const Baselines *baselines, const Baseline *left_out, Model *ret) {
+void model_fit(const Baselines *baselines, const Lessons *lessons, Model *ret) {
     *ret = (Model){0};
-    collect_tests(baselines, ret);
-    FOREACH (baseline, baselines)
-        FOREACH (run, &baseline->runs)
-            if (baseline != left_out)
-                observe_run(ret, baseline, run);
-    for (Workload class = 0; class < WORKLOAD_COUNT; class ++)
-        solve(&ret->classes[class], features_in(class), &(Features){0}, 0);
+    collect_tests(lessons, ret);
+    FOREACH (lesson, lessons)
+        if (!lesson->only_names)
+            learn(ret, baselines, lessons, lesson);
+    FOREACH_WORKLOAD (class)
+        solve(&ret->classes[class], features_in(class), NULL);
     FOREACH (test, &ret->tests)
-        solve(&test->fit, features_in(test->class), &ret->classes[test->class].sensitivity, RIDGE);
+        solve(&test->fit, features_in(test->class), &ret->classes[test->class]);
 }
 
-double model_slowdown(const ModelTest *test, const Features *features) {
-    double slowdown = 0;
+double model_slowdown(const ModelTest *test, const Load *load) {
+    const Features *features = &load->of[test->class];
+    double slowdown = (1 - test->fit.sensitivity[FEATURE_STRETCH]) * features->user_stretch;
 
     for (size_t i = 0; i < FEATURE_COUNT; i++)
-        slowdown += test->fit.sensitivity.of[i] * features->of[i];
+        slowdown += test->fit.sensitivity[i] * features->of[i];
     return slowdown;
 }
 
@@ -146,9 +193,11 @@ double model_smt_factor(const Model *model, const ModelTest *test) {
     return 1;
 }
 
-Range model_range(Range by_load, double further_margin) {
-    const double mid = by_load.mid, margin = hypot(0.015 + 0.3 * fabs(mid), further_margin);
+Range model_range(Range by_price, double further_below, double further_above) {
+    const double mid = by_price.mid, size = fabs(mid);
+    const double below = hypot(ERROR_POINTS + size * (1 - 1 / ERROR_FACTOR), further_below);
+    const double above = hypot(ERROR_POINTS + size * (ERROR_FACTOR - 1), further_above);
 
-    return (Range){fmax(mid - hypot(margin, mid - by_load.low), fmin(mid, 0)), mid,
-                   mid + hypot(margin, by_load.high - mid)};
+    return (Range){fmax(mid - hypot(below, mid - by_price.low), fmin(mid, 0)), mid,
+                   mid + hypot(above, by_price.high - mid)};
 }

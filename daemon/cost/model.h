@@ -1,26 +1,43 @@
-/* How much each published test slows per unit of each cause, fitted from the baseline files. */
+/* How much each published test slows for a price on entries and for a stretch of kernel time, fitted from
+ * the baselines of single CPU models. */
 #pragma once
+
+#include <search.h>
 
 #include "cost/prices.h"
 
 typedef enum Feature {
-    FEATURE_LOAD, /* prices_load() */
-    FEATURE_SSBD, /* on sandboxed tasks; this and the next count for browsers only */
+    FEATURE_CROSSING, /* the charge on an entry of the class's kind, over that entry's own time */
+    FEATURE_STRETCH,  /* of kernel time. A test's sensitivity to this is its share of time in the kernel */
+    FEATURE_SSBD,     /* on sandboxed tasks; this and the next count for browsers only */
     FEATURE_STIBP,
     FEATURE_COUNT,
 } Feature;
 
 typedef struct Features {
     double of[FEATURE_COUNT];
+    double user_stretch; /* not fitted: it slows whatever time is not the kernel's */
 } Features;
 
-Features features_of(MechanismSet active, double load);
+/* What a set of prices does to each class of work. */
+typedef struct Load {
+    Features of[WORKLOAD_COUNT];
+} Load;
+
+typedef struct Loads {
+    Load low;
+    Load mid;
+    Load high;
+} Loads;
+
+/* Of those active mechanisms that are in the set. */
+void loads_of(const Prices *prices, MechanismSet set, Loads *ret);
 
 /* The sums that least squares needs, and its result. */
 typedef struct Fit {
     double products[FEATURE_COUNT][FEATURE_COUNT];
     double moments[FEATURE_COUNT];
-    Features sensitivity;
+    double sensitivity[FEATURE_COUNT];
     double smt_log_sum; /* of the factor by which switching SMT off slowed it further */
     double smt_count;
 } Fit;
@@ -32,21 +49,34 @@ typedef struct ModelTest {
     Fit fit;
 } ModelTest;
 
+/* A run that the model learns from, or only takes its list of tests from. */
+typedef struct Lesson {
+    const Baseline *baseline;
+    const BaselineRun *run;
+    bool only_names;
+} Lesson;
+
+typedef LIST(Lesson) Lessons;
+
 typedef struct Model {
-    LIST(ModelTest) tests; /* sorted by name */
+    LIST(ModelTest) tests;
+    struct hsearch_data by_name;
     Fit classes[WORKLOAD_COUNT];
     Fit all; /* for SMT only, in a class that was never measured without it */
 } Model;
 
 void model_clear(Model *model);
 
-/* The model points into the baselines. `left_out` may be NULL; its tests are then known by class alone. */
-void model_fit(const Baselines *baselines, const Baseline *left_out, Model *ret);
+/* The listed prices for a run's own CPU and kernel. */
+void run_prices(const Baselines *baselines, const Baseline *baseline, const BaselineRun *run, Prices *ret);
+
+/* The model points into the baselines. */
+void model_fit(const Baselines *baselines, const Lessons *lessons, Model *ret);
 
 const ModelTest *model_find(const Model *model, const char *name);
-double model_slowdown(const ModelTest *test, const Features *features);
+double model_slowdown(const ModelTest *test, const Load *load);
 double model_smt_factor(const Model *model, const ModelTest *test);
 
-/* Widens a workload's slowdowns at the low, middle and high load by how far the model is usually off, and
- * by any further margin. */
-Range model_range(Range by_load, double further_margin);
+/* Widens a workload's slowdowns at the low, middle and high prices by how far the model is usually off, and
+ * by further margins below and above. */
+Range model_range(Range by_price, double further_below, double further_above);

@@ -1,219 +1,213 @@
 #include "cost/prices.h"
 
-#include <math.h>
-
 const char *const origin_names[ORIGIN_COUNT] = {
-    [ORIGIN_PUBLISHED] = "published", [ORIGIN_PROBE] = "probe", [ORIGIN_SITE] = "site"};
+    [ORIGIN_ASSUMED] = "assumed",
+    [ORIGIN_PUBLISHED] = "published",
+    [ORIGIN_PROBE] = "probe",
+    [ORIGIN_SITE] = "site",
+};
 
-/* In the published runs, PTI and VERW (950 cycles) make 0.6 of the load and retpolines the rest. */
-#define LOAD_PER_ENTRY_CYCLE (0.6 / 950)
-/* Kernel work takes this much longer for each unit of body load. */
-#define STRETCH_PER_BODY (1.0 / 3)
-#define BARE_SYSCALL_CYCLES 70
-/* A hot loop hides the refilling of TLBs and predictors that real programs pay on top. */
-#define AMPLIFICATION 3
-#define AMPLIFICATION_WITH_PTI 7
+/* The instructions that enter and leave the kernel take about 70 cycles of an empty call's 250. No
+ * operation is taken to be faster without mitigations than that part of its usual time. */
+#define LEAST_PLAIN_PART (70.0 / 250)
+/* From one CPU and kernel build to another, an operation's time without mitigations varies by this factor. */
+#define PLAIN_TIME_SPREAD 1.5
+/* A replay runs hot and alone, so the kernel more often pays more than less. */
+#define REPLAY_LOW 0.8
+#define REPLAY_HIGH 1.5
 
-static Range range_scale(Range range, double factor) {
-    return (Range){range.low * factor, range.mid * factor, range.high * factor};
+Range tariff_charge_for(const Tariff *tariff, const Counts *counts, Growth growth) {
+    Range sum = {0};
+
+    FOREACH_EVENT (event)
+        if (kernel_events[event].growth == growth)
+            sum = range_sum(sum, range_scale(tariff->cycles[event], counts->of[event]));
+    return sum;
 }
 
-static void range_add(Range *sum, Range range) {
-    *sum = (Range){sum->low + range.low, sum->mid + range.mid, sum->high + range.high};
+Range tariff_charge(const Tariff *tariff, const Counts *counts) {
+    Range sum = {0};
+
+    FOREACH_EVENT (event)
+        sum = range_sum(sum, range_scale(tariff->cycles[event], counts->of[event]));
+    return sum;
 }
 
-static double probed_cycles(const MechanismInfo *info, const Timings *timings) {
-    if (info->events == 0)
+Tariff prices_of_set(const Prices *prices, MechanismSet set) {
+    Tariff sum = {0};
+
+    FOREACH_MECHANISM (mechanism, set & prices->active)
+        FOREACH_EVENT (event)
+            sum.cycles[event] = range_sum(sum.cycles[event], prices->of[mechanism].tariff.cycles[event]);
+    return sum;
+}
+
+void prices_add_up(Prices *prices) {
+    prices->total = prices_of_set(prices, ~mechanisms_in_role(prices->active, ROLE_INSTRUCTIONS));
+}
+
+/* For each event, the nearest family that lists a price decides. */
+static Price listed_price(const PriceList *list, Mechanism mechanism) {
+    const Baseline *family = list->family;
+    Price price = {.replayed_cycles = NAN};
+    bool found[KERNEL_EVENT_COUNT] = {false};
+
+    for (int depth = 0; family && depth < FAMILY_DEPTH_LIMIT; depth++) {
+        FOREACH (listed, &family->prices) {
+            if (listed->mechanism != mechanism || found[listed->event])
+                continue;
+            found[listed->event] = true;
+            price.tariff.cycles[listed->event] = listed->cycles;
+            if (price.origin == ORIGIN_NONE || listed->event == mechanism_infos[mechanism].event)
+                price.origin = family->is_site      ? ORIGIN_SITE
+                               : listed->is_assumed ? ORIGIN_ASSUMED
+                                                    : ORIGIN_PUBLISHED;
+        }
+        family = baselines_parent(list->baselines, family);
+    }
+    return price;
+}
+
+static double replayed_cycles(const Replay *replay, const Timings *timings) {
+    if (!timings || replay->events == 0)
         return NAN;
 
     const double cycles =
-        timings->cycles[info->probe] - (info->less < PROBE_COUNT ? timings->cycles[info->less] : 0);
-    return isnan(cycles) ? NAN : fmax(cycles, 0) / info->events;
+        timings->cycles[replay->probe] - (replay->less < PROBE_COUNT ? timings->cycles[replay->less] : 0);
+    return isnan(cycles) ? NAN : fmax(cycles, 0) / replay->events;
 }
 
-/* No data shows that a probed price predicts better, so it moves the range but does not narrow it. */
-static Range weight_with_probe(const MechanismInfo *info, double cycles) {
-    if (info->role == ROLE_BODY)
-        return range_scale(info->weight, fmin(fmax(cycles / info->cycles, 0.5), 2));
-    return info->weight.mid > 0 ? range_scale(info->weight, cycles / info->weight.mid)
-                                : (Range){cycles / 2, cycles, cycles * 1.5};
+/* A guest is told that the microcode is missing, but its host most often has it. */
+static Mechanism in_effect(const PriceList *list, Mechanism mechanism) {
+    if (mechanism != MECHANISM_VERW_ATTEMPTED || !list->cpu || !list->cpu->hypervisor)
+        return mechanism;
+    return streq(list->cpu->signature.vendor, VENDOR_AMD) ? MECHANISM_VERW_TSA : MECHANISM_VERW;
 }
 
-static void add_price(Prices *prices, Mechanism mechanism, const Timings *timings) {
-    const MechanismInfo *info = &mechanisms[mechanism];
-    const bool weighs = info->role == ROLE_ENTRY || info->role == ROLE_BODY;
-    const double probed = probed_cycles(info, timings),
-                 published = info->role == ROLE_ENTRY ? info->weight.mid : info->cycles;
-    const Range weight = weighs && !isnan(probed) ? weight_with_probe(info, probed) : info->weight;
-    Price *price = &prices->of[mechanism];
+static Price price_one(const PriceList *list, Mechanism mechanism, const Timings *timings) {
+    const Mechanism effective = in_effect(list, mechanism);
+    const MechanismInfo *info = &mechanism_infos[effective];
+    const double replayed = replayed_cycles(&info->replay, timings);
+    Price price = listed_price(list, effective);
+    Range *chief = &price.tariff.cycles[info->event];
+    const bool replay_missed = info->replay.may_miss && replayed < chief->low;
 
-    price->cycles = !isnan(probed) ? probed : published > 0 ? published : NAN;
-    price->included = weighs ? !isnan(probed) || weight.mid > 0 : info->role <= ROLE_BUNDLED;
-    price->origin = !isnan(probed) ? ORIGIN_PROBE : price->included ? ORIGIN_PUBLISHED : ORIGIN_NONE;
-    if (!weighs)
+    if (effective != mechanism && price.origin != ORIGIN_NONE) {
+        price.origin = ORIGIN_ASSUMED;
+        chief->low = listed_price(list, mechanism).tariff.cycles[info->event].low;
+    }
+    if (isnan(replayed) || replay_missed)
+        return price;
+    price.replayed_cycles = replayed;
+    price.origin = ORIGIN_PROBE;
+    /* What a replay hides altogether still takes room in the kernel's caches. */
+    if (info->role == ROLE_KERNEL)
+        *chief = (Range){replayed * REPLAY_LOW, replayed, fmax(replayed * REPLAY_HIGH, chief->low)};
+    return price;
+}
+
+bool prices_share_one_thunk(const Prices *prices) {
+    return prices->active & MECHANISM_BIT(MECHANISM_SAFE_RET) &&
+           prices->active & MECHANISM_BIT(MECHANISM_RETURN_THUNK);
+}
+
+/* Safe RET replaces the return thunk and its training on entry (arch/x86/lib/retpoline.S), so the two
+ * together cost what safe RET costs alone. The thunk keeps the part that it would cost by itself. */
+static void share_the_return_thunk(Prices *prices) {
+    if (!prices_share_one_thunk(prices))
         return;
-    price->load = weight.mid * (info->role == ROLE_ENTRY ? LOAD_PER_ENTRY_CYCLE : 1);
-    prices->probed |= !isnan(probed);
-    range_add(info->role == ROLE_ENTRY ? &prices->entry_cycles : &prices->body, weight);
+    FOREACH_EVENT (event) {
+        Range *safe = &prices->of[MECHANISM_SAFE_RET].tariff.cycles[event];
+        Range *thunk = &prices->of[MECHANISM_RETURN_THUNK].tariff.cycles[event];
+        const double part = safe->mid > 0 ? fmin(thunk->mid / safe->mid, 1) : 0;
+        *thunk = range_scale(*safe, part);
+        *safe = range_scale(*safe, 1 - part);
+    }
 }
 
-static Prices price_each(MechanismSet active, const Timings *timings) {
-    Prices prices = {.active = active};
+/* Scales the prices of one kind that an empty system call pays, until they are no more than `room`. */
+static void shrink(Prices *prices, const Counts *call, Growth growth, double room) {
+    const Range charge = tariff_charge_for(&prices->total, call, growth);
+    const Range factor = {fmin(room / charge.mid, 1), fmin(room / charge.mid, 1),
+                          fmin(room / charge.high, 1)};
 
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++)
-        if (active & MECHANISM_BIT(mechanism))
-            add_price(&prices, mechanism, timings);
-    return prices;
-}
-
-Prices prices_published(MechanismSet active) {
-    const Timings none = timings_none();
-
-    return price_each(active, &none);
-}
-
-/* A price does not prove that the kernel pays it: the parts must fit inside the measured whole. */
-static void fit_into_syscall(Prices *prices, double syscall_cycles) {
-    const double room = fmax(syscall_cycles - BARE_SYSCALL_CYCLES, 0);
-    Range *entry = &prices->entry_cycles;
-
-    if (isnan(syscall_cycles) || entry->high <= room)
+    if (charge.high <= room)
         return;
-    for (Mechanism mechanism = 0; entry->mid > room && mechanism < MECHANISM_COUNT; mechanism++)
-        if (prices->active & MECHANISM_BIT(mechanism) && mechanisms[mechanism].role == ROLE_ENTRY) {
-            prices->of[mechanism].cycles *= room / entry->mid;
-            prices->of[mechanism].load *= room / entry->mid;
-            prices->bounded = true;
+    FOREACH_MECHANISM (mechanism, mechanisms_in_role(prices->active, ROLE_KERNEL))
+        FOREACH_EVENT (event) {
+            Range *cycles = &prices->of[mechanism].tariff.cycles[event];
+            if (kernel_events[event].growth != growth || call->of[event] == 0 || cycles->high == 0)
+                continue;
+            *cycles = (Range){cycles->low * factor.low, cycles->mid * factor.mid,
+                              fmax(cycles->high * factor.high, cycles->mid * factor.mid)};
+            if (factor.mid < 1)
+                prices->local |= MECHANISM_BIT(mechanism);
         }
-    *entry = (Range){entry->low * fmin(room / entry->mid, 1), fmin(entry->mid, room), room};
-    prices->probed = true;
+    prices->bounded |= factor.mid < 1;
+    prices_add_up(prices);
 }
 
-/* Probes run on one thread and in no sandbox, so these are all that they can tell apart. */
-static MechanismSet in_kernel(MechanismSet set) {
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
-        const Role role = mechanisms[mechanism].role;
-        if (role != ROLE_ENTRY && role != ROLE_BODY && role != ROLE_UNPRICED_KERNEL)
-            set &= ~MECHANISM_BIT(mechanism);
+/* A price does not prove that the kernel pays it: the parts must fit inside the measured whole. Prices on
+ * entry give way first, since those are the ones that no replay confirms. */
+static void fit_into_syscall(Prices *prices, double syscall_cycles) {
+    const Counts call = counts_of_operation(PROBE_SYSCALL, prices->kernel);
+    const double room = fmax(syscall_cycles - LEAST_PLAIN_PART * probe_infos[PROBE_SYSCALL].plain_cycles, 0);
+    const double inside = tariff_charge_for(&prices->total, &call, GROWS_WITH_KERNEL_TIME).mid;
+
+    if (inside > room)
+        shrink(prices, &call, GROWS_WITH_KERNEL_TIME, room);
+    shrink(prices, &call, GROWS_WITH_CROSSINGS, fmax(room - inside, 0));
+}
+
+void prices_make(const PriceList *list, MechanismSet active, const Timings *timings, Prices *ret) {
+    *ret = (Prices){.active = active, .kernel = list->kernel};
+    FOREACH_MECHANISM (mechanism, active) {
+        const Role role = mechanism_infos[mechanism].role;
+        Price *price = &ret->of[mechanism];
+
+        *price = price_one(list, mechanism, timings);
+        if (price->origin == ORIGIN_PROBE || price->origin == ORIGIN_SITE)
+            ret->local |= role == ROLE_KERNEL || role == ROLE_PROGRAMS ? MECHANISM_BIT(mechanism) : 0;
+        else if (price->origin == ORIGIN_NONE && (role == ROLE_SANDBOX || role == ROLE_SMT))
+            price->origin = ORIGIN_PUBLISHED;
+        else if (price->origin == ORIGIN_NONE && (role == ROLE_KERNEL || role == ROLE_PROGRAMS))
+            ret->unpriced |= MECHANISM_BIT(mechanism);
     }
-    return set;
+    share_the_return_thunk(ret);
+    prices_add_up(ret);
+    if (timings && !isnan(timings->cycles[PROBE_SYSCALL]))
+        fit_into_syscall(ret, timings->cycles[PROBE_SYSCALL]);
 }
 
-/* The speculation state in a sandbox's description follows the mitigations; its seccomp part does not. */
-static bool same_filters(const BaselineRun *a, const BaselineRun *b) {
-    const char *left = or_empty(a->sandbox);
+double prices_shown_cycles(const Prices *prices, Mechanism mechanism) {
+    const MechanismInfo *info = &mechanism_infos[mechanism];
+    const Price *price = &prices->of[mechanism];
 
-    return strncmp(left, or_empty(b->sandbox), strcspn(left, ";")) == 0;
+    if (info->per)
+        return price->replayed_cycles;
+    return prices->unpriced & MECHANISM_BIT(mechanism) ? NAN : price->tariff.cycles[info->event].mid;
 }
 
-static const BaselineRun *find_site_run(const Baselines *baselines, const Cpu *cpu, MechanismSet wanted,
-                                        const BaselineRun *like, const Baseline **ret_file) {
-    const BaselineRun *found = NULL;
-
-    FOREACH (baseline, baselines)
-        FOREACH (run, &baseline->runs)
-            if (!isnan(run->timings.cycles[PROBE_SYSCALL]) && in_kernel(run->mechanisms) == wanted &&
-                (!like || same_filters(run, like)) && baseline_is_for(baseline, cpu)) {
-                found = run;
-                *ret_file = baseline;
-            }
-    return found;
+/* Of a measured time, what the counted events do not explain is the work itself. Audit rules and security
+ * agents add to that, and so lower the slowdown: they are never put down to mitigations. */
+static double slowdown_within(double cycles, double least_plain, double counted, double stretch) {
+    return cycles / fmax((cycles - counted) / (1 + stretch), fmin(least_plain, cycles)) - 1;
 }
 
-static double site_body(const Timings *on, const Timings *off, double entry_cycles) {
-    double stretches[PROBE_COMPUTE];
-    size_t count = 0;
+Range prices_slowdown(const Prices *prices, ProbeId operation, double cycles) {
+    Counts counts = counts_of_operation(operation, prices->kernel);
+    const double plain = counts_kernel_cycles(&counts);
 
-    for (ProbeId id = PROBE_SYSCALL + 1; id < PROBE_COMPUTE; id++)
-        if (!isnan(on->cycles[id] + off->cycles[id]))
-            stretches[count++] =
-                (on->cycles[id] - probe_infos[id].kernel_entries * entry_cycles) / off->cycles[id] - 1;
-    return count > 0 ? fmax(median(stretches, count), 0) / STRETCH_PER_BODY : NAN;
-}
+    if (isnan(cycles))
+        return range_widen(range_scale(tariff_charge(&prices->total, &counts), 1 / plain), PLAIN_TIME_SPREAD);
 
-static void apply_site(Prices *prices, const Cpu *cpu, const Baselines *baselines) {
-    const MechanismSet measured = in_kernel(prices->active);
-    const Baseline *file = NULL, *off_file = NULL;
-    const BaselineRun *on = measured ? find_site_run(baselines, cpu, measured, NULL, &file) : NULL;
-    const BaselineRun *off = on ? find_site_run(baselines, cpu, 0, on, &off_file) : NULL;
-
-    if (!off)
-        return;
-
-    const double load_before = prices_load(prices).mid, entry_before = prices->entry_cycles.mid;
-    const double entry = fmax(on->timings.cycles[PROBE_SYSCALL] - off->timings.cycles[PROBE_SYSCALL], 0);
-    const double body = site_body(&on->timings, &off->timings, entry);
-    prices->site = file;
-    prices->probed = prices->bounded = false;
-    prices->entry_cycles = (Range){entry * 0.9, entry, entry * 1.1};
-    if (!isnan(body))
-        prices->body = (Range){body / 2, body, body * 2};
-    for (ProbeId id = 0; id < PROBE_COUNT; id++)
-        prices->site_share[id] = 1 - off->timings.cycles[id] / on->timings.cycles[id];
-
-    /* The measurement is of them all together; the published prices only share it out. */
-    for (Mechanism mechanism = 0; mechanism < MECHANISM_COUNT; mechanism++) {
-        Price *price = &prices->of[mechanism];
-        if (!(measured & MECHANISM_BIT(mechanism)))
-            continue;
-        price->load = load_before > 0 ? price->load * prices_load(prices).mid / load_before : 0;
-        price->cycles = mechanisms[mechanism].role == ROLE_ENTRY && entry_before > 0
-                            ? price->cycles * entry / entry_before
-                            : price->cycles;
-        price->included = true;
-        price->origin = ORIGIN_SITE;
-    }
-}
-
-Prices prices_make(MechanismSet active, const Cpu *cpu, const Timings *timings, const Baselines *baselines) {
-    Prices prices = price_each(active, timings);
-
-    fit_into_syscall(&prices, timings->cycles[PROBE_SYSCALL]);
-    apply_site(&prices, cpu, baselines);
-    return prices;
-}
-
-Range prices_load(const Prices *prices) {
-    Range load = range_scale(prices->entry_cycles, LOAD_PER_ENTRY_CYCLE);
-
-    range_add(&load, prices->body);
-    return load;
-}
-
-/* The part of some kernel time that goes to a fixed charge and to the stretching of the rest. */
-static double lost_of(double total, double charge, double body) {
-    const double stretch = body * STRETCH_PER_BODY;
-
-    return charge + fmax(total - charge, 0) * stretch / (1 + stretch);
-}
-
-double prices_share(const Prices *prices, ProbeId probe, double cycles) {
-    if (probe > PROBE_COMPUTE || isnan(cycles))
-        return NAN;
-    if (probe == PROBE_COMPUTE)
-        return 0;
-    if (prices->site && !isnan(prices->site_share[probe]))
-        return prices->site_share[probe];
-    return fmin(
-        lost_of(cycles, probe_infos[probe].kernel_entries * prices->entry_cycles.mid, prices->body.mid) /
-            cycles,
-        1);
-}
-
-Range prices_lost_s(const Prices *prices, const Usage *usage, double cycle_ns) {
-    /* A voluntary switch happens inside a system call that is already counted. */
-    const double seconds_per_cycle = (usage->syscalls + usage->faults + usage->preemptions) * cycle_ns / 1e9;
-    const double amplification =
-        prices->active & MECHANISM_BIT(MECHANISM_PTI) ? AMPLIFICATION_WITH_PTI : AMPLIFICATION;
-    const double most_s = 0.9 * (usage->system_s + usage->user_s);
-
-    return (Range){
-        fmin(lost_of(usage->system_s, seconds_per_cycle * prices->entry_cycles.low, prices->body.low),
-             most_s),
-        fmin(lost_of(usage->system_s, seconds_per_cycle * prices->entry_cycles.mid, prices->body.mid),
-             most_s),
-        fmin(lost_of(usage->system_s, seconds_per_cycle * prices->entry_cycles.high * amplification,
-                     prices->body.high),
-             most_s),
-    };
+    counts.of[ON_KERNEL_WORK] = 0;
+    const Range counted = tariff_charge(&prices->total, &counts);
+    const Range stretch = range_scale(prices->total.cycles[ON_KERNEL_WORK], 1.0 / WORK_CYCLES);
+    const double least_plain = LEAST_PLAIN_PART * probe_infos[operation].plain_cycles;
+    const double mid = slowdown_within(cycles, least_plain, counted.mid, stretch.mid);
+    /* Where the prices come to nearly the whole time, their upper end would leave no work at all. */
+    const double likely_plain = fmin(plain / PLAIN_TIME_SPREAD, cycles / (1 + mid));
+    return (Range){slowdown_within(cycles, least_plain, counted.low, stretch.low), mid,
+                   slowdown_within(cycles, likely_plain, counted.high, stretch.high)};
 }

@@ -1,10 +1,11 @@
-/* What each active mechanism costs per event: published, probed here, or measured in a site baseline. */
+/* What each active mechanism costs for each event: as listed for the CPU's family, or as probed here. */
 #pragma once
 
 #include "cost/baseline.h"
 
 typedef enum Origin {
     ORIGIN_NONE,
+    ORIGIN_ASSUMED,
     ORIGIN_PUBLISHED,
     ORIGIN_PROBE,
     ORIGIN_SITE,
@@ -13,42 +14,51 @@ typedef enum Origin {
 
 extern const char *const origin_names[ORIGIN_COUNT];
 
+typedef struct Tariff {
+    Range cycles[KERNEL_EVENT_COUNT];
+} Tariff;
+
+/* Counts times prices, in cycles. */
+Range tariff_charge(const Tariff *tariff, const Counts *counts);
+Range tariff_charge_for(const Tariff *tariff, const Counts *counts, Growth growth);
+
 typedef struct Price {
-    double cycles; /* NaN if not known */
+    Tariff tariff;
     Origin origin;
-    bool included; /* in the estimate */
-    double load;   /* its part of the kernel load */
+    double replayed_cycles; /* NaN if no probe has timed it */
 } Price;
 
 typedef struct Prices {
     MechanismSet active;
+    MechanismSet unpriced; /* and these may be large */
+    MechanismSet local;    /* priced or bounded on this machine, or on one like it at this site */
+    int kernel;            /* as from kernel_version() */
     Price of[MECHANISM_COUNT];
-    Range entry_cycles;
-    Range body;
-    bool probed;  /* a price from this machine's probes counts in the estimate */
+    Tariff total;
     bool bounded; /* the prices did not fit inside the measured system call, and were scaled to */
-    const Baseline *site;
-    double site_share[PROBE_COUNT]; /* of each operation's time, as measured there */
 } Prices;
 
-Prices prices_published(MechanismSet active);
-Prices prices_make(MechanismSet active, const Cpu *cpu, const Timings *timings, const Baselines *baselines);
+/* What decides the prices of a machine, or of a published run. */
+typedef struct PriceList {
+    const Baselines *baselines;
+    const Baseline *family; /* NULL leaves everything unpriced */
+    int kernel;
+    const Cpu *cpu; /* NULL for a published run */
+} PriceList;
 
-/* One figure for all that slows the kernel: 1 is PTI, VERW and retpolines together. */
-Range prices_load(const Prices *prices);
+/* `timings` may be NULL. */
+void prices_make(const PriceList *list, MechanismSet active, const Timings *timings, Prices *ret);
 
-/* The fraction of a probed operation's time that is put down to mitigations. */
-double prices_share(const Prices *prices, ProbeId probe, double cycles);
+/* For whoever has changed a mechanism's tariff. */
+void prices_add_up(Prices *prices);
 
-typedef struct Usage {
-    double syscalls;
-    double switches;
-    double preemptions;
-    double faults;
-    double system_s;
-    double user_s;
-    double elapsed_s;
-} Usage;
+/* Whether safe RET runs beside the return thunk, whose work it includes. */
+bool prices_share_one_thunk(const Prices *prices);
 
-/* The CPU time that a command with these counts has lost. */
-Range prices_lost_s(const Prices *prices, const Usage *usage, double cycle_ns);
+Tariff prices_of_set(const Prices *prices, MechanismSet set);
+
+/* The one figure that stands for a mechanism: its cycles on mechanism_per(). NaN if there is none. */
+double prices_shown_cycles(const Prices *prices, Mechanism mechanism);
+
+/* By how much an operation is slower than without mitigations. `cycles` is its time here, or NaN. */
+Range prices_slowdown(const Prices *prices, ProbeId operation, double cycles);

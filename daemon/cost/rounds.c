@@ -23,14 +23,6 @@ bool setup_equal(const Setup *a, const Setup *b) {
     return a->hash == b->hash && a->mechanisms == b->mechanisms;
 }
 
-Timings timings_none(void) {
-    Timings timings = {.cycle_ns = NAN};
-
-    FOREACH_ROW (cycles, timings.cycles)
-        *cycles = NAN;
-    return timings;
-}
-
 void rounds_clear(Rounds *rounds) {
     LIST_CLEAR(&rounds->conclusive);
     LIST_CLEAR(&rounds->attempts);
@@ -49,6 +41,19 @@ static CoreRound *add_core(Round *round, Json *json) {
     return core;
 }
 
+static Sandbox sandbox_from_probe(Json *context) {
+    AUTO_FREE char *filters =
+        string_format("seccomp %s (%" PRId64 " filters)", json_get_bool(context, "seccomp") ? "on" : "off",
+                      json_get_integer(context, "seccomp_filters", 0));
+    AUTO_FREE char *speculation = string_format("%s; %s", or_empty(json_get_string(context, "store_bypass")),
+                                                or_empty(json_get_string(context, "indirect_branch")));
+    Sandbox sandbox;
+
+    STRING_SET(sandbox.filters, filters);
+    STRING_SET(sandbox.speculation, speculation);
+    return sandbox;
+}
+
 int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Error *error) {
     Json *context = json_get(output, "context"), *cores = json_get(output, "cores");
     Round round = {.time_s = assessment->snapshot.time_s,
@@ -58,15 +63,11 @@ int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Err
     if (json_length(cores) == 0 || json_length(cores) > CORE_KIND_LIMIT || !context)
         return error_set(error, EBADMSG, "the probe's answer holds no timings");
 
-    AUTO_FREE char *sandbox = string_format(
-        "seccomp %s (%" PRId64 " filters); %s; %s", json_get_bool(context, "seccomp") ? "on" : "off",
-        json_get_integer(context, "seccomp_filters", 0), or_empty(json_get_string(context, "store_bypass")),
-        or_empty(json_get_string(context, "indirect_branch")));
-    STRING_SET(round.sandbox, sandbox);
+    round.sandbox = sandbox_from_probe(context);
     JSON_FOREACH (json, cores) {
         Timings *timings = &add_core(&round, json)->timings;
         Json *probes = json_get(json, "probes");
-        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+        FOREACH_PROBE (id)
             timings->cycles[id] =
                 positive_or_nan(json_get_number(json_get(probes, probe_infos[id].name), "cycles"));
         timings->cycle_ns = positive_or_nan(json_get_number(json_get(probes, "syscall"), "ns")) /
@@ -74,6 +75,21 @@ int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Err
     }
     *ret = round;
     return 0;
+}
+
+void round_notes_from_probe(Json *output, RoundNotes *ret) {
+    size_t core = 0;
+
+    *ret = (RoundNotes){.seccomp = json_get_bool(json_get(output, "context"), "seccomp")};
+    JSON_FOREACH (json, json_get(output, "cores")) {
+        if (core == CORE_KIND_LIMIT)
+            return;
+        ret->cpus[core] = (int)json_get_integer(json, "cpu", 0);
+        FOREACH_PROBE (id)
+            STRING_SET(ret->reasons[core][id],
+                       json_get_string(json_get(json_get(json, "probes"), probe_infos[id].name), "reason"));
+        core++;
+    }
 }
 
 bool round_is_conclusive(const Round *round) {
@@ -117,7 +133,7 @@ void rounds_add(Rounds *rounds, const Round *round) {
         LIST_REMOVE(&rounds->conclusive, most_dispensable(rounds));
 }
 
-char *rounds_request(const Rounds *rounds) {
+char *rounds_request(const Rounds *rounds, MechanismSet to_price) {
     static const char *const kinds[] = {"uniform", "performance", "efficiency"};
     Text text = {0};
 
@@ -130,6 +146,9 @@ char *rounds_request(const Rounds *rounds) {
         if (best > 0)
             text_add(&text, "%s %.3f\n", *kind, best);
     }
+    FOREACH_MECHANISM (mechanism, mechanisms_in_role(to_price, ROLE_KERNEL))
+        if (mechanism_infos[mechanism].replay.probe == PROBE_SWITCH_IBPB)
+            text_add(&text, "ibpb 1\n");
     return text_take(&text);
 }
 
@@ -145,7 +164,8 @@ bool rounds_comparable(const Round *a, const Round *b) {
         if (!streq(a->cores[i].kind, b->cores[i].kind) ||
             fabs(a->cores[i].gate_ipc - b->cores[i].gate_ipc) > GATE_AGREEMENT * a->cores[i].gate_ipc)
             return false;
-    return a->core_count == b->core_count && streq(a->sandbox, b->sandbox);
+    return a->core_count == b->core_count && streq(a->sandbox.filters, b->sandbox.filters) &&
+           streq(a->sandbox.speculation, b->sandbox.speculation);
 }
 
 static int compare_doubles(const void *left, const void *right) {
@@ -159,43 +179,56 @@ double median(double *values, size_t count) {
     return count > 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
 }
 
-/* An id of PROBE_COUNT stands for the length of a cycle. */
-static double mean_over_cores(const Round *round, ProbeId id) {
-    double sum = 0;
+static Timings mean_over_cores(const Round *round) {
+    Timings mean = {0};
 
-    for (size_t i = 0; i < round->core_count; i++)
-        sum += id < PROBE_COUNT ? round->cores[i].timings.cycles[id] : round->cores[i].timings.cycle_ns;
-    return sum / (double)round->core_count;
+    for (size_t i = 0; i < round->core_count; i++) {
+        mean.cycle_ns += round->cores[i].timings.cycle_ns / (double)round->core_count;
+        FOREACH_PROBE (id)
+            mean.cycles[id] += round->cores[i].timings.cycles[id] / (double)round->core_count;
+    }
+    return mean;
+}
+
+static double median_of_known(double *values, size_t count) {
+    size_t known = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            values[known++] = values[i];
+    return median(values, known);
 }
 
 size_t rounds_timings(const Rounds *rounds, const Setup *setup, Timings *ret) {
     const Round *latest = rounds_latest(rounds, setup);
-    size_t used = 0;
+    double cycles[PROBE_COUNT][ROUND_LIMIT], cycle_ns[ROUND_LIMIT];
+    size_t count = 0;
 
-    *ret = timings_none();
-    for (ProbeId id = 0; latest && id <= PROBE_COUNT; id++) {
-        double values[ROUND_LIMIT];
-        size_t count = 0;
-        FOREACH (round, &rounds->conclusive)
-            if (setup_equal(&round->setup, setup) && rounds_comparable(round, latest) &&
-                count < ROUND_LIMIT && !isnan(mean_over_cores(round, id)))
-                values[count++] = mean_over_cores(round, id);
-        *(id < PROBE_COUNT ? &ret->cycles[id] : &ret->cycle_ns) = median(values, count);
-        used = id == PROBE_SYSCALL ? count : used;
+    FOREACH (round, &rounds->conclusive) {
+        if (count == ROUND_LIMIT || !setup_equal(&round->setup, setup) || !rounds_comparable(round, latest))
+            continue;
+        const Timings timings = mean_over_cores(round);
+        FOREACH_PROBE (id)
+            cycles[id][count] = timings.cycles[id];
+        cycle_ns[count++] = timings.cycle_ns;
     }
-    return used;
+    FOREACH_PROBE (id)
+        ret->cycles[id] = median_of_known(cycles[id], count);
+    ret->cycle_ns = median_of_known(cycle_ns, count);
+    return count;
 }
 
 static void round_to_json(const Round *round, Json *json) {
     AUTO_FREE char *hash = string_format("%016" PRIx64, round->setup.hash),
-                   *names = mechanisms_format(round->setup.mechanisms, " ");
+                   *names = mechanisms_format(round->setup.mechanisms, " "),
+                   *sandbox = sandbox_format(&round->sandbox);
 
     json_put_time(json, "time", round->time_s);
     json_put_string(json, "kernel", round->setup.kernel);
     json_put_string(json, "microcode", round->setup.microcode);
     json_put_string(json, "setup", hash);
     json_put_string(json, "mechanisms", names);
-    json_put_string(json, "sandbox", round->sandbox);
+    json_put_string(json, "sandbox", sandbox);
 
     Json *cores = json_put_array(json, "cores");
     for (const CoreRound *core = round->cores; core < round->cores + round->core_count; core++) {
@@ -204,7 +237,7 @@ static void round_to_json(const Round *round, Json *json) {
         json_put_number(entry, "gate_ipc", core->gate_ipc, 3);
         json_put_number(entry, "cycle_ns", core->timings.cycle_ns, 5);
         Json *cycles = json_put_object(entry, "cycles");
-        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+        FOREACH_PROBE (id)
             if (!isnan(core->timings.cycles[id]))
                 json_put_number(cycles, probe_infos[id].name, core->timings.cycles[id], 2);
     }
@@ -231,13 +264,13 @@ static bool round_from_json(Json *json, Round *round) {
     round->time_s = json_get_time(json, "time");
     STRING_SET(round->setup.kernel, json_get_string(json, "kernel"));
     STRING_SET(round->setup.microcode, json_get_string(json, "microcode"));
-    STRING_SET(round->sandbox, json_get_string(json, "sandbox"));
+    round->sandbox = sandbox_parse(json_get_string(json, "sandbox"));
     JSON_FOREACH (entry, json_get(json, "cores")) {
         if (round->core_count == CORE_KIND_LIMIT)
             return false;
         Timings *timings = &add_core(round, entry)->timings;
         timings->cycle_ns = positive_or_nan(json_get_number(entry, "cycle_ns"));
-        for (ProbeId id = 0; id < PROBE_COUNT; id++)
+        FOREACH_PROBE (id)
             timings->cycles[id] =
                 positive_or_nan(json_get_number(json_get(entry, "cycles"), probe_infos[id].name));
     }

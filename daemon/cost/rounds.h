@@ -1,6 +1,7 @@
 /* Probe rounds: what was timed, under which kernel and sandbox, and what several rounds agree on. */
 #pragma once
 
+#include "assess/assessment.h"
 #include "cost/mechanisms.h"
 
 #define CORE_KIND_LIMIT 2
@@ -19,14 +20,6 @@ typedef struct Setup {
 Setup setup_of(const Assessment *assessment);
 bool setup_equal(const Setup *a, const Setup *b);
 
-/* NaN where there is no figure. */
-typedef struct Timings {
-    double cycles[PROBE_COUNT];
-    double cycle_ns;
-} Timings;
-
-Timings timings_none(void);
-
 typedef struct CoreRound {
     char kind[16];
     double best_ipc;
@@ -37,7 +30,7 @@ typedef struct CoreRound {
 typedef struct Round {
     int64_t time_s;
     Setup setup;
-    char sandbox[160]; /* seccomp and speculation state; only rounds that agree in it are compared */
+    Sandbox sandbox; /* only rounds that agree in it are compared */
     double cpu_ms;
     size_t core_count;
     CoreRound cores[CORE_KIND_LIMIT];
@@ -60,13 +53,24 @@ void rounds_clear(Rounds *rounds);
 
 /* From mitaudit-probe's output. */
 int round_from_probe(Json *output, const Assessment *assessment, Round *ret, Error *error);
+
+/* What that output says besides, for whoever has asked for the round. */
+typedef struct RoundNotes {
+    bool seccomp;
+    int cpus[CORE_KIND_LIMIT];
+    char reasons[CORE_KIND_LIMIT][PROBE_COUNT][64]; /* why there is no figure */
+} RoundNotes;
+
+void round_notes_from_probe(Json *output, RoundNotes *ret);
+
 bool round_is_conclusive(const Round *round);
 
 /* Records the attempt, and the round itself if it was conclusive. */
 void rounds_add(Rounds *rounds, const Round *round);
 
-/* What to tell mitaudit-probe about earlier rounds. */
-char *rounds_request(const Rounds *rounds);
+/* What to tell mitaudit-probe: the gates of earlier rounds, and whether to opt in to IBPB. It does that only
+ * where one of these mechanisms is priced by it. */
+char *rounds_request(const Rounds *rounds, MechanismSet to_price);
 
 const Round *rounds_latest(const Rounds *rounds, const Setup *setup);
 

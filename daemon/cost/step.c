@@ -72,7 +72,7 @@ bool step_find(const Rounds *rounds, Step *ret) {
     for (size_t core = 0; core < after.rounds[0]->core_count; core++) {
         if (has_moved(&before, &after, core, 1, LEAST_SHIFT_CONTROL, &(Move){.probe = PROBE_COMPUTE}))
             return false;
-        for (ProbeId probe = 0; probe < PROBE_COMPUTE; probe++) {
+        FOREACH_OPERATION (probe) {
             const bool steady = probe_infos[probe].steady;
             Move move = {probe, after.rounds[0]->cores[core].kind};
             if (has_moved(&before, &after, core, steady ? ROUNDS_FOR_STEADY : ROUNDS_FOR_OTHERS,

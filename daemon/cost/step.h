@@ -16,7 +16,7 @@ typedef struct Step {
     size_t rounds_before;
     size_t rounds_after;
     size_t move_count;
-    Move moves[PROBE_COMPUTE * CORE_KIND_LIMIT];
+    Move moves[PROBE_COUNT * CORE_KIND_LIMIT];
 } Step;
 
 /* Compares the latest rounds with those of the setup before. The result points into the rounds. */

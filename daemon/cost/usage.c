@@ -1,188 +1,144 @@
 #include "cost/usage.h"
 
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <math.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
-#include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-#include "base/clock.h"
-#include "base/file.h"
-
-#define TRACEFS "/sys/kernel/tracing"
-#define TRACEPOINT_ID "events/raw_syscalls/sys_enter/id"
 #define ASSUMED_CYCLE_NS (1 / 3.0)
 
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNALLED = 128,
-};
+/* The system time of nine real programs on an Ice Lake guest at 3.3 GHz: 0.6 and 0.9 us for each entry in
+ * the two that mostly make calls, and 1.4 to 2.1 us in those that mostly take faults. */
+#define CYCLES_PER_CALL 2500
+#define CYCLES_PER_FAULT 6000
+/* Whatever is left unexplained by faults, some of the time is in calls. */
+#define LEAST_PART_IN_CALLS 0.1
+/* Where faults were not counted either: the part of the system time that they typically take. */
+#define USUAL_PART_IN_FAULTS 0.5
+/* The same programs lie within this factor of the counts that their times give. */
+#define UNCOUNTED_SPREAD 2.5
 
-static uint64_t read_tracepoint_id(void) {
-    AUTO_FREE char *text = file_read_value(TRACEFS, TRACEPOINT_ID);
-    uint64_t id = 0;
+/* A hot loop hides the refilling of TLBs and predictors that real programs pay on top. */
+#define AMPLIFICATION 3
+#define AMPLIFICATION_WITH_PTI 7
+/* Time spent copying, clearing or waiting for memory has few returns in it. */
+#define LEAST_DENSITY 0.5
+#define MOST_LOST 0.9
 
-    parse_unsigned(text, 10, &id);
-    return id;
+static double cycle_s(const Estimate *estimate) {
+    return (isnan(estimate->timings.cycle_ns) ? ASSUMED_CYCLE_NS : estimate->timings.cycle_ns) / 1e9;
 }
 
-/* Where tracefs is not mounted, a child mounts it where nobody else sees it. 0 if there is no way. */
-static uint64_t find_tracepoint_id(void) {
-    uint64_t id = read_tracepoint_id();
-    int ends[2];
+/* What one entry takes in a real program on this machine. It does more than the probe's operation does, by
+ * the same factor as where the constants were measured; the price on entry is paid only once. */
+static double cycles_per_entry(const Estimate *estimate, ProbeId operation, double reference_cycles) {
+    const Counts counts = counts_of_operation(operation, estimate->prices.kernel);
+    const double cycles = estimate->operation_cycles[operation];
+    const double fixed = fmin(tariff_charge_for(&estimate->prices.total, &counts, GROWS_WITH_CROSSINGS).mid,
+                              MOST_LOST * cycles);
 
-    if (id != 0 || geteuid() != 0 || pipe2(ends, O_CLOEXEC) < 0)
-        return id;
-    AUTO_CLOSE int reader = ends[0], writer = ends[1];
-    const pid_t child = fork();
-    if (child == 0) {
-        if (unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-            mount("tracefs", TRACEFS, "tracefs", 0, NULL) == 0)
-            id = read_tracepoint_id();
-        _exit(write(writer, &id, sizeof id) < 0);
-    }
-    close_descriptor(&writer);
-    if (read(reader, &id, sizeof id) != sizeof id)
-        id = 0;
-    if (child > 0)
-        waitpid(child, NULL, 0);
-    return id;
+    return (cycles - fixed) * reference_cycles / counts_kernel_cycles(&counts) + fixed / counts.of[ON_ENTRY];
 }
 
-static double syscall_time_s(void) {
+static void infer_counts(const Estimate *estimate, double system_cycles, Usage *usage) {
+    const double per_fault = cycles_per_entry(estimate, PROBE_FAULT, CYCLES_PER_FAULT);
+    const double per_call = (cycles_per_entry(estimate, PROBE_READ, CYCLES_PER_CALL) +
+                             cycles_per_entry(estimate, PROBE_FILE, CYCLES_PER_CALL)) /
+                            2;
+
+    /* The kernel also counts faults that it takes without a trap, so they too must fit in the time. */
+    usage->faults = isnan(usage->faults)
+                        ? USUAL_PART_IN_FAULTS * system_cycles / per_fault
+                        : fmin(usage->faults, (1 - LEAST_PART_IN_CALLS) * system_cycles / per_fault);
+    usage->syscalls = fmax(usage->syscalls, (system_cycles - usage->faults * per_fault) / per_call);
+}
+
+static double kernel_time_with_mitigations(const Prices *prices, const Work *work) {
+    Counts counts = counts_of_work(work, prices->kernel);
+
+    counts.of[ON_USER_WORK] = 0;
+    return work->kernel_cycles + tariff_charge(&prices->total, &counts).mid;
+}
+
+/* The time grows with the work, though not in proportion, so the work is found by halving. */
+static void take_out_mitigations(const Prices *prices, double system_cycles, Work *work) {
     enum {
-        BATCHES = 10,
-        CALLS = 1000
+        HALVINGS = 24
     };
-    int64_t fastest_us = INT64_MAX;
+    double low = 0, high = system_cycles;
 
-    for (int batch = 0; batch < BATCHES; batch++) {
-        const int64_t start_us = clock_read_us(CLOCK_MONOTONIC);
-        for (int call = 0; call < CALLS; call++)
-            syscall(SYS_getppid);
-        const int64_t took_us = clock_read_us(CLOCK_MONOTONIC) - start_us;
-        fastest_us = MIN(fastest_us, took_us);
+    for (int step = 0; step < HALVINGS; step++) {
+        work->kernel_cycles = (low + high) / 2;
+        *(kernel_time_with_mitigations(prices, work) > system_cycles ? &high : &low) = work->kernel_cycles;
     }
-    return (double)fastest_us / 1e6 / CALLS;
+    work->user_cycles /= 1 + prices->total.cycles[ON_USER_WORK].mid / WORK_CYCLES;
 }
 
-/* The counter is ours and stays off; the command inherits it, and its exec switches its copy on.
- * Counting slows each call about as much as a mitigation does, so that is measured, to be taken off. */
-static int open_syscall_counter(double *ret_overhead_s) {
-    struct perf_event_attr attributes = {.type = PERF_TYPE_TRACEPOINT,
-                                         .size = sizeof attributes,
-                                         .config = find_tracepoint_id(),
-                                         .disabled = 1,
-                                         .inherit = 1,
-                                         .enable_on_exec = 1};
+static Range lost_s(const Estimate *estimate, const Work *work, bool calls_were_counted) {
+    const Prices *prices = &estimate->prices;
+    const Counts counts = counts_of_work(work, prices->kernel);
+    Range crossings = tariff_charge_for(&prices->total, &counts, GROWS_WITH_CROSSINGS);
+    Range inside = tariff_charge_for(&prices->total, &counts, GROWS_WITH_KERNEL_TIME);
 
-    if (attributes.config == 0)
-        return -1;
-
-    const double plain_s = syscall_time_s();
-    const int counter = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (counter < 0)
-        return -1;
-    ioctl(counter, PERF_EVENT_IOC_ENABLE, 0);
-    *ret_overhead_s = fmax(syscall_time_s() - plain_s, 0);
-    ioctl(counter, PERF_EVENT_IOC_DISABLE, 0);
-    ioctl(counter, PERF_EVENT_IOC_RESET, 0);
-    return counter;
+    inside.low *= LEAST_DENSITY;
+    if (calls_were_counted)
+        crossings.high *=
+            prices->active & MECHANISM_BIT(MECHANISM_PTI) ? AMPLIFICATION_WITH_PTI : AMPLIFICATION;
+    else
+        crossings = range_widen(crossings, UNCOUNTED_SPREAD);
+    return range_scale(range_sum(range_sum(crossings, inside),
+                                 tariff_charge_for(&prices->total, &counts, GROWS_WITH_USER_TIME)),
+                       cycle_s(estimate));
 }
 
-/* Ours include those of the children that we have reaped. */
-static double reads_and_writes(void) {
-    AUTO_FREE char *text = file_read_value(NULL, "proc/self/io");
-    const char *reads = strstr(or_empty(text), "syscr:"), *writes = strstr(or_empty(text), "syscw:");
-
-    return reads && writes ? strtod(reads + strlen("syscr:"), NULL) + strtod(writes + strlen("syscw:"), NULL)
-                           : 0;
+Range work_lost_s(const Estimate *estimate, const Work *work) {
+    return estimate->no_basis ? RANGE_UNKNOWN : lost_s(estimate, work, false);
 }
 
-static double seconds(struct timeval time) {
-    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+UsageCost usage_cost(const Estimate *estimate, const Usage *usage) {
+    const double system_cycles = usage->system_s / cycle_s(estimate);
+    Usage counted = *usage;
+
+    if (estimate->no_basis)
+        return (UsageCost){.lost_s = RANGE_UNKNOWN};
+    if (!usage->has_all_syscalls)
+        infer_counts(estimate, system_cycles, &counted);
+
+    /* A voluntary switch happens inside a system call that is already counted. */
+    Work work = {.entries = counted.syscalls + counted.faults + counted.preemptions,
+                 .syscalls = counted.syscalls,
+                 .switches = counted.switches,
+                 .user_cycles = usage->user_s / cycle_s(estimate)};
+    take_out_mitigations(&estimate->prices, system_cycles, &work);
+
+    const Range lost = lost_s(estimate, &work, usage->has_all_syscalls);
+    const double most_s = MOST_LOST * (usage->system_s + usage->user_s);
+    return (UsageCost){work, {fmin(lost.low, most_s), fmin(lost.mid, most_s), fmin(lost.high, most_s)}};
 }
 
-static int spawn(char *const *argv, pid_t *ret) {
-    int ends[2], failure = 0;
+MechanismSet usage_unpriced(const Estimate *estimate) {
+    const MechanismSet active = estimate->prices.active;
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
-    AUTO_CLOSE int reader = ends[0], writer = ends[1];
-    *ret = fork();
-    if (*ret < 0)
-        return -errno;
-    if (*ret == 0) {
-        execvp(argv[0], argv);
-        failure = errno;
-        _exit(write(writer, &failure, sizeof failure) < 0);
-    }
-    close_descriptor(&writer);
-    if (read(reader, &failure, sizeof failure) > 0)
-        waitpid(*ret, NULL, 0);
-    return -failure;
-}
-
-int usage_measure(char *const *argv, CommandRun *ret, Error *error) {
-    double overhead_s = 0;
-    AUTO_CLOSE int counter = open_syscall_counter(&overhead_s);
-    const double calls_before = reads_and_writes();
-    const int64_t start_us = clock_read_us(CLOCK_MONOTONIC);
-    struct rusage used = {0};
-    uint64_t syscalls = 0;
-    pid_t child = 0;
-    int status = 0;
-
-    const int r = spawn(argv, &child);
-    if (r < 0) {
-        ret->exit_status = r == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-        return error_set(error, r, "cannot run %s: %s", argv[0], strerror(-r));
-    }
-    /* Ctrl-C is for the command; what it has used until then is still worth reporting. */
-    signal(SIGINT, SIG_IGN);
-    signal(SIGQUIT, SIG_IGN);
-    wait4(child, &status, 0, &used);
-
-    ret->usage.elapsed_s = (double)(clock_read_us(CLOCK_MONOTONIC) - start_us) / 1e6;
-    ret->all_syscalls =
-        counter >= 0 && read(counter, &syscalls, sizeof syscalls) == sizeof syscalls && syscalls > 0;
-    ret->usage.syscalls = ret->all_syscalls ? (double)syscalls : fmax(reads_and_writes() - calls_before, 0);
-    ret->usage.switches = (double)(used.ru_nvcsw + used.ru_nivcsw);
-    ret->usage.preemptions = (double)used.ru_nivcsw;
-    ret->usage.faults = (double)(used.ru_minflt + used.ru_majflt);
-    ret->usage.system_s = seconds(used.ru_stime);
-    ret->usage.user_s = seconds(used.ru_utime);
-    ret->counting_s = fmin((double)syscalls * overhead_s, ret->usage.system_s);
-    ret->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
-    return 0;
+    return estimate->prices.unpriced | mechanisms_in_role(active, ROLE_SANDBOX) |
+           (estimate->smt_is_charged ? mechanisms_in_role(active, ROLE_SMT) : 0);
 }
 
 /* A command that runs in parallel loses its share of the CPU time; one that waits, of the whole. */
 CommandCost command_cost(const Estimate *estimate, const CommandRun *run) {
     const double time_s =
-        fmax(fmax(run->usage.elapsed_s, run->usage.system_s + run->usage.user_s) - run->counting_s, 1e-6);
+        fmax(fmax(run->elapsed_s, run->usage.system_s + run->usage.user_s) - run->counting_s, 1e-6);
     Usage usage = run->usage;
 
-    usage.system_s -= run->counting_s;
-    const bool clock_is_assumed = isnan(estimate->timings.cycle_ns);
-    const Range lost = prices_lost_s(&estimate->prices, &usage,
-                                     clock_is_assumed ? ASSUMED_CYCLE_NS : estimate->timings.cycle_ns);
-
     if (estimate->no_basis)
-        return (CommandCost){{NAN, NAN, NAN}, {NAN, NAN, NAN}, EVIDENCE_UNKNOWN};
+        return (CommandCost){RANGE_UNKNOWN, {RANGE_UNKNOWN, EVIDENCE_UNKNOWN}};
+    usage.system_s -= run->counting_s;
+
+    const UsageCost cost = usage_cost(estimate, &usage);
+    const Counts counts = counts_of_work(&cost.work, estimate->prices.kernel);
+    const Tariff local = prices_of_set(&estimate->prices, estimate->prices.local);
+    const Range lost = cost.lost_s;
     return (CommandCost){
         .lost_s = lost,
-        .slowdown = {lost.low / (time_s - lost.low), lost.mid / (time_s - lost.mid),
-                     lost.high / (time_s - lost.high)},
-        .evidence =
-            estimate->prices.probed || estimate->prices.site ? EVIDENCE_CALIBRATED : EVIDENCE_MODELLED,
-        .clock_is_assumed = clock_is_assumed,
+        .figure = {{lost.low / (time_s - lost.low), lost.mid / (time_s - lost.mid),
+                    lost.high / (time_s - lost.high)},
+                   evidence_of_part(tariff_charge(&local, &counts).mid,
+                                    tariff_charge(&estimate->prices.total, &counts).mid),
+                   usage_unpriced(estimate) != 0},
+        .clock_is_assumed = isnan(estimate->timings.cycle_ns),
     };
 }

@@ -1,21 +1,26 @@
-/* Runs one command and counts how often it crosses into the kernel. */
+/* What some use of the machine has lost: a command's, a service's, or the whole machine's. */
 #pragma once
 
 #include "cost/estimate.h"
+#include "machine/command.h"
 
-typedef struct CommandRun {
-    Usage usage;
-    double counting_s; /* what counting its system calls added to its time */
-    bool all_syscalls; /* false: only reads and writes could be counted */
-    int exit_status;   /* as a shell would give it; also set on failure */
-} CommandRun;
+typedef struct UsageCost {
+    Work work; /* what it would have been without mitigations */
+    Range lost_s;
+} UsageCost;
 
-int usage_measure(char *const *argv, CommandRun *ret, Error *error);
+/* Prices counted events and system time. Calls and faults that were not counted follow from that time. */
+UsageCost usage_cost(const Estimate *estimate, const Usage *usage);
+
+/* What the same work would lose at an estimate's prices, if its calls were never counted. */
+Range work_lost_s(const Estimate *estimate, const Work *work);
+
+/* Counts and times say nothing of what sandboxes, or the want of SMT, cost a program. */
+MechanismSet usage_unpriced(const Estimate *estimate);
 
 typedef struct CommandCost {
     Range lost_s;
-    Range slowdown;
-    Evidence evidence;
+    Figure figure;
     bool clock_is_assumed;
 } CommandCost;
 

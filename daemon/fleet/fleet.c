@@ -101,7 +101,7 @@ static uint64_t protection_key(const Assessment *assessment, const char *cpu_key
 
     text_add(&text, "%s|%s|%" PRId64, cpu_key, assessment->snapshot.host.kernel,
              assessment->snapshot.cpu.microcode);
-    FOREACH_REPORTED (flaw, assessment) {
+    FOREACH_REPORTED(flaw, assessment) {
         text_add(&text, "|%s:%d", flaw->name, flaw->verdict);
         FOREACH (part, &flaw->status.parts)
             if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, PART_SMT)))
@@ -195,13 +195,13 @@ static void take_outlook(Fleet *fleet, FleetHost *host, Json *document) {
         ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) >= SEVERITY_WARNING
             ? fleet_share(fleet, update)
             : NULL;
-    host->desktop = (WorkloadCost){{json_get_number(desktop, "low"), json_get_number(desktop, "slowdown"),
-                                    json_get_number(desktop, "high")},
-                                   ENUM_OR(evidence_names, desktop, "evidence", (Evidence)EVIDENCE_UNKNOWN)};
+    host->desktop = (Figure){{json_get_number(desktop, "low"), json_get_number(desktop, "slowdown"),
+                              json_get_number(desktop, "high")},
+                             ENUM_OR(evidence_names, desktop, "evidence", (Evidence)EVIDENCE_UNKNOWN)};
     if (!(fabs(host->desktop.slowdown.low) + fabs(host->desktop.slowdown.mid) +
               fabs(host->desktop.slowdown.high) <
           1000))
-        host->desktop = (WorkloadCost){{NAN, NAN, NAN}, EVIDENCE_UNKNOWN};
+        host->desktop = (Figure){{NAN, NAN, NAN}, EVIDENCE_UNKNOWN};
     host->cost_is_lower_bound = json_length(json_get(cost, "not_included")) > 0;
 }
 

@@ -49,7 +49,7 @@ struct FleetHost {
     LIST(HostFinding) findings;
     LIST(HostWaiver) waivers;
     const char *next_boot_cause; /* NULL unless the next boot is weaker */
-    WorkloadCost desktop;
+    Figure desktop;
     bool cost_is_lower_bound;
 };
 

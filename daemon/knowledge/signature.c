@@ -1,7 +1,5 @@
 #include "knowledge/signature.h"
 
-#define NUMBER_LIMIT 0xffff
-
 const char *const architecture_names[ARCHITECTURE_COUNT] = {
     [ARCHITECTURE_X86] = "x86",   [ARCHITECTURE_ARM] = "arm",     [ARCHITECTURE_POWERPC] = "powerpc",
     [ARCHITECTURE_S390] = "s390", [ARCHITECTURE_RISCV] = "riscv",
@@ -12,7 +10,8 @@ static const char *const vendors[] = {VENDOR_INTEL, VENDOR_AMD, VENDOR_HYGON, "C
 bool signature_parse_number(const char *string, int *ret) {
     uint64_t value = 0;
 
-    if (!parse_unsigned(string, starts_with(string, "0x") ? 16 : 10, &value) || value > NUMBER_LIMIT)
+    if (!parse_unsigned(string, starts_with(string, "0x") ? 16 : 10, &value) ||
+        value > SIGNATURE_NUMBER_LIMIT)
         return false;
     *ret = (int)value;
     return true;
@@ -70,7 +69,8 @@ static bool parse_range(char *word, NumberRange *ret) {
 }
 
 int cpu_range_parse(const char *string, CpuRange *ret, Error *error) {
-    CpuRange range = {.numbers = {{0, NUMBER_LIMIT}, {0, NUMBER_LIMIT}, {0, NUMBER_LIMIT}}};
+    CpuRange range = {
+        .numbers = {{0, SIGNATURE_NUMBER_LIMIT}, {0, SIGNATURE_NUMBER_LIMIT}, {0, SIGNATURE_NUMBER_LIMIT}}};
     AUTO_FREE char *copy = string_copy(string);
     size_t count = 0;
     bool valid = true;
@@ -111,7 +111,7 @@ Tristate cpu_range_contains(const CpuRange *range, const Signature *signature) {
         return TRISTATE_UNKNOWN;
     for (size_t i = 0; i < ELEMENTS(numbers); i++) {
         const NumberRange *wanted = &range->numbers[i];
-        if (numbers[i] < 0 && (wanted->first > 0 || wanted->last < NUMBER_LIMIT))
+        if (numbers[i] < 0 && (wanted->first > 0 || wanted->last < SIGNATURE_NUMBER_LIMIT))
             answer = TRISTATE_UNKNOWN;
         else if (numbers[i] >= 0 && (numbers[i] < wanted->first || numbers[i] > wanted->last))
             return TRISTATE_NO;

@@ -38,6 +38,8 @@ bool signature_matches(const Signature *pattern, const Signature *signature);
 /* A decimal or 0x-prefixed family, model or stepping. */
 bool signature_parse_number(const char *string, int *ret);
 
+#define SIGNATURE_NUMBER_LIMIT 0xffff
+
 typedef struct NumberRange {
     int first;
     int last;

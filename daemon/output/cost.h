@@ -1,20 +1,25 @@
-/* `cost`, `probe` and `baseline`, as text and as JSON. */
+/* `cost` and `probe`, as text and as JSON. */
 #pragma once
 
-#include "cost/usage.h"
+#include "output/cost_sentences.h"
 
-/* The baseline, the workloads and what is not included. */
-void estimate_summary_to_json(const Estimate *estimate, Json *object);
-Json *estimate_to_json(const Estimate *estimate);
-void estimate_print(const Estimate *estimate);
+/* The baseline, the workloads, what is not included, and the observed cost. `observed` may be NULL. */
+void cost_summary_to_json(const Estimate *estimate, const Observed *observed, Json *object);
+Json *cost_to_json(const Estimate *estimate, const Observed *observed);
+void units_to_json(const UnitCosts *units, Json *object);
+
+/* "cost": the desktop slowdown on either side of a change. */
+void cost_change_to_json(const Figure *before, const Figure *after, Json *object);
+
+/* All that follows the first sentences. */
+void cost_print_tables(const Estimate *estimate);
+void observed_print(const Observed *observed);
+void units_print(const UnitCosts *units, bool open_ended);
 
 Json *command_cost_to_json(const Estimate *estimate, const CommandRun *run, const CommandCost *cost);
 char *command_cost_text(const Estimate *estimate, const CommandRun *run, const CommandCost *cost);
 
-/* From mitaudit-probe's output: adds "probes", which are those of the first kind of core. */
+/* To mitaudit-probe's own output, adds "conclusive" and "probes", which are those of the first kind of core.
+ */
 void probe_output_complete(Json *output, const Round *round);
-void probe_output_print(Json *output);
-
-void baseline_to_json(const Baseline *baseline, bool with_results, Json *object);
-void baselines_print(const Baselines *baselines);
-void baseline_print(const Baseline *baseline);
+void round_print(const Round *round, const RoundNotes *notes);

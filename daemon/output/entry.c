@@ -80,7 +80,7 @@ Entry entry_for_status(const Report *report) {
         open > 0 ? string_format("%s %zu open alert%s.", sentence, open, plural(open)) : TAKE(sentence));
     Text names[VERDICT_COUNT] = {0};
 
-    FOREACH_REPORTED (flaw, report->assessment) {
+    FOREACH_REPORTED(flaw, report->assessment) {
         Text *list = &names[flaw->verdict];
         text_separate(list, " ");
         text_add(list, "%s", flaw->name);
@@ -120,9 +120,11 @@ Entry entry_for_policy(const Report *report) {
     return entry;
 }
 
-Entry entry_for_cost(const Estimate *estimate) {
-    const WorkloadCost *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
-    Entry entry = entry_from_sentence(EVENT_COST, LOG_INFO, cost_sentence(estimate));
+Entry entry_for_cost(const Report *report) {
+    const Estimate *estimate = &report->estimate;
+    const Period lately = observed_lately(report->observed);
+    const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+    Entry entry = entry_from_sentence(EVENT_COST, LOG_INFO, cost_sentence(estimate, report->observed));
 
     add_number(&entry, "SLOWDOWN", desktop->slowdown.mid, 4);
     add_number(&entry, "SLOWDOWN_LOW", desktop->slowdown.low, 4);
@@ -132,7 +134,12 @@ Entry entry_for_cost(const Estimate *estimate) {
     add_owned(&entry, "MECHANISMS", mechanisms_format(estimate->prices.active, " "));
     add_owned(&entry, "NOT_INCLUDED", strings_join(&estimate->not_included, " "));
     add_number(&entry, "ROUNDS", (double)estimate->round_count, 0);
-    add_json(&entry, estimate_to_json(estimate));
+    entry_add(&entry, "OPEN_ENDED", desktop->open_ended ? "1" : NULL);
+    if (period_is_telling(&lately)) {
+        add_number(&entry, "BUSY_S", lately.busy_s, 1);
+        add_number(&entry, "LOST_S", lately.lost_s.mid, 1);
+    }
+    add_json(&entry, cost_to_json(estimate, report->observed));
     return entry;
 }
 

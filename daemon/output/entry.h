@@ -19,7 +19,7 @@ int entry_priority(const Entry *entry);
 
 Entry entry_for_status(const Report *report);
 Entry entry_for_policy(const Report *report);
-Entry entry_for_cost(const Estimate *estimate);
+Entry entry_for_cost(const Report *report);
 Entry entry_for_step(const Step *step);
 Entry entry_for_change(const Diff *diff);
 /* With the fields and the priority of a `change` entry. */

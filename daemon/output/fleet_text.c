@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "output/cost_sentences.h"
 #include "output/fleet.h"
 #include "output/sentences.h"
 #include "output/terminal.h"
@@ -32,9 +33,7 @@ char *cost_row_figure(const CostRow *cost) {
         return string_copy("unknown");
     if (cost->slowdown.high == 0)
         return string_copy("0% (none running)");
-    return string_format(
-        "%s (%s)", (cost->is_lower_bound ? lower_bound_format : percent_format)(cost->slowdown.mid).text,
-        range_format(cost->slowdown).text);
+    return string_format("%s", figure_format(cost->slowdown, cost->is_lower_bound).text);
 }
 
 char *host_open_flaws(const FleetHost *host) {
@@ -98,9 +97,9 @@ static void print_groups(const Fleet *fleet) {
     FOREACH (each, &fleet->groups) {
         const Group *group = *each;
         AUTO_STRINGS Strings open = {0};
-        FOREACH_REPORTED (vulnerability, &group->assessment)
-            if (vulnerability->verdict == VERDICT_VULNERABLE)
-                strings_add(&open, vulnerability->name);
+        FOREACH_REPORTED(vulnerability, &group->assessment)
+        if (vulnerability->verdict == VERDICT_VULNERABLE)
+            strings_add(&open, vulnerability->name);
 
         AUTO_FREE char *names = strings_join(&open, ", ");
         table_add(&table, COLOUR_NONE, "%s", group->cpu);

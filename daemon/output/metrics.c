@@ -50,10 +50,10 @@ static void add_verdicts(Text *text, const Assessment *assessment) {
     AUTO_FAMILY Family family =
         begin(text, "vulnerability_info", "The verdict on each flaw that the kernel reports.");
 
-    FOREACH_REPORTED (flaw, assessment)
-        sample(&family, 1,
-               LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict], "technique",
-                      flaw_technique(flaw)));
+    FOREACH_REPORTED(flaw, assessment)
+    sample(&family, 1,
+           LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict], "technique",
+                  flaw_technique(flaw)));
 }
 
 static void add_alerts(Text *text, const Alerts *alerts) {
@@ -107,6 +107,25 @@ static void add_next_boot(Text *text, const NextBoot *next) {
            cause ? LABELS("cause", cause_names[cause->kind], "update", update) : NULL);
 }
 
+/* Gauges, since days leave the record as they age. */
+static void add_observed(Text *text, const Observed *observed) {
+    const Period total = observed_total(observed);
+
+    if (observed->days.count == 0)
+        return;
+    single(text, "cost_observed_start_timestamp_seconds", "Since when this machine's own use is on record.",
+           (double)total.start_s, NULL);
+    single(text, "cost_observed_busy_seconds", "CPU time that it has used since then.", total.busy_s, NULL);
+    single(text, "cost_observed_lost_seconds", "Of that, the estimated part that mitigations took.",
+           total.lost_s.mid, NULL);
+    single(text, "cost_observed_lost_low_seconds", "The low end of that estimate's range.", total.lost_s.low,
+           NULL);
+    single(text, "cost_observed_lost_high_seconds", "The high end of that estimate's range.",
+           total.lost_s.high, NULL);
+    single(text, "cost_observed_ratio", "The lost time over the used time.",
+           total.busy_s > 0 ? total.lost_s.mid / total.busy_s : 0, NULL);
+}
+
 static void add_cost(Text *text, const Report *report) {
     static const char *const families[][2] = {
         {"cost_slowdown_ratio", "Estimated time with mitigations over time without, less one."},
@@ -118,7 +137,7 @@ static void add_cost(Text *text, const Report *report) {
     for (size_t i = 0; i < ELEMENTS(families); i++) {
         AUTO_FAMILY Family family = begin(text, families[i][0], families[i][1]);
         for (Workload workload = 0; workload < WORKLOAD_COUNT; workload++) {
-            const WorkloadCost *cost = &report->estimate.workloads[workload];
+            const Figure *cost = &report->estimate.workloads[workload];
             const double values[] = {cost->slowdown.mid, cost->slowdown.low, cost->slowdown.high};
             sample(&family, values[i],
                    LABELS("workload", workload_names[workload], "evidence", evidence_names[cost->evidence]));
@@ -150,6 +169,7 @@ char *report_to_metrics(const Report *report) {
     add_policy(&text, &report->findings);
     add_next_boot(&text, &report->next_boot);
     add_cost(&text, report);
+    add_observed(&text, report->observed);
     single(&text, "last_audit_timestamp_seconds", "When these figures were read from the kernel.",
            (double)snapshot->time_s, NULL);
     return text_take(&text);

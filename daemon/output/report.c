@@ -42,7 +42,7 @@ Json *report_to_json(const Report *report) {
     alerts_to_json(report->alerts, json_put_array(document, "alerts"));
     findings_to_json(&report->findings, json_put_array(document, "findings"));
     waivers_to_json(report->policy, &report->assessment->snapshot.cpu, json_put_array(document, "waivers"));
-    estimate_summary_to_json(&report->estimate, json_put_object(document, "cost"));
+    cost_summary_to_json(&report->estimate, report->observed, json_put_object(document, "cost"));
     microcode_status_to_json(&report->microcode, json_put_object(document, "microcode"));
     next_boot_to_json(&report->next_boot, json_put_object(document, "next_boot"));
     return document;

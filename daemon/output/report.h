@@ -1,6 +1,7 @@
 /* The three forms in which `status` gives a report. */
 #pragma once
 
+#include "output/cost_sentences.h"
 #include "output/sentences.h"
 #include "report/report.h"
 

@@ -1,44 +1,9 @@
 #include "output/sentences.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define LEAD_WEAKENED "Protection weakened: "
 #define LEAD_EXPOSED "The kernel now reports a gap: "
-
-static double rounded_percent(double fraction, double (*round_with)(double)) {
-    const double percent = fraction * 100, step = fabs(percent) >= 100 ? 10 : fabs(percent) >= 30 ? 5 : 1;
-
-    return round_with(percent / step) * step + 0.0;
-}
-
-ShortText percent_format(double fraction) {
-    ShortText result = {"unknown"};
-
-    if (fraction > 0 && fraction < 0.0095)
-        STRING_SET(result.text, "under 1%");
-    else if (!isnan(fraction))
-        snprintf(result.text, sizeof result.text, "%.0f%%", rounded_percent(fraction, round));
-    return result;
-}
-
-ShortText lower_bound_format(double fraction) {
-    const ShortText figure = percent_format(fraction);
-    ShortText result;
-
-    snprintf(result.text, sizeof result.text, "at least %.40s",
-             starts_with(figure.text, "under") ? "a fraction of 1%" : figure.text);
-    return result;
-}
-
-ShortText range_format(Range range) {
-    ShortText result = {""};
-
-    if (range.high > range.low)
-        snprintf(result.text, sizeof result.text, range.low < 0 ? "%.0f to %.0f%%" : "%.0f-%.0f%%",
-                 rounded_percent(range.low, round), fmax(rounded_percent(range.high, round), 1));
-    return result;
-}
 
 char *status_sentence(const Assessment *assessment, const Findings *findings) {
     const Snapshot *snapshot = &assessment->snapshot;
@@ -46,7 +11,7 @@ char *status_sentence(const Assessment *assessment, const Findings *findings) {
     AUTO_TEXT Text counts = {0}, open = {0};
     size_t tally[VERDICT_COUNT] = {0}, unreported = 0;
 
-    FOREACH_REPORTED (flaw, assessment) {
+    FOREACH_REPORTED(flaw, assessment) {
         const Verdict verdict = flaw->verdict;
         const Finding *finding = findings_find(findings, flaw->name);
         tally[verdict]++;
@@ -259,90 +224,5 @@ char *policy_sentence(const Findings *findings, const Strings *expiry_notes) {
         text_add(&text, "Policy is met.");
     FOREACH (note, expiry_notes)
         text_add(&text, " %s", *note);
-    return text_take(&text);
-}
-
-static void add_evidence(Text *text, const Estimate *estimate) {
-    const Evidence evidence = estimate->workloads[WORKLOAD_DESKTOP].evidence;
-
-    if (evidence == EVIDENCE_PUBLISHED)
-        text_add(text, " As published");
-    else if (evidence == EVIDENCE_CALIBRATED)
-        text_add(text, " Calibrated %s", estimate->prices.site ? "from a site baseline" : "here");
-    else
-        text_add(text, " Modelled from published prices");
-    if (estimate->baseline)
-        text_add(text, ", baseline %s.", estimate->baseline->name);
-    else
-        text_add(text, "; no baseline for this CPU.");
-}
-
-char *cost_sentence(const Estimate *estimate) {
-    const Range desktop = estimate->workloads[WORKLOAD_DESKTOP].slowdown;
-    const bool incomplete = estimate->not_included.count > 0;
-    AUTO_FREE char *missing = strings_join(&estimate->not_included, ", ");
-    Text text = {0};
-
-    if (isnan(desktop.mid))
-        return string_format("The cost of mitigations is unknown: %s.",
-                             or_else(estimate->no_basis, "no baseline has the desktop tests"));
-    if (estimate->prices.active == 0)
-        return string_copy("No mitigation that costs time is running, so mitigations cost nothing here.");
-
-    if (desktop.high == 0)
-        return string_format(
-            "No mitigation that can be priced is running, so they cost at least 0%%. Not included: %s.",
-            missing);
-
-    const ShortText figure = incomplete ? lower_bound_format(desktop.mid) : percent_format(desktop.mid);
-    text_add(&text, "Mitigations slow desktop work by %s%s (%s); network %s, builds %s.",
-             incomplete || starts_with(figure.text, "under") ? "" : "about ", figure.text,
-             range_format(desktop).text,
-             percent_format(estimate->workloads[WORKLOAD_NETWORK].slowdown.mid).text,
-             percent_format(estimate->workloads[WORKLOAD_BUILD].slowdown.mid).text);
-    add_evidence(&text, estimate);
-    if (!isnan(estimate->smt_off[WORKLOAD_DESKTOP]))
-        text_add(&text, " Of that, SMT being off costs %s.",
-                 percent_format(estimate->smt_off[WORKLOAD_DESKTOP]).text);
-    if (incomplete)
-        text_add(&text, " Not included: %s.", missing);
-    return text_take(&text);
-}
-
-char *step_likely_cause(const Step *step) {
-    const Setup *before = step->before, *after = step->after;
-    AUTO_FREE char *added = mechanisms_format(after->mechanisms & ~before->mechanisms, ", ");
-    AUTO_FREE char *dropped = mechanisms_format(before->mechanisms & ~after->mechanisms, ", ");
-    Text text = {0};
-
-    if (after->mechanisms & ~before->mechanisms)
-        text_add(&text, "%s switched on", added);
-    if (before->mechanisms & ~after->mechanisms) {
-        text_separate(&text, ", ");
-        text_add(&text, "%s switched off", dropped);
-    }
-    if (text.length == 0)
-        text_add(&text, "no mitigation that the kernel reports");
-    if (!streq(before->microcode, after->microcode))
-        text_add(&text, ", with microcode %s to %s", before->microcode, after->microcode);
-    if (!streq(before->kernel, after->kernel))
-        text_add(&text, ", with kernel %s to %s", before->kernel, after->kernel);
-    return text_take(&text);
-}
-
-char *step_sentence(const Step *step) {
-    AUTO_FREE char *cause = step_likely_cause(step);
-    Text text = {0};
-
-    for (const Move *move = step->moves; move < step->moves + step->move_count; move++) {
-        text_add(&text, "%s%s", move == step->moves ? "Measured since the update: " : "; ",
-                 probe_infos[move->probe].title);
-        if (!streq(move->core_kind, "uniform"))
-            text_add(&text, " on %s cores", move->core_kind);
-        text_add(&text, " %.0f to %.0f cycles (%+.0f%%)", move->before_cycles, move->after_cycles,
-                 (move->after_cycles / move->before_cycles - 1) * 100);
-    }
-    text_add(&text, ", over %zu rounds before and %zu after. Whole programs move far less. Likely cause: %s.",
-             step->rounds_before, step->rounds_after, cause);
     return text_take(&text);
 }

@@ -3,13 +3,6 @@
 
 #include "audit/alert.h"
 #include "boot/next_boot.h"
-#include "cost/estimate.h"
-#include "cost/step.h"
-
-/* Rounded to what a range supports: "under 1%", "7%", "45%". */
-ShortText percent_format(double fraction);
-ShortText lower_bound_format(double fraction); /* "at least 7%" */
-ShortText range_format(Range range);
 
 char *status_sentence(const Assessment *assessment, const Findings *findings);
 char *change_sentence(const Diff *diff);
@@ -19,9 +12,6 @@ char *change_description(const Change *change);
 char *alert_sentence(const Alert *alert);
 char *next_boot_sentence(const NextBoot *next);
 char *policy_sentence(const Findings *findings, const Strings *expiry_notes);
-char *cost_sentence(const Estimate *estimate);
-char *step_sentence(const Step *step);
-char *step_likely_cause(const Step *step);
 
 /* Findings that say the same, as one. */
 typedef struct FindingGroup {

@@ -30,7 +30,7 @@ static void print_vulnerabilities(const Assessment *assessment) {
     Table table = {"lll"};
 
     FOREACH_ROW (verdict, worst_first)
-        FOREACH_REPORTED (flaw, assessment) {
+        FOREACH_REPORTED(flaw, assessment) {
             if (flaw->verdict != *verdict)
                 continue;
             table_add(&table, COLOUR_NONE, "%s", flaw->name);
@@ -92,7 +92,8 @@ static void print_findings(const Report *report) {
 }
 
 void report_print(const Report *report) {
-    AUTO_FREE char *cost = cost_sentence(&report->estimate), *next = next_boot_sentence(&report->next_boot);
+    AUTO_FREE char *cost = cost_sentence(&report->estimate, report->observed),
+                   *next = next_boot_sentence(&report->next_boot);
 
     print_machine(report);
     print_vulnerabilities(report->assessment);

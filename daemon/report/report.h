@@ -4,7 +4,7 @@
 #include "audit/alert.h"
 #include "audit/microcode.h"
 #include "boot/next_boot.h"
-#include "cost/estimate.h"
+#include "cost/observed.h"
 
 /* The latest measured step in cost. */
 typedef struct CostChange {
@@ -19,6 +19,7 @@ typedef struct Report {
     const Policy *policy;
     const Alerts *alerts;
     const CostChange *cost_change;
+    const Observed *observed;
     Findings findings;
     Strings expiry_notes;
     Estimate estimate;

@@ -26,11 +26,16 @@ static uint64_t status_digest(const State *state, const Report *report) {
     return string_hash(facts);
 }
 
-static uint64_t cost_digest(const Estimate *estimate) {
-    const WorkloadCost *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
-    AUTO_FREE char *facts = string_format(
-        "%d|%" PRIx64 "|%s|%d", desktop->evidence, mechanisms_comparable(estimate->prices.active),
-        percent_format(desktop->slowdown.mid).text, estimate->round_count > 0);
+/* The start of the running day is in it, so that the observed cost is told once a day. */
+static uint64_t cost_digest(const Report *report) {
+    const Estimate *estimate = &report->estimate;
+    const Period lately = observed_lately(report->observed);
+    const int64_t day_s = period_is_telling(&lately) ? observed_day_start_s(report->observed) : 0;
+    const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+    AUTO_FREE char *facts =
+        string_format("%" PRId64 "|%d|%" PRIx64 "|%s|%d", day_s, desktop->evidence,
+                      mechanisms_comparable(estimate->prices.active),
+                      percent_format(desktop->slowdown.mid).text, estimate->round_count > 0);
 
     return string_hash(facts);
 }
@@ -72,8 +77,8 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
     }
     if (state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
         state_owe(state, entry_for_policy(report));
-    if (with_cost && state_mark(state, MARK_COST, cost_digest(&report->estimate)))
-        state_owe(state, entry_for_cost(&report->estimate));
+    if (with_cost && state_mark(state, MARK_COST, cost_digest(report)))
+        state_owe(state, entry_for_cost(report));
 }
 
 void announce_again(State *state) {

@@ -173,6 +173,14 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     judge(auditor, compares ? &before : NULL);
 }
 
+void auditor_take_counters(Auditor *auditor, const Counters *counters) {
+    State *state = &auditor->state;
+    AUTO_ESTIMATE Estimate estimate;
+
+    estimate_make(&state->assessment, &auditor->baselines, &state->rounds, &estimate);
+    state->dirty |= observed_add(&state->observed, counters, &estimate);
+}
+
 void auditor_take_round(Auditor *auditor, const Round *round) {
     State *state = &auditor->state;
     Step step;

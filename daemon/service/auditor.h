@@ -16,4 +16,7 @@ void auditor_clear(Auditor *auditor);
 /* Compares with the saved snapshot, opens and closes alerts, and takes the snapshot over. */
 void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot);
 
+/* Adds the use since the last sample. That alone is seldom a reason to save. */
+void auditor_take_counters(Auditor *auditor, const Counters *counters);
+
 void auditor_take_round(Auditor *auditor, const Round *round);

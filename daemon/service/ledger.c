@@ -61,6 +61,13 @@ static int save(Ledger *ledger, Error *error) {
     return state->dirty ? store_save(&ledger->store, state, error) : 0;
 }
 
+void ledger_save(Ledger *ledger) {
+    Error error;
+
+    if (save(ledger, &error) < 0)
+        ledger_trouble(ledger, TROUBLE_DISK, error.text);
+}
+
 static void deliver_owed(Ledger *ledger) {
     State *state = &ledger->auditor.state;
     int r = 0;

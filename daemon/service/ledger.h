@@ -46,3 +46,6 @@ void ledger_problems(Ledger *ledger, Trouble trouble, const Strings *problems, c
 
 /* Announces what is new, saves, and delivers what is owed. */
 void ledger_commit(Ledger *ledger);
+
+/* Only saves, for a service that is stopping. */
+void ledger_save(Ledger *ledger);

@@ -65,7 +65,7 @@ void prober_start_round(Prober *prober) {
     if (!may_probe(prober) || job_is_running(&prober->job))
         return;
 
-    AUTO_FREE char *request = rounds_request(&state->rounds);
+    AUTO_FREE char *request = rounds_request(&state->rounds, state->assessment.mechanisms);
     prober->probed_setup = setup_of(&state->assessment);
     helper_start(HELPER_PROBE, prober->access, request, &prober->job, prober->loop, on_answer, prober);
 }

@@ -114,6 +114,17 @@ static void open_control_socket(Service *service) {
     control_listen(&service->control, service->loop, &ignored);
 }
 
+/* The counters end with the boot, and this process may end sooner. So its last sample is saved. */
+static void sample_use(Service *service, int64_t time_s, bool is_last) {
+    Auditor *auditor = &service->ledger.auditor;
+    Counters counters;
+
+    if (!auditor->state.has_snapshot || !counters_read(service->options.root, time_s, &counters))
+        return;
+    auditor_take_counters(auditor, &counters);
+    auditor->state.dirty |= is_last;
+}
+
 /* Returns 1 if it has put the audit off. */
 static int audit(Service *service, Error *error) {
     AUTO_SNAPSHOT Snapshot snapshot = {0};
@@ -133,6 +144,7 @@ static int audit(Service *service, Error *error) {
     }
     ledger->audited = now;
     auditor_take_snapshot(&ledger->auditor, &snapshot);
+    sample_use(service, now.real_s, service->options.once);
     ledger_commit(ledger);
     return 0;
 }
@@ -295,6 +307,8 @@ static int run_until_stopped(Service *service, Error *error) {
 
     const int r = run_loop(service, error);
     sd_notify(false, "STOPPING=1");
+    sample_use(service, now_read().real_s, true);
+    ledger_save(&service->ledger);
     return r;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "build_config.h"
+#include "cost/baseline_file.h"
 
 char *program_path(void) {
     char *path = realpath("/proc/self/exe", NULL);
@@ -20,14 +21,9 @@ char *probe_program_path(void) {
 }
 
 void load_baselines(const Config *config, Baselines *baselines, Strings *problems) {
-    AUTO_FREE char *shipped = beside_program_or("conf/baselines", MITAUDIT_DATA_DIR "/baselines");
     AUTO_FREE char *site = path_join(config->folder, "baselines");
-    const char *first = or_else(config->baselines_directory, shipped);
-    AUTO_FREE char *first_target = realpath(first, NULL), *site_target = realpath(site, NULL);
 
-    baselines_add_folder(baselines, first, true, problems);
-    if (!streq(first_target, site_target))
-        baselines_add_folder(baselines, site, false, problems);
+    baselines_load(baselines, config->baselines_directory, site, problems);
 }
 
 Knowledge *load_knowledge(const char *config_path, Strings *problems) {

@@ -24,6 +24,7 @@ void state_clear(State *state) {
         history_item_clear(item);
     LIST_CLEAR(&state->history);
     rounds_clear(&state->rounds);
+    observed_clear(&state->observed);
     boot_entry_clear(&state->boot_entry);
     *state = (State){0};
 }
@@ -86,7 +87,8 @@ ShortText state_next_id(State *state, const Entry *entry) {
 void state_report(const State *state, const Config *config, const Baselines *baselines, Report *ret) {
     static const BootEntry unread = {.reason = "the boot files have not been read yet"};
 
-    *ret = (Report){&state->assessment, &config->policy, &state->alerts, &state->cost_change};
+    *ret =
+        (Report){&state->assessment, &config->policy, &state->alerts, &state->cost_change, &state->observed};
     report_complete(ret, baselines, &state->rounds, state->has_boot_entry ? &state->boot_entry : &unread);
 }
 

@@ -53,6 +53,7 @@ typedef struct State {
     uint64_t marks[MARK_COUNT];
     int64_t status_logged_s;
     Rounds rounds;
+    Observed observed;
     CostChange cost_change;
     bool has_boot_entry; /* read during the snapshot's boot; otherwise it is empty, or the last boot's */
     BootEntry boot_entry;

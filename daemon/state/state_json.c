@@ -92,9 +92,9 @@ static void judgement_from_json(Json *json, State *state) {
     MechanismSet mechanisms_then = 0;
     Error ignored;
 
-    FOREACH_REPORTED (flaw, &state->assessment)
-        if (!streq(json_get_string(json_get(lines, flaw->name), "verdict"), verdict_names[flaw->verdict]))
-            strings_add(&rejudged, flaw->name);
+    FOREACH_REPORTED(flaw, &state->assessment)
+    if (!streq(json_get_string(json_get(lines, flaw->name), "verdict"), verdict_names[flaw->verdict]))
+        strings_add(&rejudged, flaw->name);
     json_get_strings(judged, "known_parameters", &state->known_parameters);
     learning_keep_alerts(state, &rejudged);
     learning_keep_rounds(
@@ -121,6 +121,7 @@ Json *state_to_json(const State *state) {
     }
     json_put_time(marks, "status_time", state->status_logged_s);
     rounds_to_json(&state->rounds, json);
+    observed_to_json(&state->observed, json);
     if (state->cost_change.time_s != 0) {
         Json *change = json_put_object(json, "cost_change");
         json_put_time(change, "time", state->cost_change.time_s);
@@ -212,6 +213,7 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
     if (r < 0)
         return r;
     rounds_from_json(json, &state.rounds);
+    observed_from_json(json, &state.observed);
     state.assessment = assess(knowledge, &snapshot, NULL);
     judgement_from_json(json, &state);
     STRING_SET(state.cost_change.probe, json_get_string(change, "probe"));

@@ -1,45 +1,57 @@
 /* Predicts each published CPU from the other seven, and prints a JSON line for each cell of CPU, page and
  * class with SMT on. */
-#include <math.h>
 #include <stdio.h>
 
 #include "unit/fixtures.h"
 
-static void print_cell(const Model *model, const Baseline *baseline, const BaselineRun *run, Workload class) {
-    const Prices prices = prices_published(run->mechanisms);
-    const Range load = prices_load(&prices);
-    const double loads[] = {load.low, load.mid, load.high};
-    double predicted[ELEMENTS(loads)], count = 0;
+static double predict(const Model *model, const BaselineRun *run, Workload class, const Load *load) {
+    double sum = 0, count = 0;
 
-    for (size_t i = 0; i < ELEMENTS(loads); i++) {
-        const Features features = features_of(run->mechanisms, loads[i]);
-        double sum = 0;
-        count = 0;
-        FOREACH (result, &run->results)
-            if (result->class == class) {
-                sum += log1p(model_slowdown(model_find(model, result->test), &features));
-                count++;
-            }
-        if (count == 0)
-            return;
-        predicted[i] = expm1(sum / count);
+    FOREACH (result, &run->results)
+        if (result->class == class) {
+            sum += log1p(model_slowdown(model_find(model, result->test), load));
+            count++;
+        }
+    return count > 0 ? expm1(sum / count) : NAN;
+}
+
+static void print_cells(const Baselines *baselines, const Model *model, const Lesson *lesson) {
+    const BaselineRun *run = lesson->run;
+    Prices prices;
+    Loads loads;
+
+    run_prices(baselines, lesson->baseline, run, &prices);
+    loads_of(&prices, run->mechanisms, &loads);
+    FOREACH_WORKLOAD (class) {
+        const Range range = model_range((Range){predict(model, run, class, &loads.low),
+                                                predict(model, run, class, &loads.mid),
+                                                predict(model, run, class, &loads.high)},
+                                        0, 0);
+        if (!isnan(range.mid))
+            printf(
+                "{\"cpu\":\"%s\",\"class\":\"%s\",\"published\":%f,\"slowdown\":%f,\"low\":%f,\"high\":%f}\n",
+                lesson->baseline->name, workload_names[class], run_slowdown(run, class), range.mid, range.low,
+                range.high);
     }
-
-    const Range range = model_range((Range){predicted[0], predicted[1], predicted[2]}, 0);
-    printf("{\"cpu\":\"%s\",\"class\":\"%s\",\"published\":%f,\"slowdown\":%f,\"low\":%f,\"high\":%f}\n",
-           baseline->name, workload_names[class], run_slowdown(run, class), range.mid, range.low, range.high);
 }
 
 int main(void) {
     AUTO_BASELINES Baselines baselines = load_shipped_baselines();
+    Lessons lessons = {0};
 
-    FOREACH (baseline, &baselines) {
-        CLEANUP(model_clear) Model model;
-        model_fit(&baselines, baseline, &model);
+    FOREACH (baseline, &baselines)
         FOREACH (run, &baseline->runs)
-            for (Workload class = 0;
-                 class < WORKLOAD_COUNT && !(run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF)); class ++)
-                print_cell(&model, baseline, run, class);
+            if (!baseline->is_family)
+                *LIST_ADD(&lessons) = (Lesson){baseline, run};
+    FOREACH (left_out, &baselines) {
+        CLEANUP(model_clear) Model model;
+        FOREACH (lesson, &lessons)
+            lesson->only_names = lesson->baseline == left_out;
+        model_fit(&baselines, &lessons, &model);
+        FOREACH (lesson, &lessons)
+            if (lesson->only_names && !(lesson->run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF)))
+                print_cells(&baselines, &model, lesson);
     }
+    LIST_CLEAR(&lessons);
     return 0;
 }

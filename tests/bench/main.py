@@ -6,7 +6,9 @@ from pathlib import Path
 
 import accuracy
 import footprint
+import outside
 import scale
+import thunks
 from support import BUILD
 
 BENCHMARKS = {
@@ -14,6 +16,8 @@ BENCHMARKS = {
     "false-steps": accuracy.false_steps,
     "tax": accuracy.known_cost,
     "model": accuracy.leave_one_out,
+    "outside": outside.later_results,
+    "thunks": thunks.real_programs,
     "status": footprint.status_speed,
     "idle": footprint.idle_daemon,
     "year": footprint.simulated_year,

@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
+import signal
 
 import pytest
-from support import BUILD, EIBRS, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, run, run_json, write
+from support import BUILD, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, run, run_json, write
 
 RETPOLINES = "Mitigation: Full generic retpoline, IBPB: conditional, IBRS_FW, STIBP: {}, RSB filling"
 
@@ -69,7 +70,11 @@ def test_a_published_cpu_with_and_without_its_own_baseline(desk, cpu, smt, page)
 
 
 def test_all_eight_baselines_are_listed_and_shown():
-    names = [baseline["name"] for baseline in run_json("baseline", "list")["baselines"]]
+    names = [
+        baseline["name"]
+        for baseline in run_json("baseline", "list")["baselines"]
+        if baseline["kind"] == "model"
+    ]
     assert sorted(names) == "i3-8100 i5-6500 i5-8400 i5-9400F i7-7700K i9-7980XE i9-9900K i9-9900KS".split()
     assert "retpolines ssbd_seccomp" in run("baseline", "show", "I9-9900k").stdout
     assert "no baseline for i0" in run("baseline", "show", "i0", status=2).stderr
@@ -77,7 +82,7 @@ def test_all_eight_baselines_are_listed_and_shown():
 
 def test_a_later_stepping_is_another_cpu(desk):
     cost = desk.boot(**as_in_2020("i5-9400F-13", False)).json("cost")
-    assert cost["baseline"] is None and cost["workloads"]["desktop"]["slowdown"] < 0.03
+    assert cost["baseline"]["match"] == "family" and cost["workloads"]["desktop"]["slowdown"] < 0.03
 
 
 def test_skylake_with_ibrs_is_dearer_and_not_published(desk):
@@ -89,7 +94,7 @@ def test_skylake_with_ibrs_is_dearer_and_not_published(desk):
 
 def test_the_browser_is_cheaper_from_linux_5_16_on(desk):
     facts = as_in_2020("i7-7700K", True)
-    before = workloads(desk.boot(**facts))
+    before = workloads(desk.boot(**{**facts, "kernel": "5.15.0"}))
     after = workloads(desk.boot({"spec_store_bypass": SSBD}, **{**facts, "kernel": "5.16.0"}))
     assert after["browser"]["slowdown"] < before["browser"]["slowdown"] / 3
     assert after["network"]["slowdown"] == pytest.approx(before["network"]["slowdown"], abs=0.01)
@@ -120,45 +125,15 @@ def test_verw_counts_once_and_only_where_it_runs_on_each_entry(desk):
     assert "verw" not in desk.boot({"mds": "Not affected"}).json("cost")["mechanisms"]
 
 
-def test_what_cannot_be_priced_is_named(desk):
-    cost = desk.boot(base={"spectre_v2": EIBRS + "BHI_DIS_S", "brand_new": "Mitigation: Moat"}).json("cost")
-    assert cost["not_included"] == ["bhi_dis_s", "brand_new"] and "at least" in cost["message"]
-    assert "at least" not in desk.boot(base={"spectre_v2": EIBRS + "SW loop"}).json("cost")["message"]
-
-
 def test_no_basis_no_figure(desk):
     write(desk.boot(base={"meltdown": "Mitigation: PTI"}).root / "proc/cpuinfo", "CPU implementer\t: 0x41\n")
-    assert workloads(desk)["desktop"] == {"slowdown": None, "low": None, "high": None, "evidence": "unknown"}
-
-
-def test_a_new_baseline_file_recalibrates_the_model(desk):
-    before = slowdown(desk.boot(cpu="5900X"), "build")
-    write(
-        desk.folder / "etc/baselines/new.conf",
-        "[baseline]\nname = other\ncpu = GenuineIntel 6/1/1\n[run page]\n"
-        "source = a test\nmechanisms = pti verw retpolines\nbuild.git = 80%\n",
-    )
-    assert slowdown(desk, "build") > before + 0.02
-
-
-def site_run(mechanisms, syscall, switch):
-    return (
-        f"[baseline]\nname = Ryzen 9 5900X\ncpu = AuthenticAMD 25/33/0\n[run site]\nsource = our lab\n"
-        f"mechanisms = {mechanisms}\nprobe.syscall = {syscall}\nprobe.switch = {switch}\n"
-    )
-
-
-def test_a_site_baseline_prices_what_nothing_else_can(desk):
-    desk.boot(base={"retbleed": "Mitigation: untrained return thunk"}, cpu="5900X")
-    write(desk.folder / "etc/baselines/on.conf", site_run("return_thunk", 1150, 8800))
-    assert desk.json("cost")["not_included"] == ["return_thunk"]
-
-    # 950 cycles on each entry and nothing else: 0.6 of the published CPUs' 6%.
-    write(desk.folder / "etc/baselines/off.conf", site_run("none", 200, 5000))
-    cost = desk.json("cost")
-    assert cost["not_included"] == [] and cost["mechanisms"]["return_thunk"]["origin"] == "site"
-    assert cost["workloads"]["desktop"]["evidence"] == "calibrated"
-    assert cost["workloads"]["desktop"]["slowdown"] == pytest.approx(0.037, abs=0.003)
+    assert workloads(desk)["desktop"] == {
+        "slowdown": None,
+        "low": None,
+        "high": None,
+        "evidence": "unknown",
+        "open_ended": False,
+    }
 
 
 def test_a_command_is_counted_and_keeps_its_output_and_status(desk):
@@ -172,6 +147,16 @@ def test_a_command_is_counted_and_keeps_its_output_and_status(desk):
     )
     assert 100000 <= cost["counts"]["syscalls"] < 101000 and cost["counts"]["faults"] > 0
     assert 0 < cost["low"] <= cost["slowdown"] <= cost["high"]
+
+
+def test_ctrl_c_is_passed_on_so_that_a_loop_around_it_ends(desk):
+    def as_in_a_terminal():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    result = desk.run(
+        "cost", "--", "sh", "-c", "kill -INT $$", status=-signal.SIGINT, preexec_fn=as_in_a_terminal
+    )
+    assert "s elapsed" in result.stderr
 
 
 def test_without_privilege_it_says_what_it_could_not_count(desk):

@@ -147,7 +147,7 @@ def test_progress_shows_on_a_terminal_only(fleet):
 def test_the_textfile_is_what_status_prints(audited):
     folder = audited.folder / "metrics"
     audited.configure(f"[metrics]\ndirectory = {folder}\n")
-    audited.boot({"meltdown": "Vulnerable", 'a"b\\c': "Vulnerable"}, cmdline="nopti")
+    audited.boot({"meltdown": "Vulnerable", 'a"b\\c': "Vulnerable", "new": "Mitigation: Moat"}, cmdline="nopti")
     assert "Cannot write the metrics" in audited.audit("trouble")[0]["MESSAGE"]
     folder.mkdir()
     audited.audit()
@@ -155,7 +155,7 @@ def test_the_textfile_is_what_status_prints(audited):
     assert text.splitlines()[:-1] == audited.run("status", "--prometheus").stdout.splitlines()[:-1]
     for line in [
         'mitaudit_vulnerability_info{codename="a\\"b\\\\c",verdict="vulnerable",technique=""} 1',
-        'mitaudit_cost_not_included{mechanism="gds_microcode"} 1',
+        'mitaudit_cost_not_included{mechanism="new"} 1',
         'mitaudit_alerts_open{severity="critical"} 1',
         'mitaudit_findings{severity="critical"} 1',
         'mitaudit_alert_info{severity="critical",cause="cmdline",update="new parameter nopti"} 1',

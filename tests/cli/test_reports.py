@@ -196,7 +196,7 @@ def test_gathers_are_named_apart(desk):  # dealii 15873, llvm-project 70259
     before = cost(desk)
     assert desk.boot().audit("change")[0]["MITAUDIT_CAUSE"] == "microcode"
     result = desk.json("cost")
-    assert "gds_microcode" in result["not_included"] and cost(desk) == before
+    assert result["mechanisms"]["gds_microcode"]["such_code"]["slowdown"] > 1 and cost(desk) == before
     assert result["mechanisms"]["gds_microcode"]["per"] == "gather instruction"
 
 

@@ -79,7 +79,9 @@ static void fuzz_baseline(Text *input) {
     CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge()};
     AUTO_STRINGS Strings problems = {0};
 
-    baselines_add_text(&auditor.baselines, "fuzz", input->data, &problems);
+    /* As a site's, so that it meets the check against the shipped ones. */
+    baselines_load(&auditor.baselines, NULL, NULL, &problems);
+    baselines_add_text(&auditor.baselines, "fuzz", input->data, SHELF_SITE, &problems);
     audit(&auditor, "", SKYLAKE_2020);
 }
 

@@ -46,7 +46,7 @@ Status parse_line(const char *flaw, const char *line) {
 }
 
 Round make_round(const Assessment *assessment, double syscall_cycles) {
-    Round round = {assessment->snapshot.time_s,        setup_of(assessment), "seccomp off", 200, 1,
+    Round round = {assessment->snapshot.time_s,        setup_of(assessment), {"seccomp off"}, 200, 1,
                    {{"uniform", 4, 4, timings_none()}}};
     Timings *timings = &round.cores[0].timings;
 
@@ -61,7 +61,7 @@ Baselines load_shipped_baselines(void) {
     AUTO_STRINGS Strings problems = {0};
     Baselines baselines = {0};
 
-    baselines_add_folder(&baselines, SOURCE_DIR "/conf/baselines", true, &problems);
+    baselines_load(&baselines, NULL, NULL, &problems);
     if (problems.count > 0)
         abort();
     return baselines;

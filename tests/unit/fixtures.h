@@ -11,6 +11,7 @@
 #include "assess/assess.h"
 #include "assess/grammar.h"
 #include "audit/compare.h"
+#include "cost/baseline_file.h"
 #include "service/alerts.h"
 #include "service/announce.h"
 #include "service/auditor.h"

@@ -1,76 +1,123 @@
 /* What probe timings do to the estimate, and when they show a step. */
-#include <math.h>
-
-#include "unit/fixtures.h"
+#include "unit/cost_case.h"
 
 #define WITH_IBRS                                                                                        \
     "meltdown=Mitigation: PTI\nmds=Mitigation: Clear CPU buffers; SMT disabled\nspectre_v2=Mitigation: " \
     "IBRS; IBPB: conditional\n"
 
-static void estimate_with(const Assessment *machine, const Round *round, WorkloadCost *ret_desktop,
-                          Prices *ret_prices) {
-    AUTO_BASELINES Baselines baselines = load_shipped_baselines();
-    CLEANUP(rounds_clear) Rounds rounds = {0};
-    AUTO_ESTIMATE Estimate estimate;
-
-    if (round)
-        rounds_add(&rounds, round);
-    estimate_make(machine, &baselines, &rounds, &estimate);
-    *ret_desktop = estimate.workloads[WORKLOAD_DESKTOP];
-    *ret_prices = estimate.prices;
-}
-
-static void other_timings_give_another_calibrated_estimate(void **state) {
-    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
-    Round round = make_round(&machine, 2000);
-    WorkloadCost modelled, cheap, dear;
-    Prices prices;
+static void probed_prices_move_the_figure_and_calibrate_it_if_they_are_most_of_it(void **state) {
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
+    const double modelled = desktop_of(&c).mid;
+    Round round = make_round(&c.machine, 2000);
 
     (void)state;
-    estimate_with(&machine, NULL, &modelled, &prices);
-    round.cores[0].timings.cycles[PROBE_VERW] = 200;
-    estimate_with(&machine, &round, &cheap, &prices);
-    round.cores[0].timings.cycles[PROBE_VERW] = 900;
-    estimate_with(&machine, &round, &dear, &prices);
+    assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_MODELLED);
+    round.cores[0].timings.cycles[PROBE_VERW] = 100;
+    case_take_round(&c, &round);
+    assert_int_equal(c.estimate.prices.of[MECHANISM_VERW].origin, ORIGIN_PROBE);
+    assert_true(desktop_of(&c).mid < modelled - 0.01);
+    assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_MODELLED);
 
-    assert_int_equal(modelled.evidence, EVIDENCE_MODELLED);
-    assert_int_equal(cheap.evidence, EVIDENCE_CALIBRATED);
-    assert_int_equal(prices.of[MECHANISM_VERW].origin, ORIGIN_PROBE);
-    assert_true(cheap.slowdown.mid < modelled.slowdown.mid - 0.01 &&
-                dear.slowdown.mid > modelled.slowdown.mid + 0.01);
+    round.cores[0].timings.cycles[PROBE_VERW] = 900;
+    case_take_round(&c, &round);
+    assert_true(desktop_of(&c).mid > modelled + 0.01);
+    assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_CALIBRATED);
+}
+
+static void a_replay_prices_returns_and_each_probe_has_its_own_share(void **state) {
+    AUTO_CASE Case c = make_case(ZEN_3_CPU, "6.12", "", "spec_rstack_overflow=Mitigation: Safe RET\n");
+    Round round = make_round(&c.machine, 1000);
+    double *cycles = round.cores[0].timings.cycles;
+
+    (void)state;
+    cycles[PROBE_RETURNS] = 60;
+    cycles[PROBE_SAFE_RET] = 60 + 8 * 40;
+    cycles[PROBE_TCP] = 40000;
+    case_take_round(&c, &round);
+    assert_near(prices_shown_cycles(&c.estimate.prices, MECHANISM_SAFE_RET), 40, 1e-9);
+    /* 11 returns and one entry; 508 returns and four. */
+    assert_near(estimate_share(&c.estimate, PROBE_SYSCALL).mid, (11 * 40 + 56) / 1000.0, 0.05);
+    assert_near(estimate_share(&c.estimate, PROBE_TCP).mid, (508 * 40 + 4 * 56) / 40000.0, 0.03);
+    assert_true(estimate_share(&c.estimate, PROBE_COMPUTE).mid == 0);
+    assert_int_equal(c.estimate.operations[PROBE_TCP].evidence, EVIDENCE_CALIBRATED);
+}
+
+static void a_verw_that_clears_nothing_in_user_space_does_not_price_tsa(void **state) {
+    AUTO_CASE Case c = make_case(ZEN_3_CPU, "7.3", "", "tsa=Mitigation: Clear CPU buffers\n");
+    Round round = make_round(&c.machine, 1394);
+
+    (void)state;
+    round.cores[0].timings.cycles[PROBE_VERW] = 76;
+    case_take_round(&c, &round);
+    assert_near(prices_shown_cycles(&c.estimate.prices, MECHANISM_VERW_TSA), 750, 1e-9);
 }
 
 static void prices_must_fit_inside_the_system_call(void **state) {
-    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
-    const Round fast = make_round(&machine, 370), slow = make_round(&machine, 9000);
-    WorkloadCost modelled, bounded, burdened;
-    Prices prices;
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
+    const Round fast = make_round(&c.machine, 370), slow = make_round(&c.machine, 9000);
+    const Prices *prices = &c.estimate.prices;
+    const double modelled = desktop_of(&c).mid;
 
     (void)state;
-    estimate_with(&machine, NULL, &modelled, &prices);
-    estimate_with(&machine, &fast, &bounded, &prices);
-    assert_true(prices.bounded &&
-                fabs(prices.of[MECHANISM_PTI].cycles + prices.of[MECHANISM_VERW].cycles - 300) < 0.01);
-    assert_int_equal(bounded.evidence, EVIDENCE_CALIBRATED);
+    case_take_round(&c, &fast);
+    assert_true(prices->bounded);
+    assert_near(prices_shown_cycles(prices, MECHANISM_PTI) + prices_shown_cycles(prices, MECHANISM_VERW), 300,
+                0.01);
+    assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_CALIBRATED);
 
     /* An audit rule that makes every call slow is not a mitigation. */
-    estimate_with(&machine, &slow, &burdened, &prices);
-    assert_true(burdened.slowdown.mid == modelled.slowdown.mid);
-    assert_true(prices_share(&prices, PROBE_SYSCALL, 9000) < 0.25);
+    case_take_round(&c, &slow);
+    assert_true(desktop_of(&c).mid == modelled);
+    assert_near(estimate_share(&c.estimate, PROBE_SYSCALL).mid, 0.1, 0.001);
 }
 
 static void noisy_and_foreign_rounds_do_not_count(void **state) {
-    AUTO_ASSESSMENT Assessment now = make_assessment("6.1", "", SKYLAKE_2020),
-                               earlier = make_assessment("5.10", "", SKYLAKE_2020);
-    const Round noisy = make_round(&now, NAN), foreign = make_round(&earlier, 370);
-    WorkloadCost cost;
-    Prices prices;
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment earlier = make_assessment("5.10", "", SKYLAKE_2020);
+    const Round rounds[] = {make_round(&c.machine, NAN), make_round(&earlier, 370)};
 
     (void)state;
-    estimate_with(&now, &noisy, &cost, &prices);
-    assert_int_equal(cost.evidence, EVIDENCE_MODELLED);
-    estimate_with(&now, &foreign, &cost, &prices);
-    assert_int_equal(cost.evidence, EVIDENCE_MODELLED);
+    FOREACH_ROW (round, rounds) {
+        case_take_round(&c, round);
+        assert_int_equal(c.estimate.round_count, 0);
+        assert_false(c.estimate.prices.bounded);
+    }
+}
+
+static void a_round_opts_in_to_ibpb_only_where_that_prices_something(void **state) {
+    AUTO_ASSESSMENT Assessment usual = make_assessment("6.1", "", SKYLAKE_2020);
+    AUTO_ASSESSMENT Assessment on_entry = make_assessment("6.1", "", "retbleed=Mitigation: IBPB\n");
+    AUTO_FREE char *plain = rounds_request(&(Rounds){0}, usual.mechanisms);
+    AUTO_FREE char *opting = rounds_request(&(Rounds){0}, on_entry.mechanisms);
+
+    (void)state;
+    assert_true(usual.mechanisms & MECHANISM_BIT(MECHANISM_IBPB_ON_REQUEST));
+    assert_string_equal(plain, "");
+    assert_string_equal(opting, "ibpb 1\n");
+}
+
+static void a_round_of_the_first_release_still_counts_and_is_stored_as_it_was(void **state) {
+    static const char stored[] =
+        "{\"rounds\":[{\"time\":\"2027-01-15T08:00:00Z\",\"kernel\":\"6.1\",\"setup\":\"00000000000000ab\","
+        "\"mechanisms\":\"pti verw retpolines\",\"sandbox\":\"seccomp off (0 filters); thread vulnerable; "
+        "x\","
+        "\"cores\":[{\"kind\":\"uniform\",\"cycle_ns\":0.3,\"cycles\":{\"syscall\":1200,\"switch\":9000}}]}]"
+        "}";
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
+    AUTO_JSON Json *json = NULL, *again = json_new_object();
+    CLEANUP(rounds_clear) Rounds rounds = {0};
+    Setup setup = setup_of(&machine);
+    Timings timings;
+    Error error;
+
+    (void)state;
+    assert_int_equal(json_parse(stored, strlen(stored), &json, &error), 0);
+    rounds_from_json(json, &rounds);
+    setup.hash = 0xab;
+    assert_int_equal(rounds_timings(&rounds, &setup, &timings), 1);
+    assert_true(timings.cycles[PROBE_SYSCALL] == 1200 && isnan(timings.cycles[PROBE_TCP]));
+    rounds_to_json(&rounds, again);
+    assert_contains(json_compact(again), "\"seccomp off (0 filters); thread vulnerable; x\"");
 }
 
 static void each_kind_of_core_keeps_its_own_reference(void **state) {
@@ -89,7 +136,7 @@ static void each_kind_of_core_keeps_its_own_reference(void **state) {
     round.cores[0].best_ipc = 3;
     rounds_add(&rounds, &round);
 
-    AUTO_FREE char *request = rounds_request(&rounds);
+    AUTO_FREE char *request = rounds_request(&rounds, machine.mechanisms);
     assert_string_equal(request, "performance 5.900\nefficiency 4.000\n");
     assert_int_equal(rounds_timings(&rounds, &round.setup, &timings), 2);
     assert_true(timings.cycles[PROBE_SYSCALL] == 400);
@@ -128,7 +175,7 @@ static void a_step_is_reported_once_and_only_if_real(void **state) {
         }
         for (int i = 0; i < 40; i++) {
             Round round = make_round(&after, scenario->after_cycles[i % 3]);
-            STRING_SET(round.sandbox, scenario->sandbox_after);
+            round.sandbox = sandbox_parse(scenario->sandbox_after);
             round.cores[0].timings.cycles[PROBE_COMPUTE] = scenario->compute_after;
             auditor_take_round(&auditor, &round);
             if (auditor.state.owed.count != (i < 2 ? 0 : scenario->expected))
@@ -139,7 +186,7 @@ static void a_step_is_reported_once_and_only_if_real(void **state) {
         const char *message = entry_get(auditor.state.owed.items, "MESSAGE");
         assert_non_null(strstr(message, "empty system call 1005 to 1500 cycles (+49%)"));
         assert_non_null(
-            strstr(message, "ibrs switched on, retpolines switched off, with kernel 5.10 to 6.1"));
+            strstr(message, "the start of legacy IBRS, the end of retpolines, with kernel 5.10 to 6.1"));
     }
 }
 
@@ -159,7 +206,11 @@ static void a_step_that_only_microcode_explains_is_put_down_to_it(void **state) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(other_timings_give_another_calibrated_estimate),
+        cmocka_unit_test(probed_prices_move_the_figure_and_calibrate_it_if_they_are_most_of_it),
+        cmocka_unit_test(a_replay_prices_returns_and_each_probe_has_its_own_share),
+        cmocka_unit_test(a_verw_that_clears_nothing_in_user_space_does_not_price_tsa),
+        cmocka_unit_test(a_round_opts_in_to_ibpb_only_where_that_prices_something),
+        cmocka_unit_test(a_round_of_the_first_release_still_counts_and_is_stored_as_it_was),
         cmocka_unit_test(prices_must_fit_inside_the_system_call),
         cmocka_unit_test(noisy_and_foreign_rounds_do_not_count),
         cmocka_unit_test(each_kind_of_core_keeps_its_own_reference),

@@ -1,4 +1,5 @@
 /* The parts of mitaudit-probe that do not depend on timing. */
+#include "probes/catalog.h"
 #include "probes/cores.h"
 #include "probes/gate.h"
 #include "unit/fixtures.h"
@@ -43,9 +44,40 @@ static void core_types_come_from_the_kernels_lists(void **state) {
     assert_string_equal(kinds[0].name, "uniform");
 }
 
+static void the_daemon_knows_every_probe(void **state) {
+    (void)state;
+    assert_int_equal(PROBE_TOTAL, PROBE_COUNT);
+    FOREACH_ROW (probe, probes)
+        assert_int_not_equal(probe_by_name(probe->name), PROBE_COUNT);
+}
+
+static void what_would_crash_or_is_not_wanted_is_skipped(void **state) {
+    static const struct {
+        Abilities abilities;
+        const char *skipped;
+    } cases[] = {
+        {{.avx2 = true, .rdrand = true, .may_opt_in = true}, ""},
+        {{.shadow_stack = true, .avx2 = true, .rdrand = true, .may_opt_in = true},
+         "retpoline rsb_fill safe_ret"},
+        {{.may_opt_in = true}, "gather rdrand"},
+        {{.avx2 = true, .rdrand = true}, "call_stibp switch_ibpb"},
+    };
+
+    (void)state;
+    FOREACH_ROW (each, cases)
+        FOREACH_ROW (probe, probes)
+            if (probe->run)
+                assert_int_equal(probe_obstacle(probe, &each->abilities) != NULL,
+                                 has_word(each->skipped, probe->name));
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_best_rate_is_a_cluster_not_a_spike),
-                                       cmocka_unit_test(core_types_come_from_the_kernels_lists)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_best_rate_is_a_cluster_not_a_spike),
+        cmocka_unit_test(core_types_come_from_the_kernels_lists),
+        cmocka_unit_test(the_daemon_knows_every_probe),
+        cmocka_unit_test(what_would_crash_or_is_not_wanted_is_skipped),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

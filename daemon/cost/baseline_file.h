@@ -1,0 +1,24 @@
+/* Reads baseline files, and writes this machine's rounds as one. */
+#pragma once
+
+#include "cost/baseline.h"
+#include "cost/rounds.h"
+
+#define BASELINE_LIMIT_FILES 256
+#define BASELINE_LIMIT_RESULTS 2000 /* in one file */
+#define BASELINE_LIMIT_RUNS 64
+
+typedef enum Shelf {
+    SHELF_SHARED, /* its files calibrate the model for every CPU; the folder must exist */
+    SHELF_SITE,
+} Shelf;
+
+/* A file with any problem is left out whole; the others are still read. */
+void baselines_add_text(Baselines *baselines, const char *path, char *text, Shelf shelf, Strings *problems);
+
+/* The shared baselines are those of `own_folder` and its families/, or without one the built-in ones. So are
+ * the families, where that folder has none. */
+void baselines_load(Baselines *baselines, const char *own_folder, const char *site_folder, Strings *problems);
+
+/* A file with a run for each set of mechanisms that these rounds saw; NULL without rounds. */
+char *baseline_export(const Cpu *cpu, const Rounds *rounds);

@@ -1,0 +1,128 @@
+#include "cost/counts.h"
+
+#include <math.h>
+
+/* A longer stay in the kernel mostly repeats code that it has already run. With this many, the UnixBench
+ * logs of IBPB on entry agree between small calls, file copies and forks. */
+#define COLD_RETURNS_PER_ENTRY 64
+
+/* No kernel from before static calls can be had for counting. The one page with retpolines alone, on Linux
+ * 4.19, shows about twice what the counts of 5.10 explain. */
+#define STATIC_CALLS_SINCE 5010000
+#define INDIRECT_BEFORE_STATIC_CALLS 2
+
+/* The entry code has grown. In 2022 an empty call took 172 cycles on Haswell and 159 on Zen 2 (Fastcall). */
+#define LONGER_ENTRY_SINCE 6001000
+#define EARLIER_SYSCALL_CYCLES 170
+
+const KernelEventInfo kernel_events[KERNEL_EVENT_COUNT] = {
+    [ON_ENTRY] = {"entry", "kernel entry", GROWS_WITH_CROSSINGS},
+    [ON_SYSCALL] = {"syscall", "system call", GROWS_WITH_CROSSINGS},
+    [ON_SWITCH] = {"switch", "context switch", GROWS_WITH_CROSSINGS},
+    [ON_COLD_RETURN] = {"cold_return", "function run cold", GROWS_WITH_CROSSINGS},
+    [ON_RETURN] = {"return", "kernel return", GROWS_WITH_KERNEL_TIME},
+    [ON_INDIRECT] = {"indirect", "indirect branch", GROWS_WITH_KERNEL_TIME},
+    [ON_KERNEL_WORK] = {"kernel_work", "100 cycles in the kernel", GROWS_WITH_KERNEL_TIME},
+    [ON_USER_WORK] = {"user_work", "100 cycles in programs", GROWS_WITH_USER_TIME},
+};
+
+const char *const workload_names[WORKLOAD_COUNT] = {
+    [WORKLOAD_DESKTOP] = "desktop", [WORKLOAD_SYSCALL] = "syscall", [WORKLOAD_PROCESS] = "process",
+    [WORKLOAD_NETWORK] = "network", [WORKLOAD_FILEIO] = "fileio",   [WORKLOAD_DATABASE] = "database",
+    [WORKLOAD_BUILD] = "build",     [WORKLOAD_BROWSER] = "browser", [WORKLOAD_IMAGING] = "imaging",
+    [WORKLOAD_COMPUTE] = "compute",
+};
+
+/* Programs that mostly compute enter the kernel to get memory and to read files. */
+#define MEMORY_AND_FILES \
+    { [PROBE_FAULT] = 2, [PROBE_READ] = 1, [PROBE_FILE] = 1 }
+
+/* How a workload's entries divide among the operations. This is judgement, and fixes only what one entry is
+ * like: how many there are is fitted. */
+static const unsigned char mixes[WORKLOAD_COUNT][PROBE_COUNT] = {
+    [WORKLOAD_DESKTOP] = {[PROBE_FAULT] = 2, [PROBE_READ] = 1, [PROBE_FILE] = 1, [PROBE_SOCKET] = 1},
+    [WORKLOAD_SYSCALL] = {[PROBE_SYSCALL] = 1, [PROBE_READ] = 1, [PROBE_FAULT] = 1, [PROBE_FILE] = 1},
+    [WORKLOAD_PROCESS] = {[PROBE_SWITCH] = 1, [PROBE_SOCKET] = 1, [PROBE_THREAD] = 1},
+    [WORKLOAD_NETWORK] = {[PROBE_TCP] = 3, [PROBE_READ] = 1, [PROBE_SOCKET] = 1},
+    [WORKLOAD_FILEIO] = {[PROBE_FILE] = 2, [PROBE_READ] = 1},
+    [WORKLOAD_DATABASE] = {[PROBE_READ] = 2, [PROBE_FILE] = 1, [PROBE_TCP] = 1},
+    [WORKLOAD_BUILD] = MEMORY_AND_FILES,
+    [WORKLOAD_BROWSER] = MEMORY_AND_FILES,
+    [WORKLOAD_IMAGING] = MEMORY_AND_FILES,
+    [WORKLOAD_COMPUTE] = MEMORY_AND_FILES,
+};
+
+/* A major version has had about 20 releases since Linux 3. */
+static int releases_apart(int a, int b) {
+    return abs((a / 1000000 - b / 1000000) * 20 + a / 1000 % 1000 - b / 1000 % 1000);
+}
+
+/* That of the nearest kernel. */
+static const CountedOperation *find_counted(ProbeId operation, int kernel) {
+    const CountedOperation *found = NULL;
+
+    for (const CountedOperation *row = counted_operations; row < counted_operations + counted_operation_count;
+         row++)
+        if (row->operation == operation &&
+            (!found || kernel == 0 ||
+             releases_apart(row->kernel, kernel) <= releases_apart(found->kernel, kernel)))
+            found = row;
+    return found;
+}
+
+static bool is_before(int kernel, int version) {
+    return kernel > 0 && kernel < version;
+}
+
+Counts counts_of_operation(ProbeId operation, int kernel) {
+    const CountedOperation *row = find_counted(operation, kernel);
+    const double cycles = operation == PROBE_SYSCALL && is_before(kernel, LONGER_ENTRY_SINCE)
+                              ? EARLIER_SYSCALL_CYCLES
+                              : probe_infos[operation].plain_cycles;
+
+    if (!row)
+        return (Counts){{0}};
+    return (Counts){{
+        [ON_ENTRY] = row->entries,
+        [ON_SYSCALL] = row->syscalls,
+        [ON_SWITCH] = row->switches,
+        [ON_COLD_RETURN] = fmin(row->returns, COLD_RETURNS_PER_ENTRY * row->entries),
+        [ON_RETURN] = row->returns,
+        [ON_INDIRECT] =
+            row->indirect * (is_before(kernel, STATIC_CALLS_SINCE) ? INDIRECT_BEFORE_STATIC_CALLS : 1),
+        [ON_KERNEL_WORK] = cycles / WORK_CYCLES,
+    }};
+}
+
+Counts counts_of_workload(Workload workload, int kernel) {
+    Counts sum = {{0}};
+    double total = 0;
+
+    FOREACH_OPERATION (id)
+        total += mixes[workload][id];
+    FOREACH_OPERATION (id) {
+        if (mixes[workload][id] == 0)
+            continue;
+        const Counts counts = counts_of_operation(id, kernel);
+        FOREACH_EVENT (event)
+            sum.of[event] += mixes[workload][id] / total * counts.of[event] / counts.of[ON_ENTRY];
+    }
+    return sum;
+}
+
+/* Kernel code returns and branches about equally often whatever it does, so its time tells how often. */
+Counts counts_of_work(const Work *work, int kernel) {
+    const Counts typical = counts_of_workload(WORKLOAD_DESKTOP, kernel);
+    const double scale = work->kernel_cycles / counts_kernel_cycles(&typical);
+
+    return (Counts){{
+        [ON_ENTRY] = work->entries,
+        [ON_SYSCALL] = work->syscalls,
+        [ON_SWITCH] = work->switches,
+        [ON_COLD_RETURN] = fmin(typical.of[ON_RETURN] * scale, COLD_RETURNS_PER_ENTRY * work->entries),
+        [ON_RETURN] = typical.of[ON_RETURN] * scale,
+        [ON_INDIRECT] = typical.of[ON_INDIRECT] * scale,
+        [ON_KERNEL_WORK] = work->kernel_cycles / WORK_CYCLES,
+        [ON_USER_WORK] = work->user_cycles / WORK_CYCLES,
+    }};
+}

@@ -1,0 +1,64 @@
+/* What mitigations have taken of this machine's own use, day by day.
+ *
+ * Each stretch between two samples is priced when it ends, so the record holds across changes of mechanism.
+ * The kernel's counters only grow during a boot: a sample that was never saved is made up for by the next. */
+#pragma once
+
+#include "base/json.h"
+#include "cost/usage.h"
+#include "machine/counters.h"
+#include "machine/units.h"
+
+#define OBSERVED_DAYS 30
+
+/* A day of use, counted from its first sample; or the sum of several. */
+typedef struct Period {
+    int64_t start_s;
+    int64_t end_s;
+    double busy_s;
+    double system_s;
+    Range lost_s;
+    Work work;
+    bool open_ended;
+} Period;
+
+typedef struct Observed {
+    bool has_sample;
+    Counters last;
+    LIST(Period) days; /* oldest first; empty until there are two samples */
+} Observed;
+
+void observed_clear(Observed *observed);
+
+/* Returns whether it should be saved now: at the first sample of a boot, and when a day begins. */
+bool observed_add(Observed *observed, const Counters *counters, const Estimate *estimate);
+
+Period observed_total(const Observed *observed);
+
+/* When the running day began; 0 before there is one. */
+int64_t observed_day_start_s(const Observed *observed);
+
+/* The day that is running, with the one before while that is young. */
+Period observed_lately(const Observed *observed);
+
+/* Whether there is enough of it to say something. */
+bool period_is_telling(const Period *period);
+
+/* Whether so little ran that a share of it would only alarm. */
+bool period_is_idle(const Period *period);
+
+/* The same use at other prices. */
+Period period_repriced(const Period *period, const Estimate *estimate);
+
+void observed_to_json(const Observed *observed, Json *object);
+void observed_from_json(Json *object, Observed *ret);
+
+typedef struct UnitCost {
+    const UnitUse *unit;
+    Range lost_s;
+} UnitCost;
+
+typedef LIST(UnitCost) UnitCosts;
+
+/* Those that have lost most, dearest first. The result points into the units. */
+void units_that_paid(const UnitUses *units, const Estimate *estimate, UnitCosts *ret);

@@ -1,0 +1,21 @@
+/* How much the whole machine has worked since it booted, from counters that any user may read. */
+#pragma once
+
+#include "base/text.h"
+
+typedef struct Counters {
+    int64_t time_s;
+    int64_t booted_s; /* 0 if not known */
+    char boot_id[40];
+    double busy_s;   /* summed over all CPUs, those that are offline now included */
+    double system_s; /* of that, in the kernel, with interrupts */
+    double guest_s;  /* of that, in virtual machines */
+    double switches; /* this and the next are NaN if not known */
+    double faults;
+} Counters;
+
+/* A root of NULL is the running machine. False if its times cannot be read. */
+bool counters_read(const char *root, int64_t time_s, Counters *ret);
+
+/* The number after a word that begins a line, as in /proc/vmstat and cpu.stat. NaN if there is none. */
+double counter_in(const char *text, const char *name);

@@ -1,0 +1,168 @@
+#include "output/baseline.h"
+#include "output/cost.h"
+
+#define RATIO_DECIMALS 4
+#define SECONDS_DECIMALS 3
+
+static Json *put_figure(Json *object, const char *key, const Figure *figure) {
+    Json *json = json_put_object(object, key);
+
+    json_put_number(json, "slowdown", figure->slowdown.mid, RATIO_DECIMALS);
+    json_put_number(json, "low", figure->slowdown.low, RATIO_DECIMALS);
+    json_put_number(json, "high", figure->slowdown.high, RATIO_DECIMALS);
+    json_put_string(json, "evidence", evidence_names[figure->evidence]);
+    json_put_bool(json, "open_ended", figure->open_ended);
+    return json;
+}
+
+static void put_lost(Json *json, Range lost_s) {
+    json_put_number(json, "lost_s", lost_s.mid, SECONDS_DECIMALS);
+    json_put_number(json, "low_s", lost_s.low, SECONDS_DECIMALS);
+    json_put_number(json, "high_s", lost_s.high, SECONDS_DECIMALS);
+}
+
+static void period_to_json(const Period *period, Json *json) {
+    json_put_time(json, "since", period->start_s);
+    json_put_time(json, "until", period->end_s);
+    json_put_number(json, "busy_s", period->busy_s, SECONDS_DECIMALS);
+    json_put_number(json, "system_s", period->system_s, SECONDS_DECIMALS);
+    put_lost(json, period->lost_s);
+    json_put_number(json, "share", period->busy_s > 0 ? period->lost_s.mid / period->busy_s : 0,
+                    RATIO_DECIMALS);
+    json_put_bool(json, "open_ended", period->open_ended);
+}
+
+static void put_baseline(const Estimate *estimate, Json *object) {
+    if (!estimate->baseline) {
+        json_put(object, "baseline", NULL);
+        return;
+    }
+
+    Json *json = json_put_object(object, "baseline");
+    baseline_to_json(estimate->baseline, false, json);
+    json_put_string(json, "match", match_names[estimate->match]);
+    json_put_string(json, "prices_of", estimate->measured_family ? estimate->measured_family->name : NULL);
+}
+
+void cost_summary_to_json(const Estimate *estimate, const Observed *observed, Json *object) {
+    put_baseline(estimate, object);
+
+    Json *workloads = json_put_object(object, "workloads");
+    FOREACH_WORKLOAD (workload) {
+        Json *json = put_figure(workloads, workload_names[workload], &estimate->workloads[workload]);
+        if (isnan(estimate->smt_off[workload].mid))
+            continue;
+        json_put_number(json, "smt_off", estimate->smt_off[workload].mid, RATIO_DECIMALS);
+        json_put_bool(json, "smt_off_included", estimate->smt_is_charged);
+    }
+    json_put_strings(object, "not_included", &estimate->not_included);
+    if (observed && observed->days.count > 0) {
+        const Period total = observed_total(observed);
+        period_to_json(&total, json_put_object(object, "observed"));
+    } else {
+        json_put(object, "observed", NULL);
+    }
+}
+
+static void put_mechanism(const Estimate *estimate, Mechanism mechanism, Json *all) {
+    const Price *price = &estimate->prices.of[mechanism];
+    const bool by_hand = mechanism_infos[mechanism].role == ROLE_SMT && !estimate->smt_is_charged;
+    Json *json = json_put_object(all, mechanism_names[mechanism]);
+
+    json_put_string(json, "title", mechanism_infos[mechanism].title);
+    json_put_number(json, "cycles", prices_shown_cycles(&estimate->prices, mechanism), 1);
+    json_put_string(json, "per", mechanism_per(mechanism));
+    json_put_string(json, "origin", origin_names[price->origin]);
+    json_put_bool(json, "included", !(estimate->prices.unpriced & MECHANISM_BIT(mechanism)) && !by_hand);
+    json_put_number(json, "desktop", estimate->desktop_share[mechanism], RATIO_DECIMALS);
+    if (mechanism_infos[mechanism].role == ROLE_INSTRUCTIONS) {
+        const Figure figure = estimate_instruction(estimate, mechanism);
+        put_figure(json, "such_code", &figure);
+        return;
+    }
+
+    Json *events = json_put_object(json, "prices");
+    FOREACH_EVENT (event) {
+        const Range cycles = price->tariff.cycles[event];
+        if (cycles.high == 0)
+            continue;
+        Json *entry = json_put_object(events, kernel_events[event].name);
+        json_put_number(entry, "cycles", cycles.mid, 1);
+        json_put_number(entry, "low", cycles.low, 1);
+        json_put_number(entry, "high", cycles.high, 1);
+    }
+}
+
+static void put_probes(const Estimate *estimate, Json *probes) {
+    FOREACH_PROBE (id) {
+        const double cycles = estimate->timings.cycles[id];
+        if (isnan(cycles) || probe_infos[id].kind == PROBE_KIND_MECHANISM)
+            continue;
+        Json *json = json_put_object(probes, probe_infos[id].name);
+        json_put_number(json, "cycles", cycles, 1);
+        json_put_number(json, "ns", cycles * estimate->timings.cycle_ns, 1);
+        json_put_number(json, "share", estimate_share(estimate, id).mid, RATIO_DECIMALS);
+    }
+}
+
+Json *cost_to_json(const Estimate *estimate, const Observed *observed) {
+    Json *document = json_new_document();
+    AUTO_FREE char *sentence = cost_sentence(estimate, observed);
+
+    json_put_string(document, "message", sentence);
+    cost_summary_to_json(estimate, observed, document);
+    if (observed && observed->days.count > 0) {
+        Json *days = json_put_array(json_get(document, "observed"), "days");
+        FOREACH (day, &observed->days)
+            period_to_json(day, json_append_object(days));
+    }
+
+    Json *operations = json_put_object(document, "operations"),
+         *all = json_put_object(document, "mechanisms");
+    FOREACH_OPERATION (id)
+        put_figure(operations, probe_infos[id].name, &estimate->operations[id]);
+    FOREACH_MECHANISM (mechanism, estimate->prices.active)
+        put_mechanism(estimate, mechanism, all);
+
+    Json *pages = json_put_array(document, "published");
+    FOREACH (page, &estimate->pages) {
+        Json *json = json_append_object(pages);
+        json_put_string(json, "run", page->run->name);
+        json_put_bool(json, "same_mechanisms", page->same_mechanisms);
+        json_put_number(json, "published", run_slowdown(page->run, WORKLOAD_COUNT), RATIO_DECIMALS);
+        json_put_number(json, "estimate", page->estimate, RATIO_DECIMALS);
+    }
+    put_probes(estimate, json_put_object(document, "probes"));
+    json_put_integer(document, "rounds", (int64_t)estimate->round_count);
+    json_put_bool(document, "bounded_by_syscall", estimate->prices.bounded);
+    json_put_string(document, "site_baseline",
+                    estimate->site_files.count > 0 ? estimate->site_files.items[0] : NULL);
+    json_put_strings(document, "site_baselines", &estimate->site_files);
+    json_put_strings(document, "left_out", &estimate->left_out);
+    return document;
+}
+
+void units_to_json(const UnitCosts *units, Json *object) {
+    Json *array = json_put_array(object, "units");
+
+    FOREACH (cost, units) {
+        Json *json = json_append_object(array);
+        json_put_string(json, "name", cost->unit->name);
+        put_lost(json, cost->lost_s);
+        json_put_number(json, "busy_s", cost->unit->user_s + cost->unit->system_s, SECONDS_DECIMALS);
+    }
+}
+
+void cost_change_to_json(const Figure *before, const Figure *after, Json *object) {
+    Json *json = json_put_object(object, "cost");
+
+    json_put_number(json, "before", before->slowdown.mid, RATIO_DECIMALS);
+    json_put_number(json, "after", after->slowdown.mid, RATIO_DECIMALS);
+    json_put_bool(json, "open_ended", before->open_ended || after->open_ended);
+}
+
+void probe_output_complete(Json *output, const Round *round) {
+    json_put_bool(output, "conclusive", round_is_conclusive(round));
+    json_put(output, "probes",
+             json_object_get(json_get(json_object_array_get_idx(json_get(output, "cores"), 0), "probes")));
+}

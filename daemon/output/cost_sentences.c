@@ -1,0 +1,306 @@
+#include "output/cost_sentences.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+
+#define ONE_PERCENT 0.0095 /* the least that rounds to it */
+/* A mechanism is named as a main cause from this part of the figure on. */
+#define NOTABLE_PART 0.2
+
+static double rounded_percent(double fraction) {
+    const double percent = fraction * 100, step = fabs(percent) >= 100 ? 10 : fabs(percent) >= 30 ? 5 : 1;
+
+    return round(percent / step) * step + 0.0;
+}
+
+ShortText percent_format(double fraction) {
+    ShortText result = {"unknown"};
+
+    if (fraction > 0 && fraction < ONE_PERCENT)
+        STRING_SET(result.text, "under 1%");
+    else if (!isnan(fraction))
+        snprintf(result.text, sizeof result.text, "%.0f%%", rounded_percent(fraction));
+    return result;
+}
+
+ShortText range_format(Range range) {
+    const double low = rounded_percent(range.low), high = fmax(rounded_percent(range.high), low + 1);
+    ShortText result = {""};
+
+    if (range.high > range.low)
+        snprintf(result.text, sizeof result.text, low < 0 ? "%.0f to %.0f%%" : "%.0f-%.0f%%", low, high);
+    return result;
+}
+
+ShortText figure_format(Range range, bool open_ended) {
+    ShortText result = percent_format(range.mid);
+
+    if (isnan(range.mid))
+        return result;
+    if (open_ended && range.low < ONE_PERCENT)
+        STRING_SET(result.text, "an unknown amount");
+    else if (open_ended)
+        snprintf(result.text, sizeof result.text, "at least %.30s", percent_format(range.low).text);
+    else if (range.high > range.low)
+        snprintf(result.text, sizeof result.text, "%.30s (%.30s)",
+                 range.mid == 0 ? "under 1%" : percent_format(range.mid).text, range_format(range).text);
+    return result;
+}
+
+/* "about 9% (5-14%)", but not "about under 1%". */
+static ShortText hedged(Range range, bool open_ended) {
+    ShortText result;
+
+    snprintf(result.text, sizeof result.text, "%s%.60s",
+             open_ended || range.mid < ONE_PERCENT ? "" : "about ", figure_format(range, open_ended).text);
+    return result;
+}
+
+typedef struct TimeUnit {
+    double below_s;
+    double seconds;
+    const char *one;
+    const char *many;
+} TimeUnit;
+
+static const TimeUnit *unit_for(double seconds) {
+    static const TimeUnit units[] = {
+        {1.5, 0.001, "ms", "ms"},
+        {150, 1, "second", "seconds"},
+        {150.0 * MINUTE_S, MINUTE_S, "minute", "minutes"},
+        {INFINITY, HOUR_S, "hour", "hours"},
+    };
+    const TimeUnit *unit = units;
+
+    while (unit < units + ELEMENTS(units) - 1 && seconds >= unit->below_s)
+        unit++;
+    return unit;
+}
+
+/* Two digits are all that an estimate has. */
+static double in_units(double seconds, const TimeUnit *unit) {
+    const double count = seconds / unit->seconds, step = count >= 100 ? pow(10, floor(log10(count)) - 1) : 1;
+
+    return round(count / step) * step;
+}
+
+ShortText seconds_format(double seconds) {
+    const TimeUnit *unit = unit_for(seconds);
+    const double count = in_units(seconds, unit);
+    ShortText result = {"under 1 ms"};
+
+    if (count > 0)
+        snprintf(result.text, sizeof result.text, "%.0f %s", count, count == 1 ? unit->one : unit->many);
+    return result;
+}
+
+ShortText seconds_range_format(Range seconds, bool open_ended) {
+    const TimeUnit *unit = unit_for(seconds.mid);
+    const double low = in_units(seconds.low, unit);
+    ShortText result = seconds_format(seconds.mid);
+
+    if (open_ended && in_units(seconds.low, unit_for(seconds.low)) == 0)
+        STRING_SET(result.text, "an unknown amount");
+    else if (open_ended)
+        snprintf(result.text, sizeof result.text, "at least %.30s", seconds_format(seconds.low).text);
+    else if (in_units(seconds.high, unit) > 0)
+        snprintf(result.text, sizeof result.text, "%.30s (%.0f-%.0f %s)", seconds_format(seconds.mid).text,
+                 low, fmax(in_units(seconds.high, unit), low + 1), unit->many);
+    return result;
+}
+
+char *unpriced_words(const Estimate *estimate, MechanismSet set) {
+    const bool names_flaws = set & MECHANISM_BIT(MECHANISM_OTHER) && estimate->other_flaws.count > 0;
+    AUTO_FREE char *titles = mechanisms_titles(names_flaws ? set & ~MECHANISM_BIT(MECHANISM_OTHER) : set);
+    AUTO_FREE char *flaws = strings_join(&estimate->other_flaws, " and ");
+
+    if (!names_flaws)
+        return TAKE(titles);
+    return string_format("%s%sthe mitigation of %s", titles, titles[0] ? ", and " : "", flaws);
+}
+
+static void add_baseline(Text *text, const Estimate *estimate) {
+    const Baseline *baseline = estimate->baseline, *measured = estimate->measured_family;
+
+    if (estimate->match == MATCH_NONE)
+        text_add(text, "no baseline for this CPU");
+    else if (estimate->match == MATCH_MODEL)
+        text_add(text, "baseline %s, this very model", baseline->name);
+    else if (estimate->match == MATCH_FAMILY)
+        text_add(text, "baseline %s, this CPU's family", baseline->name);
+    else if (measured && measured != baseline)
+        text_add(text, "baseline %s, which has no measurements and borrows from its neighbour %s",
+                 baseline->name, measured->name);
+    else
+        text_add(text, "baseline %s, a neighbour: this CPU's family has no measurements", baseline->name);
+}
+
+char *basis_sentence(const Estimate *estimate) {
+    static const char *const leads[EVIDENCE_COUNT] = {
+        [EVIDENCE_UNKNOWN] = "Unknown",
+        [EVIDENCE_MODELLED] = "Modelled",
+        [EVIDENCE_CALIBRATED] = "Calibrated by timings of this CPU",
+        [EVIDENCE_PUBLISHED] = "As measured",
+    };
+    AUTO_FREE char *files = strings_join(&estimate->site_files, " and ");
+    Text text = {0};
+
+    text_add(&text, "%s; ", leads[estimate->workloads[WORKLOAD_DESKTOP].evidence]);
+    add_baseline(&text, estimate);
+    if (files[0])
+        text_add(&text, "; with the site baseline%s %s", plural(estimate->site_files.count), files);
+    text_add(&text, ".");
+    FOREACH (reason, &estimate->left_out)
+        text_add(&text, " Left out: %s.", *reason);
+    return text_take(&text);
+}
+
+static void add_span(Text *text, const Period *period) {
+    const int64_t hours = (period->end_s - period->start_s + HOUR_S / 2) / HOUR_S;
+
+    if (hours < 2)
+        text_add(text, "In the last hour");
+    else if (hours >= 22 && hours <= 26)
+        text_add(text, "In the last day");
+    else
+        text_add(text, hours < 48 ? "In the last %d hours" : "In the last %d days",
+                 (int)(hours < 48 ? hours : (hours + 12) / 24));
+}
+
+char *period_sentence(const Period *period) {
+    const Range share = range_scale(period->lost_s, 1 / period->busy_s);
+    const bool is_small = period->lost_s.mid < 0.001 || period->open_ended;
+    Text text = {0};
+
+    add_span(&text, period);
+    if (period->lost_s.high == 0 && !period->open_ended)
+        text_add(&text, " mitigations took no CPU time.");
+    else if (period_is_idle(period) || (period->open_ended && share.low < ONE_PERCENT))
+        text_add(&text, "%s mitigations took %s%s of CPU time.",
+                 period_is_idle(period) ? " this machine was nearly idle, and" : "", is_small ? "" : "about ",
+                 seconds_range_format(period->lost_s, period->open_ended).text);
+    else
+        text_add(&text, " mitigations took %s %s of CPU time, %s of what this machine used.",
+                 period->open_ended ? "at least" : "about",
+                 seconds_format(period->open_ended ? period->lost_s.low : period->lost_s.mid).text,
+                 figure_format(share, period->open_ended).text);
+    return text_take(&text);
+}
+
+static void add_main_causes(Text *text, const Estimate *estimate) {
+    const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+    MechanismSet notable = 0;
+    double part = 0;
+
+    FOREACH_MECHANISM (mechanism, estimate->prices.active)
+        if (estimate->desktop_share[mechanism] >= NOTABLE_PART * desktop->slowdown.mid) {
+            notable |= MECHANISM_BIT(mechanism);
+            part += estimate->desktop_share[mechanism] / desktop->slowdown.mid;
+        }
+
+    AUTO_FREE char *titles = mechanisms_titles(notable);
+    if (part > 0.5 && desktop->slowdown.mid >= ONE_PERCENT && !desktop->open_ended)
+        text_add(text, " Most of the cost comes from %s.", titles);
+}
+
+static ShortText hedged_workload(const Estimate *estimate, Workload workload) {
+    return hedged(estimate->workloads[workload].slowdown, estimate->workloads[workload].open_ended);
+}
+
+static void add_workloads(Text *text, const Estimate *estimate) {
+    const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+    const Range smt = estimate->smt_off[WORKLOAD_DESKTOP];
+    AUTO_FREE char *missing = unpriced_words(estimate, estimate->prices.unpriced),
+                   *basis = basis_sentence(estimate);
+
+    if (desktop->open_ended && desktop->slowdown.low < ONE_PERCENT) {
+        text_add(text,
+                 "The cost of mitigations cannot be given: there is no price for %s, which may be large.",
+                 missing);
+    } else if (desktop->slowdown.high == 0) {
+        text_add(text, "No mitigation that costs time is running, so mitigations cost nothing here.");
+    } else {
+        text_add(
+            text,
+            "Mitigations slow a basket of desktop benchmarks, several of them kernel-heavy, by %s; network "
+            "services by %s; and builds by %s.",
+            hedged_workload(estimate, WORKLOAD_DESKTOP).text,
+            hedged_workload(estimate, WORKLOAD_NETWORK).text, hedged_workload(estimate, WORKLOAD_BUILD).text);
+        add_main_causes(text, estimate);
+        if (missing[0])
+            text_add(text, " There is no price for %s, which may add much.", missing);
+    }
+    if (!isnan(smt.mid))
+        text_add(
+            text,
+            estimate->smt_is_charged
+                ? " Of that, SMT being off costs %s."
+                : " SMT was switched off by hand, which is not counted here and slows that basket by %s.",
+            hedged(smt, false).text);
+    if (desktop->slowdown.high > 0 || estimate->left_out.count > 0)
+        text_add(text, " %s", basis);
+}
+
+char *cost_sentence(const Estimate *estimate, const Observed *observed) {
+    const Period lately = observed ? observed_lately(observed) : (Period){0};
+    Text text = {0};
+
+    if (isnan(estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid))
+        return string_format("The cost of mitigations is unknown: %s.",
+                             or_else(estimate->no_basis, "no baseline has the desktop tests"));
+    if (period_is_telling(&lately)) {
+        AUTO_FREE char *lead = period_sentence(&lately);
+        text_add(&text, "%s ", lead);
+    }
+    add_workloads(&text, estimate);
+    return text_take(&text);
+}
+
+char *cost_change_sentence(const Figure *before, const Figure *after, bool is_ahead) {
+    const ShortText from = figure_format(before->slowdown, before->open_ended),
+                    to = figure_format(after->slowdown, after->open_ended);
+
+    if (isnan(before->slowdown.mid + after->slowdown.mid) || streq(from.text, to.text))
+        return string_copy("");
+    return string_format("The slowdown of desktop benchmarks %s from %s to %s.",
+                         is_ahead ? "would go" : "goes", from.text, to.text);
+}
+
+char *step_likely_cause(const Step *step) {
+    const Setup *before = step->before, *after = step->after;
+    AUTO_FREE char *added = mechanisms_titles(after->mechanisms & ~before->mechanisms);
+    AUTO_FREE char *dropped = mechanisms_titles(before->mechanisms & ~after->mechanisms);
+    Text text = {0};
+
+    if (after->mechanisms & ~before->mechanisms)
+        text_add(&text, "the start of %s", added);
+    if (before->mechanisms & ~after->mechanisms) {
+        text_separate(&text, ", ");
+        text_add(&text, "the end of %s", dropped);
+    }
+    if (text.length == 0)
+        text_add(&text, "no mitigation that the kernel reports");
+    if (!streq(before->microcode, after->microcode))
+        text_add(&text, ", with microcode %s to %s", before->microcode, after->microcode);
+    if (!streq(before->kernel, after->kernel))
+        text_add(&text, ", with kernel %s to %s", before->kernel, after->kernel);
+    return text_take(&text);
+}
+
+char *step_sentence(const Step *step) {
+    AUTO_FREE char *cause = step_likely_cause(step);
+    Text text = {0};
+
+    for (const Move *move = step->moves; move < step->moves + step->move_count; move++) {
+        text_add(&text, "%s%s", move == step->moves ? "Measured since the update: " : "; ",
+                 probe_infos[move->probe].title);
+        if (!streq(move->core_kind, "uniform"))
+            text_add(&text, " on %s cores", move->core_kind);
+        text_add(&text, " %.0f to %.0f cycles (%+.0f%%)", move->before_cycles, move->after_cycles,
+                 (move->after_cycles / move->before_cycles - 1) * 100);
+    }
+    text_add(&text, ", over %zu rounds before and %zu after. Whole programs move far less. Likely cause: %s.",
+             step->rounds_before, step->rounds_after, cause);
+    return text_take(&text);
+}

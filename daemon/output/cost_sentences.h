@@ -1,0 +1,31 @@
+/* Costs in words that can be forwarded: every figure with its range, or else as a lower bound. */
+#pragma once
+
+#include "cost/observed.h"
+#include "cost/step.h"
+
+/* Rounded to what a range supports: "under 1%", "7%", "45%". */
+ShortText percent_format(double fraction);
+ShortText range_format(Range range); /* "5-14%"; empty if it has no width */
+
+/* "9% (5-14%)". An open-ended one has no upper bound: "at least 5%", or "an unknown amount". */
+ShortText figure_format(Range range, bool open_ended);
+
+ShortText seconds_format(double seconds); /* "40 ms", "6 minutes" */
+ShortText seconds_range_format(Range seconds, bool open_ended);
+
+/* In plain words, with a flaw's name for a technique that has none. */
+char *unpriced_words(const Estimate *estimate, MechanismSet set);
+
+/* What the figures rest on. */
+char *basis_sentence(const Estimate *estimate);
+
+/* `observed` may be NULL. It leads, once there is enough of it. */
+char *cost_sentence(const Estimate *estimate, const Observed *observed);
+char *period_sentence(const Period *period);
+
+/* Empty if the figure does not move. */
+char *cost_change_sentence(const Figure *before, const Figure *after, bool is_ahead);
+
+char *step_sentence(const Step *step);
+char *step_likely_cause(const Step *step);

@@ -1,0 +1,250 @@
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "output/cost.h"
+#include "output/terminal.h"
+
+#define CHART_DAYS 14
+
+static void add_bar(Table *table, double fraction) {
+    AUTO_FREE char *bar = bar_format(fraction);
+
+    table_add(table, COLOUR_NONE, "%s", bar);
+}
+
+static void add_cycles(Table *table, double cycles, const char *unit) {
+    if (isnan(cycles))
+        table_add(table, COLOUR_NONE, "%s", "");
+    else
+        table_add(table, COLOUR_NONE, cycles > 0 && cycles < 9.95 ? "%.1f%s" : "%.0f%s", cycles, unit);
+}
+
+/* Two cells: the figure, and its range. */
+static void add_figure(Table *table, Range range, bool open_ended) {
+    table_add(table, COLOUR_NONE, "%s",
+              (open_ended ? figure_format(range, true) : percent_format(range.mid)).text);
+    table_add(table, COLOUR_NONE, "%s", open_ended ? "" : range_format(range).text);
+}
+
+static void print_workloads(const Estimate *estimate) {
+    Table table = {"lrrll"};
+    double scale = 0.1;
+
+    FOREACH_ROW (figure, estimate->workloads)
+        scale = fmax(scale, figure->slowdown.mid);
+    putchar('\n');
+    table_add_header(&table, "benchmarks|slowdown|range|evidence| ");
+    FOREACH_WORKLOAD (workload) {
+        const Figure *figure = &estimate->workloads[workload];
+        table_add(&table, workload == WORKLOAD_DESKTOP ? COLOUR_BOLD : COLOUR_NONE, "%s",
+                  workload_names[workload]);
+        add_figure(&table, figure->slowdown, figure->open_ended);
+        table_add(&table, COLOUR_NONE, "%s", evidence_names[figure->evidence]);
+        add_bar(&table, figure->slowdown.mid / scale);
+    }
+    table_flush(&table);
+    puts("  desktop is a basket of benchmarks, not a working day. A class's range spans most of its "
+         "programs.");
+}
+
+static void print_operations(const Estimate *estimate) {
+    const bool timed = !isnan(estimate->timings.cycles[PROBE_SYSCALL]);
+    Table table = {timed ? "lrrlrrr" : "lrrl"};
+
+    putchar('\n');
+    table_add_header(&table, timed ? "operation|slowdown|range|evidence|cycles here|time|of that, mitigations"
+                                   : "operation|slowdown|range|evidence");
+    FOREACH_PROBE (id) {
+        const Figure *figure = &estimate->operations[id];
+        const double cycles = estimate->timings.cycles[id];
+        const bool is_operation = probe_infos[id].kind == PROBE_KIND_OPERATION;
+        if (!is_operation && (probe_infos[id].kind != PROBE_KIND_CONTROL || isnan(cycles)))
+            continue;
+        table_add(&table, COLOUR_NONE, "%s", probe_infos[id].title);
+        add_figure(&table, is_operation ? figure->slowdown : (Range){0}, figure->open_ended);
+        table_add(&table, COLOUR_NONE, "%s", is_operation ? evidence_names[figure->evidence] : "");
+        if (!timed)
+            continue;
+        add_cycles(&table, cycles, "");
+        add_cycles(&table, cycles * estimate->timings.cycle_ns, " ns");
+        table_add(&table, COLOUR_NONE, "%s",
+                  isnan(cycles) ? "" : figure_format(estimate_share(estimate, id), figure->open_ended).text);
+    }
+    table_flush(&table);
+}
+
+/* Why a mechanism has no part in the figure, or NULL if it has. */
+static const char *apart_because(const Estimate *estimate, Mechanism mechanism) {
+    static const char *const reasons[ROLE_COUNT] = {
+        [ROLE_ON_REQUEST] = "only for tasks that ask",
+        [ROLE_GUESTS] = "only while a guest runs",
+        [ROLE_INSTRUCTIONS] = "only for such code",
+    };
+    const Role role = mechanism_infos[mechanism].role;
+
+    if (estimate->prices.unpriced & MECHANISM_BIT(mechanism))
+        return "no price; may be large";
+    return role == ROLE_SMT && !estimate->smt_is_charged ? "by hand; not counted" : reasons[role];
+}
+
+static void print_mechanisms(const Estimate *estimate) {
+    static const char *const origins[ORIGIN_COUNT] = {
+        [ORIGIN_NONE] = "",
+        [ORIGIN_ASSUMED] = "assumed",
+        [ORIGIN_PUBLISHED] = "measured elsewhere",
+        [ORIGIN_PROBE] = "probed here",
+        [ORIGIN_SITE] = "site baseline",
+    };
+    const double total = estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid;
+    Table table = {"lrllll"};
+
+    putchar('\n');
+    table_add_header(&table, "mechanism|cycles|per|price|part of desktop| ");
+    FOREACH_MECHANISM (mechanism, estimate->prices.active) {
+        const double cycles = prices_shown_cycles(&estimate->prices, mechanism);
+        const double part = total > 0 ? estimate->desktop_share[mechanism] / total : 0;
+        const char *apart = apart_because(estimate, mechanism);
+        table_add(&table, COLOUR_NONE, "%s (%s)", mechanism_infos[mechanism].title,
+                  mechanism_names[mechanism]);
+        add_cycles(&table, cycles, "");
+        table_add(&table, COLOUR_NONE, "%s", isnan(cycles) ? "" : mechanism_per(mechanism));
+        table_add(&table, COLOUR_NONE, "%s",
+                  isnan(cycles) ? "" : origins[estimate->prices.of[mechanism].origin]);
+        table_add(&table,
+                  estimate->prices.unpriced & MECHANISM_BIT(mechanism) ? COLOUR_YELLOW
+                  : apart                                              ? COLOUR_DIM
+                                                                       : COLOUR_NONE,
+                  "%s", apart ? apart : percent_format(part).text);
+        add_bar(&table, apart ? 0 : part);
+    }
+    table_flush(&table);
+    if (estimate->prices.bounded)
+        puts("  The prices were scaled down to fit inside the measured system call.");
+    if (prices_share_one_thunk(&estimate->prices))
+        puts("  Safe RET needs the return thunk too, so that is paid for as long as either is on.");
+}
+
+static void print_instructions(const Estimate *estimate) {
+    const MechanismSet set = mechanisms_in_role(estimate->prices.active, ROLE_INSTRUCTIONS);
+
+    if (set)
+        print_heading("Apart from the rest");
+    FOREACH_MECHANISM (mechanism, set) {
+        const MechanismInfo *info = &mechanism_infos[mechanism];
+        const Figure figure = estimate_instruction(estimate, mechanism);
+        const double cycles = estimate->timings.cycles[info->replay.probe];
+        printf("  Under %s, each %s ", info->title, info->per);
+        if (figure.evidence == EVIDENCE_UNKNOWN)
+            printf("is slower by an amount that was not measured");
+        else
+            printf("is slower by %s", figure_format(figure.slowdown, false).text);
+        if (isnan(cycles))
+            puts(".");
+        else
+            printf("; it takes %.0f cycles here.\n", cycles);
+    }
+}
+
+static void print_pages(const Estimate *estimate) {
+    Table table = {"lrrl"};
+
+    print_heading("Baseline %s, over each run's own tests", estimate->baseline->name);
+    table_add_header(&table, "run|measured|here| ");
+    FOREACH (page, &estimate->pages) {
+        table_add(&table, COLOUR_NONE, "%s", page->run->name);
+        table_add(&table, COLOUR_NONE, "%s", percent_format(run_slowdown(page->run, WORKLOAD_COUNT)).text);
+        table_add(&table, COLOUR_NONE, "%s", percent_format(page->estimate).text);
+        table_add(&table, COLOUR_DIM, "%s",
+                  page->same_mechanisms ? "same mechanisms" : "other mechanisms ran then");
+    }
+    table_flush(&table);
+}
+
+void cost_print_tables(const Estimate *estimate) {
+    if (estimate->prices.active && !estimate->no_basis) {
+        print_workloads(estimate);
+        print_mechanisms(estimate);
+    }
+    if (estimate->round_count > 0 || (estimate->prices.active && !estimate->no_basis))
+        print_operations(estimate);
+    if (estimate->round_count > 0)
+        printf("  The timings are from %zu probe round%s.\n", estimate->round_count,
+               plural(estimate->round_count));
+    if (!estimate->no_basis)
+        print_instructions(estimate);
+    if (estimate->pages.count > 0)
+        print_pages(estimate);
+    if (estimate->round_count == 0)
+        puts("\nNo figure comes from this machine's probes: there is no conclusive round for this kernel.");
+}
+
+static void add_period(Table *table, const Period *period) {
+    table_add(table, COLOUR_NONE, "%s", seconds_format(period->busy_s).text);
+    table_add(table, COLOUR_NONE, "%s", seconds_range_format(period->lost_s, period->open_ended).text);
+    table_add(table, COLOUR_NONE, "%s",
+              period_is_idle(period)
+                  ? "nearly idle"
+                  : figure_format(range_scale(period->lost_s, 1 / period->busy_s), period->open_ended).text);
+}
+
+void observed_print(const Observed *observed) {
+    const Period total = observed_total(observed);
+    const size_t count = observed->days.count, first = count > CHART_DAYS ? count - CHART_DAYS : 0;
+    Table table = {"lrlll"};
+    double most_s = 0;
+
+    if (count == 0)
+        return;
+    FOREACH (day, &observed->days)
+        most_s = fmax(most_s, day->lost_s.mid);
+    print_heading("This machine's own use since %s", date_format(total.start_s).text);
+    table_add_header(&table, "day from|CPU time|lost to mitigations|share| ");
+    for (const Period *day = observed->days.items + first; day < observed->days.items + count; day++) {
+        table_add(&table, COLOUR_NONE, "%s", date_format(day->start_s).text);
+        add_period(&table, day);
+        add_bar(&table, day->lost_s.mid / most_s);
+    }
+    if (count > 1) {
+        table_add(&table, COLOUR_BOLD, "all %zu days", count);
+        add_period(&table, &total);
+        add_bar(&table, 0);
+    }
+    table_flush(&table);
+}
+
+void units_print(const UnitCosts *units, bool open_ended) {
+    Table table = {"lrll"};
+
+    if (units->count == 0)
+        return;
+    print_heading("What has paid most, each since it started");
+    table_add_header(&table, "service or application|CPU time|lost to mitigations| ");
+    FOREACH (cost, units) {
+        table_add(&table, COLOUR_NONE, "%s", cost->unit->name);
+        table_add(&table, COLOUR_NONE, "%s", seconds_format(cost->unit->user_s + cost->unit->system_s).text);
+        table_add(&table, COLOUR_NONE, "%s", seconds_range_format(cost->lost_s, open_ended).text);
+        add_bar(&table, cost->lost_s.mid / units->items[0].lost_s.mid);
+    }
+    table_flush(&table);
+}
+
+void round_print(const Round *round, const RoundNotes *notes) {
+    for (size_t core = 0; core < round->core_count; core++) {
+        const Timings *timings = &round->cores[core].timings;
+        Table table = {"llrrl"};
+        printf("CPU %d, a %s core\n", notes->cpus[core], round->cores[core].kind);
+        table_add_header(&table, "probe| |cycles|ns| ");
+        FOREACH_PROBE (id) {
+            table_add(&table, COLOUR_NONE, "%s", probe_infos[id].name);
+            table_add(&table, COLOUR_DIM, "%s", probe_infos[id].title);
+            add_cycles(&table, timings->cycles[id], "");
+            add_cycles(&table, timings->cycles[id] * timings->cycle_ns, "");
+            table_add(&table, COLOUR_YELLOW, "%s%s", isnan(timings->cycles[id]) ? "no figure: " : "",
+                      notes->reasons[core][id]);
+        }
+        table_flush(&table);
+    }
+    printf("The round was %s and took %.0f ms of CPU time%s.\n",
+           round_is_conclusive(round) ? "conclusive" : "inconclusive", round->cpu_ms,
+           notes->seccomp ? ", under a seccomp filter that slows it" : "");
+}
