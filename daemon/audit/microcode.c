@@ -223,5 +223,12 @@ bool microcode_foresee_fall(const Assessment *now, const MicrocodeFiles *files, 
                     or_else(next.text, "the firmware's own revision"))
         ->approved = rollback_is_waived(&policy->waivers, &now->snapshot);
     diff_sort_changes(diff);
+    *LIST_ADD(&diff->causes) = (Cause){
+        .kind = CAUSE_MICROCODE,
+        .before = string_copy(running.text),
+        .after = string_copy(next.text),
+        .text = string_format("an initramfs with %s",
+                              next.text[0] ? "an older revision" : "no microcode for this CPU"),
+    };
     return true;
 }

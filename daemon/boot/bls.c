@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/file.h"
+#include "boot/paths.h"
 
 #define ENTRY_LIMIT_BYTES (64 * KIB)
 
@@ -31,7 +32,7 @@ static char *without_quotes(char *value) {
 
 void bls_each_line(char *text, BlsDialect dialect,
                    void (*take)(void *userdata, const char *key, const char *value), void *userdata) {
-    for (char *line; (line = strsep(&text, "\n"));) {
+    for (char *line; (line = strsep(&text, dialect == BLS_GRUB ? "\n" : "\r\n"));) {
         char *key = string_trim(line), *value = key + strcspn(key, " \t");
         if (*key != '#' && !*value && dialect == BLS_GRUB)
             return;
@@ -94,7 +95,7 @@ int bls_read_folder(const char *folder, BlsDialect dialect, BlsEntries *entries,
         AUTO_TEXT Text text = {0};
         if (fnmatch("*.conf", *name, dialect == BLS_SYSTEMD ? FNM_CASEFOLD : 0) != 0 || path_is_folder(path))
             continue;
-        r = file_read_text(path, ENTRY_LIMIT_BYTES, &text, error);
+        r = loader_file_read(path, ENTRY_LIMIT_BYTES, &text, error);
         if (r < 0)
             return r;
 

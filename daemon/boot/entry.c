@@ -74,8 +74,8 @@ static int describe(const Knowledge *knowledge, const char *root, const char *ru
 
     CLEANUP(built_in_clear)
     BuiltIn next = kernel_config_read(knowledge, root, entry->kernel, choice->image_path, &entry->next_build);
-    CLEANUP(built_in_clear)
     BuiltIn running = kernel_config_read(knowledge, root, running_release, NULL, &entry->running_build);
+    built_in_clear(&running);
     if (next.has_microcode)
         string_replace(&choice->initrd_doubt, string_copy("the next kernel has microcode built in"));
 

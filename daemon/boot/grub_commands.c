@@ -24,10 +24,18 @@ static Tristate test_file(const Grub *grub, const char *test, const char *name) 
     return from_bool(streq(test, "-e") || streq(test, "-d") == S_ISDIR(info.st_mode));
 }
 
+static bool any_is_operator(char *const *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!words[i][0] || strchr("-=!<>()", words[i][0]))
+            return true;
+    return false;
+}
+
 static Tristate test_term(const Grub *grub, char *const *words, size_t count) {
     if (count <= 1)
         return from_bool(count == 1 && words[0][0]);
-    if (count == 2 && has_word("-n -z", words[0]))
+    /* An unquoted variable may leave further words, which GRUB takes as terms that are true. */
+    if (has_word("-n -z", words[0]) && (count == 2 || !any_is_operator(words + 1, count - 1)))
         return from_bool(streq(words[0], "-z") == !words[1][0]);
     if (count == 2 && has_word("-e -f -s -d", words[0]))
         return test_file(grub, words[0], words[1]);
@@ -109,8 +117,11 @@ static int command_discover(Grub *grub, Call *call, Error *error) {
 static bool take_assignment(char **text, char **ret_name, char **ret_value) {
     while (**text) {
         char *line = *text, *out = line;
-        for (; **text && **text != '\n'; ++*text)
-            *out++ = **text == '\\' && (*text)[1] ? *++*text : **text;
+        for (; **text && **text != '\n'; ++*text) {
+            if (**text == '\\' && (*text)[1])
+                ++*text;
+            *out++ = **text;
+        }
         if (!**text)
             return false;
         ++*text;
@@ -170,7 +181,7 @@ static int command_load_env(Grub *grub, Call *call, Error *error) {
         return error_set(error, ENODATA, "grub.cfg loads variables from a place that only GRUB can read");
 
     const int r = path ? grub_read_file(grub, path, &text, error) : 0;
-    if (r < 0 || !starts_with(text_string(&text), ENVIRONMENT_SIGNATURE))
+    if (r < 0 || !text.data || !starts_with(text.data, ENVIRONMENT_SIGNATURE))
         return r;
     listed_variables(call, &listed);
     for (char *rest = text.data; take_assignment(&rest, &variable, &value);)

@@ -1,6 +1,7 @@
 #include "boot/grub_state.h"
 
 #include "base/file.h"
+#include "boot/paths.h"
 
 void menu_clear(Menu *menu) {
     FOREACH (item, menu) {
@@ -28,7 +29,7 @@ int grub_add_item(Grub *grub, MenuItem item, Error *error) {
 }
 
 int grub_read_file(Grub *grub, const char *path, Text *ret, Error *error) {
-    const int r = file_read_text(path, BOOT_FILE_LIMIT_BYTES, ret, error);
+    const int r = loader_file_read(path, BOOT_FILE_LIMIT_BYTES, ret, error);
 
     grub->bytes_read += ret->length;
     if (r >= 0 && grub->bytes_read > 2 * BOOT_FILE_LIMIT_BYTES)

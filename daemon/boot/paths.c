@@ -52,3 +52,25 @@ bool boot_mounts_have(const char *root, const char *name) {
 
     return path && access(path, F_OK) == 0;
 }
+
+int loader_file_read(const char *path, size_t limit_bytes, Text *ret, Error *error) {
+    AUTO_TEXT Text text = {0};
+
+    int r = file_read(path, limit_bytes, &text, error);
+    if (r < 0)
+        return r;
+    if (starts_with(text.data, "\xff\xfe") || starts_with(text.data, "\xfe\xff"))
+        return error_set(error, EBADMSG, "%s is in UTF-16, which the boot loader does not read", path);
+
+    /* To a loader the mark is part of the first word, so that line is lost. Some lines are no loss. */
+    const char *first = starts_with(text.data, "\xef\xbb\xbf");
+    if (first && !strchr("#\r\n", first[0]) && !starts_with(first, "title") && !starts_with(first, "timeout"))
+        return error_set(error, EBADMSG,
+                         "%s begins with a byte-order mark, which hides its first line from the boot loader",
+                         path);
+    r = text_decode(&text, error);
+    if (r < 0)
+        return error_prefix(error, r, path);
+    *ret = TAKE(text);
+    return 0;
+}

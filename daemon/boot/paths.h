@@ -1,6 +1,7 @@
 /* From a loader's view of its partitions to files below the root. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 /* Where partitions that hold boot files get mounted, below the root. EFI partitions come first. */
@@ -16,3 +17,7 @@ char *boot_path_find_in(const char *folder, const char *path);
  * why we cannot tell. */
 char *boot_mounts_find(const char *root, const char *name);
 bool boot_mounts_have(const char *root, const char *name);
+
+/* A loader's text file. Fails where an editor has saved it in a form that we could read and the loader
+ * cannot. */
+int loader_file_read(const char *path, size_t limit_bytes, Text *ret, Error *error);

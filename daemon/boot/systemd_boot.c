@@ -176,7 +176,7 @@ static int read_requests(const char *root, long version, Requests *requests, Err
     AUTO_TEXT Text text = {0};
     LoaderConfig config = {0};
 
-    int r = path ? file_read_text(path, 64 * KIB, &text, error) : 0;
+    int r = path ? loader_file_read(path, 64 * KIB, &text, error) : 0;
     if (r < 0)
         return r;
     bls_each_line(text.data, BLS_SYSTEMD, take_config_key, &config);

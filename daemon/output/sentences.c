@@ -168,8 +168,7 @@ char *next_boot_sentence(const NextBoot *next) {
         else if (change->is_flaw)
             text_add(&text, "%s%s %s", previous ? "; " : "", verbs[change->kind], change->name);
         else if (next->microcode_falls && streq(change->name, CHANGE_MICROCODE))
-            text_add(&text, "%slose microcode %s, which its initramfs lacks", previous ? "; " : "",
-                     change->before.text);
+            text_add(&text, "%slose microcode %s", previous ? "; " : "", change->before.text);
         else
             text_add(&text, "%s%s", previous ? "; " : "",
                      streq(change->name, CHANGE_KERNEL)

@@ -41,7 +41,7 @@ def test_a_reboot_that_loads_nothing_is_said_once(desk):
 def test_the_warning_before_a_reboot_that_loses_it(desk):
     assert install(desk, initramfs=0xF8).audit("next-boot") == []
     [warning] = install(desk).audit("next-boot")
-    assert "lose microcode 0xf8" in warning["MESSAGE"]
+    assert "lose microcode 0xf8" in warning["MESSAGE"] and warning["MITAUDIT_CAUSE"] == "microcode"
     [change] = install(desk, initramfs=0xF0).json("next-boot", status=1)["changes"]
     assert (change["name"], change["before"], change["after"]) == ("microcode", "0xf8", "0xf0")
 

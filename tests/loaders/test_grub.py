@@ -48,6 +48,11 @@ class Generator:
             f'[ "x${name}" != "x{value}" -a -f $prefix/grubenv ]',
             f'[ -s $prefix/absent -o "x${name}" = x ]',
             "[ ! -d $prefix ]",
+            f"[ -n ${name} ]",
+            f"[ -z ${name} ]",
+            f'[ "${name}" -o a = b -a a = c ]',
+            f'[ "${name}" -a a = b -o a = a ]',
+            f'[ ! "${name}" -a a = a ]',
             '[ x"${feature_menuentry_id}" = xy ]',
         )
 

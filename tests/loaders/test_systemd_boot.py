@@ -49,7 +49,7 @@ def generate(rng):
                 [] if is_usable else rng.choice([[], [], [], ["architecture x64"], ["architecture aa64"]])
             )
             rng.shuffle(lines)
-            files[f"loader/entries/{name}"] = rng.choice(["\n", "\r\n"]).join(lines) + "\n"
+            files[f"loader/entries/{name}"] = rng.choice(["\n", "\r\n", "\r"]).join(lines) + "\n"
         names.append(name)
 
     def pattern():

@@ -87,6 +87,7 @@ static void scripts(void **state) {
         {"x=; function f { if true; then return; fi; default=1; }; f; " TWO_ENTRIES, "1"},
         {"x=; function f { return 1; }; if f; then x=nosmt; else x=nopti; fi; " TWO_ENTRIES, "1 nopti"},
         {"x=; if [ -n a -a -z a -o ! -f /none ]; then x=nopti; fi; " TWO_ENTRIES, "1 nopti"},
+        {"x=; if [ -n $x ]; then x='nopti ro'; fi; if [ -z $x ]; then x=; fi; " TWO_ENTRIES, "1 nopti"},
         {"linux /vmlinuz-3 nosmt; boot; " TWO_ENTRIES, "3 nosmt"},
         {"probe --set=id $root; menuentry a { linux /vmlinuz-1 root=$id; }", "1"},
         {"if keystatus; then x=quiet; fi; " TWO_ENTRIES, "1"},

@@ -110,6 +110,19 @@ static void entries_that_cannot_start_are_skipped(void **state) {
     assert_boots(*state, "6.12 nopti");
 }
 
+static void files_as_editors_save_them(void **state) {
+    put_entry(*state, "a", "options nopti");
+    put_entry(*state, "b", "options nosmt");
+    put(*state, "efi/loader/loader.conf", "\xef\xbb\xbftimeout 3\rdefault a.conf\r");
+    assert_boots(*state, "6.12 nopti");
+    put(*state, "efi/loader/loader.conf",
+        "\xef\xbb\xbf"
+        "default a.conf\n");
+    assert_cannot_tell(*state, "byte-order mark");
+    put_bytes(*state, "efi/loader/loader.conf", "\xff\xfe#\0", 4);
+    assert_cannot_tell(*state, "UTF-16");
+}
+
 static void unified_images(void **state) {
     put_image(*state, "boot/efi/EFI/Linux/os-6.9.efi", "6.9", "ro");
     put_image(*state, "boot/efi/EFI/Linux/os-6.10.efi", "6.10", "ro nopti");
@@ -142,6 +155,7 @@ int main(void) {
         scratch_test(preferred_needs_tries_and_a_loader_that_knows_it),
         scratch_test(a_default_without_its_suffix),
         scratch_test(entries_that_cannot_start_are_skipped),
+        scratch_test(files_as_editors_save_them),
         scratch_test(unified_images),
         scratch_test(secure_boot_decides_whose_options_count),
     };
