@@ -99,8 +99,8 @@ def ask_systemd_boot(folder, cases):
     shutil.copy("/usr/share/OVMF/OVMF_VARS_4M.fd", folder / "variables")
     # The loader pauses for 3 s after each error. With -icount, the guest's clock runs ahead of ours.
     subprocess.run(
-        f"qemu-system-x86_64 -accel tcg -icount shift=10,sleep=off -machine q35 -m 256 -nic none -vga none "
-        f"-display none -no-reboot -serial file:{folder}/console "
+        "qemu-system-x86_64 -accel tcg -icount shift=10,sleep=off -machine q35 -m 256 -nic none "
+        f"-vga none -display none -no-reboot -serial file:{folder}/console "
         "-drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd "
         f"-drive if=pflash,format=raw,file={folder}/variables -drive if=virtio,format=raw,file={disk}".split(),
         check=True,
