@@ -90,6 +90,7 @@ core_sources = files(
   'audit/causes.c',
   'audit/compare.c',
   'audit/diff.c',
+  'audit/kernel_updates.c',
   'audit/microcode.c',
   'audit/policy.c',
   'audit/transition.c',

@@ -126,6 +126,22 @@ static void add_observed(Text *text, const Observed *observed) {
            total.busy_s > 0 ? total.lost_s.mid / total.busy_s : 0, NULL);
 }
 
+static void add_kernels(Text *text, const Report *report, const char *cpu) {
+    const char *waiting = report_waiting_kernel(report);
+    AUTO_FAMILY Family booted =
+        begin(text, "kernel_update_info", "The latest kernel updates, and whether each weakened protection.");
+
+    FOREACH (update, report->kernel_updates)
+        sample(&booted, 1,
+               LABELS("kernel", update->kernel, "cpu", cpu, "weakened",
+                      update->flaws[KIND_WEAKENED].count > 0 ? "true" : "false"));
+    if (waiting[0])
+        single(text, "kernel_waiting_info",
+               "The kernel that boots next, and whether it is predicted to weaken protection.", 1,
+               LABELS("kernel", waiting, "cpu", cpu, "weakened",
+                      diff_blames_kernel(&report->next_boot.diff) ? "true" : "false"));
+}
+
 static void add_cost(Text *text, const Report *report) {
     static const char *const families[][2] = {
         {"cost_slowdown_ratio", "Estimated time with mitigations over time without, less one."},
@@ -168,6 +184,7 @@ char *report_to_metrics(const Report *report) {
     add_alerts(&text, report->alerts);
     add_policy(&text, &report->findings);
     add_next_boot(&text, &report->next_boot);
+    add_kernels(&text, report, cpu);
     add_cost(&text, report);
     add_observed(&text, report->observed);
     single(&text, "last_audit_timestamp_seconds", "When these figures were read from the kernel.",

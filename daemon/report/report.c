@@ -17,3 +17,10 @@ void report_complete(Report *report, const Baselines *baselines, const Rounds *r
     waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
     estimate_make(report->assessment, baselines, rounds, &report->estimate);
 }
+
+const char *report_waiting_kernel(const Report *report) {
+    const BootEntry *entry = report->next_boot.entry;
+
+    return entry->known && !streq(entry->kernel, report->assessment->snapshot.host.kernel) ? entry->kernel
+                                                                                           : "";
+}

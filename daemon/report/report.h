@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/alert.h"
+#include "audit/kernel_updates.h"
 #include "audit/microcode.h"
 #include "boot/next_boot.h"
 #include "cost/observed.h"
@@ -20,6 +21,7 @@ typedef struct Report {
     const Alerts *alerts;
     const CostChange *cost_change;
     const Observed *observed;
+    const KernelUpdates *kernel_updates;
     Findings findings;
     Strings expiry_notes;
     Estimate estimate;
@@ -28,6 +30,9 @@ typedef struct Report {
 } Report;
 
 void report_clear(Report *report);
+
+/* The kernel that boots next, if that is known and is another; otherwise empty. */
+const char *report_waiting_kernel(const Report *report);
 
 /* Fills in what follows from the report's pointers. The estimate is left unknown without baselines. */
 void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,

@@ -23,7 +23,8 @@ static uint64_t status_digest(const State *state, const Report *report) {
         string_format("%s|%s|%" PRId64 "|%d|%d|%s|%" PRId64 "|%s", snapshot->host.kernel, snapshot->host.name,
                       snapshot->cpu.microcode, snapshot->cpu.smt, next_boot_is_weaker(&report->next_boot),
                       json_compact(json), latest->time_s, or_empty(latest->message));
-    return string_hash(facts);
+    /* A fleet must hear of a waiting kernel before it is booted. */
+    return string_hash(facts) ^ string_hash(report_waiting_kernel(report));
 }
 
 /* The start of the running day is in it, so that the observed cost is told once a day. */

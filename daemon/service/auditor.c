@@ -43,6 +43,7 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
     assessments_compare(before, &state->assessment, &diff);
     waivers_approve(waivers, before, &state->assessment, &diff);
     approved_losses_note(state, waivers, before, &diff);
+    kernel_updates_note(&state->kernel_updates, &before->snapshot, now, &diff, findings);
     if (diff_severity(&diff) == SEVERITY_NONE) {
         update_record(state, before, &auditor->baselines);
         return;
@@ -196,5 +197,7 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
                                       .ratio = step.moves[0].after_cycles / step.moves[0].before_cycles - 1};
     STRING_SET(state->cost_change.probe, probe_infos[step.moves[0].probe].name);
     STRING_SET(state->cost_change.cause, cause);
+    kernel_updates_note_step(&state->kernel_updates, step.before->kernel, step.after->kernel,
+                             state->cost_change.probe, state->cost_change.ratio);
     state_record(state, entry_for_step(&step), round->time_s);
 }

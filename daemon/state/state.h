@@ -55,6 +55,7 @@ typedef struct State {
     Rounds rounds;
     Observed observed;
     CostChange cost_change;
+    KernelUpdates kernel_updates;
     bool has_boot_entry; /* read during the snapshot's boot; otherwise it is empty, or the last boot's */
     BootEntry boot_entry;
 

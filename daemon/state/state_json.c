@@ -122,6 +122,7 @@ Json *state_to_json(const State *state) {
     json_put_time(marks, "status_time", state->status_logged_s);
     rounds_to_json(&state->rounds, json);
     observed_to_json(&state->observed, json);
+    kernel_updates_to_json(&state->kernel_updates, json_put_array(json, "kernel_updates"));
     if (state->cost_change.time_s != 0) {
         Json *change = json_put_object(json, "cost_change");
         json_put_time(change, "time", state->cost_change.time_s);
@@ -216,6 +217,7 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
     observed_from_json(json, &state.observed);
     state.assessment = assess(knowledge, &snapshot, NULL);
     judgement_from_json(json, &state);
+    kernel_updates_from_json(json_get(json, "kernel_updates"), &state.kernel_updates);
     STRING_SET(state.cost_change.probe, json_get_string(change, "probe"));
     STRING_SET(state.cost_change.cause, json_get_string(change, "cause"));
     *ret = TAKE(state);
