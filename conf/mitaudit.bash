@@ -20,10 +20,14 @@ _mitaudit() {
     case $kind:$previous:$current:$verb:$action in
     -c:*) ;;
     :--root:* | :--state-dir:*) kind=-d ;;
-    :--config:* | :--html:* | :--csv:*) kind=-f ;;
+    :--config:* | :--expect:* | :--html:* | :--csv:*) kind=-f ;;
     :--flaw:*) words=$flaws ;;
     :--test:*) words=$("$1" hooks 2>/dev/null | awk '$2 == "runs" { print $1 }') ;;
-    :--since:* | :--reason:* | :--silent-after:*) ;;
+    :--since:* | :--reason:* | :--silent-after:* | :--gate:*) ;;
+    :--show:*)
+        words='todo alerts next-boot rollouts silent missing warnings weaker microcode lost cost waivers groups
+            hosts events all'
+        ;;
     :*:-*:*:*)
         words='--json --config --state-dir --root --help --version'
         case $verb in
@@ -31,7 +35,7 @@ _mitaudit() {
         history) words+=' --since' ;;
         ack) words+=' --reason' ;;
         hooks) words+=' --test' ;;
-        fleet) words+=' --flaw --html --csv --silent-after' ;;
+        fleet) words+=' --flaw --html --csv --silent-after --show --since --expect --gate' ;;
         daemon) words+=' --once' ;;
         esac
         ;;

@@ -4,12 +4,16 @@ testing = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [core, cmocka],
   compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'),
-  sources: files('unit/fixtures.c', 'unit/scratch.c'))
+  sources: files('unit/fixtures.c', 'unit/fleets.c', 'unit/scratch.c'))
 
 unit_tests = [
   'base',
   'baselines',
   'cost',
+  'fleet_answers',
+  'fleet_hosts',
+  'fleet_output',
+  'fleet_rollouts',
   'hooks',
   'cost_output',
   'estimate',
@@ -36,6 +40,7 @@ verbs = declare_dependency(
 verb_tests = [
   'agreement',
   'flaw_files',
+  'kernel_updates',
 ]
 foreach name : verb_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: verbs),

@@ -3,8 +3,10 @@
 import json
 import random
 import time
+from dataclasses import dataclass, field
 
-from support import EIBRS, SSBD, SWAPGS, SWITCHED_OFF, make_machine, run, run_json, write
+from desk import Desk
+from support import EIBRS, PROGRAM, SSBD, SWAPGS, SWITCHED_OFF, write
 
 ZEN = {
     "spectre_v1": SWAPGS,
@@ -26,53 +28,68 @@ ROCKET_LAKE = {
     **dict.fromkeys("meltdown mds l1tf srbds itlb_multihit tsx_async_abort".split(), "Not affected"),
 }
 
-# Share of the fleet, the machine, and what it was on the boot before.
-KINDS = {
-    "healthy": (40, {}, None),
-    "off": (1, {"lines": SWITCHED_OFF, "cmdline": "mitigations=off"}, {}),
-    "stale": (4, {"lines": {"gather_data_sampling": "Vulnerable: No microcode"}, "microcode": "0xde"}, None),
-    "old": (
-        3,
-        {"lines": {"gather_data_sampling": None, "vmscape": None}, "kernel": "5.15.0-60-generic"},
-        None,
-    ),
-    "skylake": (9, {"lines": {"gather_data_sampling": "Vulnerable: No microcode"}, "cpu": "i5-6500"}, None),
-    "zen": (22, {"base": ZEN, "cpu": "5900X", "microcode": "0xa201030"}, None),
-    "rocket": (19, {"lines": ROCKET_LAKE, "cpu": "i7-11700K", "microcode": "0x64"}, None),
-    "regressed": (
-        2,
-        {
-            "lines": {**ROCKET_LAKE, "indirect_target_selection": "Vulnerable"},
-            "cpu": "i7-11700K",
-            "microcode": "0x64",
-            "kernel": "6.13.2-1-amd64",
-        },
-        {"lines": ROCKET_LAKE, "cpu": "i7-11700K", "microcode": "0x64"},
-    ),
+NEW_KERNEL = "6.13.2-1-amd64"
+RYZEN = {"base": ZEN, "cpu": "5900X", "microcode": "0xa201030"}
+ROCKET = {"lines": ROCKET_LAKE, "cpu": "i7-11700K", "microcode": "0x64"}
+REGRESSED = {
+    **ROCKET,
+    "lines": {**ROCKET_LAKE, "indirect_target_selection": "Vulnerable"},
+    "kernel": NEW_KERNEL,
 }
+NO_GDS_MICROCODE = {"gather_data_sampling": "Vulnerable: No microcode"}
 WAIVER = (
     "[waiver gds]\ncpu = GenuineIntel 6/94/3\nreason = no microcode exists for this CPU\nuntil = 2099-06-30\n"
 )
 
 
-def documents(scratch):
-    """Each kind's real `status --json`."""
-    result = {}
-    for kind, (_, machine, earlier) in KINDS.items():
-        options = [
-            "--root",
-            scratch / kind,
-            "--state-dir",
-            scratch / f"{kind}-state",
-            "--config",
-            write(scratch / "conf", WAIVER),
-        ]
-        for boot, facts in enumerate([earlier, machine]):
-            if facts is not None:
-                make_machine(scratch / kind, boot=boot, **facts)
-                run("daemon", "--once", *options)
-        result[kind] = run_json(*options)
-    return result
+@dataclass
+class Kind:
+    share: int
+    boots: list  # the machine at each boot
+    next_boot: dict = field(default_factory=dict)
+    acknowledges: bool = False
+
+
+KINDS = {
+    "healthy": Kind(38, [{}]),
+    "off": Kind(1, [{}, {"lines": SWITCHED_OFF, "cmdline": "mitigations=off"}]),
+    "stale": Kind(4, [{"lines": NO_GDS_MICROCODE, "microcode": "0xde"}]),
+    "old": Kind(
+        3, [{"lines": {"gather_data_sampling": None, "vmscape": None}, "kernel": "5.15.0-60-generic"}]
+    ),
+    "skylake": Kind(9, [{"lines": NO_GDS_MICROCODE, "cpu": "i5-6500"}]),
+    "zen": Kind(14, [RYZEN]),
+    "rocket": Kind(19, [ROCKET], {"kernel": NEW_KERNEL}),
+    "regressed": Kind(2, [ROCKET, REGRESSED]),
+    "careless": Kind(1, [{}], {"cmdline": "nopti"}),
+    "accepted": Kind(1, [ROCKET, REGRESSED], acknowledges=True),
+    "updated": Kind(8, [RYZEN, {**RYZEN, "kernel": NEW_KERNEL}]),
+}
+
+
+def plan_next_boot(desk, kernel="6.12.9-1-amd64", cmdline=""):
+    write(desk.root / "boot/grub/grub.cfg", f"menuentry Linux {{\nlinux /vmlinuz-{kernel} ro {cmdline}\n}}\n")
+    write(desk.root / f"boot/vmlinuz-{kernel}", "a kernel")
+
+
+def live(kind, folder, program=PROGRAM):
+    """Takes a real daemon through the kind's story. Gives its last `status --json`, and its entries."""
+    folder.mkdir(parents=True)
+    desk, entries = Desk(folder, program), []
+    desk.configure(WAIVER)
+    for machine in kind.boots:
+        desk.boot(**machine)
+        running = {key: machine[key] for key in ("kernel", "cmdline") if key in machine}
+        plan_next_boot(desk, **{**running, **kind.next_boot})
+        entries += desk.audit()
+    if kind.acknowledges:
+        desk.run("ack", "--reason", "the vendor's fix is due next week")
+        entries += desk.audit()
+    return desk.json(), entries
+
+
+def stories(scratch, program=PROGRAM):
+    return {name: live(kind, scratch / name, program) for name, kind in KINDS.items()}
 
 
 def as_host(document, name, number, age_days=0):
@@ -83,15 +100,40 @@ def as_host(document, name, number, age_days=0):
     }
 
 
-def hosts(scratch, count):
-    """The first hosts are one of each kind."""
-    known, dice = documents(scratch), random.Random(1)
-    kinds = list(KINDS) + dice.choices(list(KINDS), [share for share, _, _ in KINDS.values()], k=count)
-    for number, kind in enumerate(kinds[:count]):
-        yield as_host(known[kind], f"desk-{number + 1:04}", number, 9 if number % 97 == 3 else 0)
+def roster(count):
+    """Each host's kind, name, number and days of silence. The first hosts are one of each kind."""
+    drawn = random.Random(1).choices(list(KINDS), [kind.share for kind in KINDS.values()], k=count)
+    for number, kind in enumerate([*KINDS, *drawn][:count]):
+        yield kind, f"desk-{number + 1}", number, 9 if number % 97 == 5 else 0
 
 
-def write_fleet(folder, count):
-    for host in hosts(folder / "scratch", count):
-        write(folder / "hosts" / f"{host['host']['name']}.json", json.dumps(host))
-    return folder / "hosts"
+def write_fleet(folder, count, known):
+    for kind, name, number, age_days in roster(count):
+        write(folder / f"{name}.json", json.dumps(as_host(known[kind][0], name, number, age_days)))
+    return folder
+
+
+def journal_entries(entries, name, number, last_s, boot=None):
+    """A daemon's entries as another host's journal would hold them, a minute apart."""
+    machine_id = f"feed{number:028x}"
+    for place, entry in enumerate(entries):
+        entry, time_s = dict(entry), last_s - 60 * (len(entries) - 1 - place)
+        if entry["MITAUDIT_EVENT"] == "status":
+            status = as_host(json.loads(entry["MITAUDIT_JSON"]), name, number, (time.time() - time_s) / 86400)
+            status["host"]["boot_id"] = f"{boot:032x}" if boot else status["host"]["boot_id"]
+            entry.update(MITAUDIT_HOST=machine_id, MITAUDIT_JSON=json.dumps(status))
+        yield {
+            **entry,
+            "__REALTIME_TIMESTAMP": int(time_s * 1e6),
+            "_BOOT_ID": f"{boot or 1:032x}",
+            "_HOSTNAME": name,
+            "_MACHINE_ID": machine_id,
+            "_SYSTEMD_UNIT": "mitaudit.service",
+        }
+
+
+def fleet_entries(count, known):
+    now_s = time.time()
+    for kind, name, number, age_days in roster(count):
+        last_s = now_s - age_days * 86400 - 60 - number * 7919 % 80000
+        yield from journal_entries(known[kind][1], name, number, last_s)

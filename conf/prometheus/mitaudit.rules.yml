@@ -67,3 +67,48 @@ groups:
         annotations:
           summary: "mitaudit has stopped auditing on {{ $value }} host(s)"
           description: Run 'systemctl status mitaudit' on them.
+
+  # The same decision as `mitaudit fleet --gate KERNEL`. A week is looked back over, since the host that
+  # tried the kernel may be switched off.
+  - name: mitaudit-rollouts
+    rules:
+      - record: kernel_cpu:mitaudit_booted:count
+        expr: |
+          count by (kernel, cpu) (
+            group by (kernel, cpu, job, instance) (last_over_time(mitaudit_info[7d]))
+            or group by (kernel, cpu, job, instance) (last_over_time(mitaudit_kernel_update_info[7d]))
+          )
+
+      - record: kernel_cpu:mitaudit_untried:count
+        expr: count by (kernel, cpu) (mitaudit_kernel_waiting_info) unless kernel_cpu:mitaudit_booted:count
+
+      # The last line is for hosts with release 1.0.0, which have only their alerts.
+      - record: kernel:mitaudit_weakened:count
+        expr: |
+          count by (kernel) (
+            group by (kernel, job, instance) (
+              last_over_time(mitaudit_kernel_update_info{weakened="true"}[7d])
+              or mitaudit_kernel_waiting_info{weakened="true"}
+              or label_replace(
+                last_over_time(mitaudit_alert_info{severity="critical", cause="kernel"}[7d]),
+                "kernel", "$1", "update", "kernel (.*)"
+              )
+            )
+          )
+
+      # 0: open, 1: shut, 2: untried. A kernel that no host has booted or has waiting has no value.
+      - record: kernel:mitaudit_gate:status
+        expr: |
+          group by (kernel) (kernel:mitaudit_weakened:count)
+          or 2 * group by (kernel) (kernel_cpu:mitaudit_untried:count)
+          or 0 * group by (kernel) (kernel_cpu:mitaudit_booted:count)
+
+      - alert: MitauditRolloutWeakens
+        expr: |
+          count by (kernel, update) (label_replace(mitaudit_kernel_waiting_info, "update", "kernel $1", "kernel", "(.*)"))
+          and on (kernel) kernel:mitaudit_gate:status == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "Kernel {{ $labels.kernel }} weakens CPU protection, and is waiting on {{ $value }} host(s)"
+          description: Stop its rollout. The query mitaudit_kernel_waiting_info lists them.

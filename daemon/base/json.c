@@ -22,10 +22,11 @@ int json_parse(const char *text, size_t length, Json **ret, Error *error) {
     if (length > JSON_LIMIT_BYTES)
         return error_set(error, EFBIG, "larger than the limit of %zu KiB", JSON_LIMIT_BYTES / KIB);
     /* json-c spends most of a kilobyte on each object, so size alone would not bound the memory. */
-    if (count_bytes(text, length, '{') + count_bytes(text, length, '[') > JSON_LIMIT_CONTAINERS)
+    if (length > JSON_LIMIT_CONTAINERS &&
+        count_bytes(text, length, '{') + count_bytes(text, length, '[') > JSON_LIMIT_CONTAINERS)
         return error_set(error, EFBIG, "more than the limit of %d objects and arrays", JSON_LIMIT_CONTAINERS);
 
-    if (count_bytes(text, length, ',') > JSON_LIMIT_VALUES)
+    if (length > JSON_LIMIT_VALUES && count_bytes(text, length, ',') > JSON_LIMIT_VALUES)
         return error_set(error, EFBIG, "more than the limit of %d values", JSON_LIMIT_VALUES);
 
     CLEANUP(free_tokener) struct json_tokener *tokener = allocated(json_tokener_new_ex(JSON_LIMIT_DEPTH));

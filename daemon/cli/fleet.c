@@ -1,9 +1,10 @@
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/ini.h"
 #include "cli/cli.h"
 #include "fleet/sources.h"
 #include "output/fleet.h"
+#include "output/terminal.h"
 
 #define SILENT_AFTER_S (3 * DAY_S) /* a desktop may be off for a weekend */
 #define PROGRESS_STEP 100
@@ -28,61 +29,96 @@ static int write_output(const char *path, char *owned) {
                                                             : fail("%s: %s", path, strerror(errno));
 }
 
-/* The flaw file's name for it, or the query itself if only the hosts know it. */
-static const char *resolve_flaw(const Fleet *fleet, const char *query) {
-    const Flaw *flaw = knowledge_find(fleet->knowledge, query).flaw;
+/* Before any file is read, which may take a while. */
+static int read_questions(const Invocation *invocation, Inventory *expected, Questions *ret) {
+    const char *const *options = invocation->options;
+    Error error;
 
-    FOREACH (group, &fleet->groups)
-        if (assessment_reported(&(*group)->assessment, query))
-            return query;
-    return flaw ? flaw->name : NULL;
+    *ret = (Questions){now_read().real_s, SILENT_AFTER_S, .has_since = options[OPTION_SINCE],
+                       .expected = options[OPTION_EXPECT] ? expected : NULL};
+    if (options[OPTION_SILENT_AFTER] &&
+        duration_parse(options[OPTION_SILENT_AFTER], &ret->silent_after_s, &error) < 0)
+        return fail("--silent-after: %s", error.text);
+    if (options[OPTION_SINCE] && time_parse(options[OPTION_SINCE], &ret->since_s, &error) < 0)
+        return fail("--since: %s", error.text);
+    if (options[OPTION_EXPECT] && inventory_read(options[OPTION_EXPECT], expected, &error) < 0)
+        return fail("--expect: %s", error.text);
+    if (options[OPTION_SHOW] && !has_word(fleet_section_names, options[OPTION_SHOW])) {
+        ini_unknown(&error, "section", options[OPTION_SHOW], fleet_section_names);
+        return fail("--show: %s", error.text);
+    }
+    return EXIT_SUCCESS;
 }
 
-static int answer(const Invocation *invocation, const Fleet *fleet, const Answers *answers) {
+/* Each question that was asked gets its answer; without any, there is the summary. */
+static void print_text(const Invocation *invocation, const Answers *answers, const FlawAnswer *flaw,
+                       const Gate *gate) {
+    const Screen screen = {terminal_width(), terminal_has_colour()};
+    const char *show = invocation->options[OPTION_SHOW];
+    AUTO_STRINGS Strings parts = {0};
+
+    if (show)
+        strings_add_owned(&parts, fleet_section_text(answers, show, screen));
+    if (flaw)
+        strings_add_owned(&parts, fleet_flaw_text(answers, flaw, screen));
+    if (answers->asked.has_since && !streq(show, "events") && !streq(show, "all"))
+        strings_add_owned(&parts, fleet_section_text(answers, "events", screen));
+    if (gate)
+        strings_add_owned(&parts, fleet_gate_text(answers, gate, screen));
+    if (parts.count == 0)
+        strings_add_owned(&parts, fleet_summary_text(answers, screen));
+    write_output("-", strings_join(&parts, "\n"));
+}
+
+static int answer(const Invocation *invocation, Answers *answers) {
     const char *html = invocation->options[OPTION_HTML], *csv = invocation->options[OPTION_CSV],
-               *query = invocation->options[OPTION_FLAW];
-    const char *flaw = query ? resolve_flaw(fleet, query) : NULL;
+               *query = invocation->options[OPTION_FLAW], *kernel = invocation->options[OPTION_GATE];
+    CLEANUP(flaw_answer_clear) FlawAnswer flaw_answer = {0};
+    CLEANUP(gate_clear) Gate decision = {0};
+    const FlawAnswer *flaw = query ? &flaw_answer : NULL;
+    const Gate *gate = kernel ? &decision : NULL;
     int status = EXIT_SUCCESS;
 
-    if (query && !flaw)
-        return fail("unknown flaw '%s': neither any host nor mitaudit's table knows it", query);
+    if (query && !flaw_answer_make(answers->fleet, query, &flaw_answer))
+        return fail("unknown flaw '%s': neither any host nor mitaudit knows it", query);
+    if (kernel)
+        gate_decide(answers->fleet, &answers->rollouts, kernel, &decision);
     if (html)
-        status |= write_output(html, fleet_to_html(fleet, answers));
+        status |= write_output(html, fleet_to_html(answers));
+    if (flaw)
+        answers_keep_happenings_of(answers, flaw->topic);
     if (csv)
-        status |= write_output(csv, fleet_to_csv(fleet, answers));
-    if (streq(html, "-") || streq(csv, "-"))
-        return status;
-    if (invocation->options[OPTION_JSON]) {
-        Json *document = fleet_to_json(fleet, answers);
-        if (flaw)
-            fleet_add_flaw_to_json(fleet, flaw, query, document);
-        print_json(document);
-    } else if (flaw) {
-        fleet_print_flaw(fleet, flaw, query);
-    } else {
-        fleet_print(fleet, answers);
-    }
-    return status;
+        status |= write_output(csv, answers->asked.has_since ? fleet_happenings_to_csv(answers)
+                                                             : fleet_hosts_to_csv(answers, flaw));
+
+    const bool output_is_taken = streq(html, "-") || streq(csv, "-");
+    if (!output_is_taken && invocation->options[OPTION_JSON])
+        print_json(fleet_to_json(answers, flaw, gate));
+    else if (!output_is_taken)
+        print_text(invocation, answers, flaw, gate);
+    return decision.verdict != GATE_OPEN ? (int)decision.verdict : status;
 }
 
 int verb_fleet(const Invocation *invocation) {
-    const char *silent_after = invocation->options[OPTION_SILENT_AFTER];
+    CLEANUP(inventory_clear) Inventory expected = {0};
     AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
+    CLEANUP(fleet_clear) Fleet fleet = {.profiles = {knowledge}};
     CLEANUP(answers_clear) Answers answers = {0};
-    CLEANUP(fleet_clear) Fleet fleet = {knowledge};
-    int64_t silent_after_s = SILENT_AFTER_S;
+    Questions questions;
     Error error;
 
-    if (silent_after && duration_parse(silent_after, &silent_after_s, &error) < 0)
-        return fail("--silent-after: %s", error.text);
+    if (read_questions(invocation, &expected, &questions) != EXIT_SUCCESS)
+        return EXIT_TROUBLE;
     if (fleet_read(&fleet, &invocation->operands, show_progress, &error) < 0)
         return fail("%s", error.text);
+    answers_make(&fleet, &questions, &answers);
     FOREACH (problem, &fleet.skipped)
         fail("skipped %s", *problem);
-    if (fleet.hosts.count == 0)
+    FOREACH (warning, &fleet.warnings)
+        fail("warning: %s", *warning);
+    if (fleet.hosts.count == 0 && !questions.expected)
         return fail(
             "no host was found in %s%s: it holds no status entry of mitaudit and no 'status --json' file",
             operand(invocation, 0), invocation->operands.count > 1 ? " or the other paths" : "");
-    answers_make(&fleet, now_read().real_s, silent_after_s, &answers);
-    return answer(invocation, &fleet, &answers);
+    return answer(invocation, &answers);
 }

@@ -18,6 +18,9 @@ const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_HTML] = {"html", "FILE", "write a page; - is standard output"},
     [OPTION_CSV] = {"csv", "FILE", "write a table of hosts; - is standard output"},
     [OPTION_SILENT_AFTER] = {"silent-after", "DURATION", "when a host counts as silent (3d)"},
+    [OPTION_EXPECT] = {"expect", "FILE", "name the hosts of a list that never reported"},
+    [OPTION_GATE] = {"gate", "KERNEL", "say whether a kernel may go on to more hosts"},
+    [OPTION_SHOW] = {"show", "SECTION", "print one section of the summary whole, or all"},
     [OPTION_ONCE] = {"once", NULL, "audit, probe, run the hooks and exit"},
     [OPTION_TEST] = {"test", "NAME", "send that hook the event 'test'"},
 };
@@ -169,12 +172,16 @@ const Verb verbs[] = {
         verb_fleet,
         1,
         SIZE_MAX,
-        TAKES(OPTION_FLAW) | TAKES(OPTION_HTML) | TAKES(OPTION_CSV) | TAKES(OPTION_SILENT_AFTER),
+        TAKES(OPTION_FLAW) | TAKES(OPTION_HTML) | TAKES(OPTION_CSV) | TAKES(OPTION_SILENT_AFTER) |
+            TAKES(OPTION_EXPECT) | TAKES(OPTION_GATE) | TAKES(OPTION_SHOW) | TAKES(OPTION_SINCE),
         .usage = "PATH...",
         .summary = "many hosts' journals or 'status --json' files",
         .description = "Sums up many hosts. Each PATH is a journal file, a file from\n"
-                       "'mitaudit status --json', or a folder of either.",
+                       "'mitaudit status --json', or a folder of either. With --since it lists\n"
+                       "the updates, alerts and acknowledgements in the journals.",
         .examples = {"mitaudit fleet /var/log/journal/remote", "mitaudit fleet reports/ --flaw downfall"},
+        .exit_status =
+            "0, or 2 for trouble. With --gate, 1 if the kernel weakens a host,\nand 2 if it is untried",
         .page = "fleets.md",
     },
     {

@@ -1,284 +1,226 @@
 #include "fleet/answers.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 
-/* One host's share of a row. Sorting these and merging neighbours keeps the work at n log n. */
-typedef struct Vote {
-    Row row;
-    const char *flaws;
-    const FleetHost *host;
-    size_t order;
-} Vote;
+#define HAPPENINGS_BY_DEFAULT_S (30 * DAY_S)
+#define TIES_COMPARED 8 /* keeps the work from growing with the square of a model's groups */
 
-typedef LIST(Vote) Votes;
-
-static void vote(Votes *votes, const FleetHost *host, const char *flaws, Row row) {
-    const size_t order = votes->count;
-
-    *LIST_ADD(votes) = (Vote){row, flaws, host, order};
-}
-
-static int compare_identity(const Row *a, const Row *b) {
-    const int orders[] = {(int)b->severity - (int)a->severity, (int)a->remedy - (int)b->remedy,
-                          strcmp(a->subject, b->subject), strcmp(or_empty(a->detail), or_empty(b->detail)),
-                          strcmp(or_empty(a->note), or_empty(b->note))};
-
-    FOREACH_ROW (order, orders)
-        if (*order != 0)
-            return *order;
-    return 0;
-}
-
-static int compare_votes(const void *left, const void *right) {
-    const Vote *a = left, *b = right;
-    const int order = compare_identity(&a->row, &b->row);
-
-    return order != 0 ? order : (a->order > b->order) - (a->order < b->order);
-}
-
-static int compare_rows(const void *left, const void *right) {
-    const Row *a = left, *b = right;
-
-    if (a->severity != b->severity || (a->remedy == REMEDY_NONE) != (b->remedy == REMEDY_NONE) ||
-        a->hosts.count == b->hosts.count)
-        return compare_identity(a, b);
-    return a->hosts.count > b->hosts.count ? -1 : 1;
-}
-
-static void rows_clear(Rows *rows) {
-    FOREACH (row, rows) {
-        strings_clear(&row->flaws);
-        LIST_CLEAR(&row->hosts);
-    }
-    LIST_CLEAR(rows);
-}
-
-static Rows count_votes(Votes *votes) {
-    const char *previous_flaws = NULL;
-    Rows rows = {0};
-    Row *row = NULL;
-
-    LIST_SORT(votes, compare_votes);
-    FOREACH (one, votes) {
-        if (!row || compare_identity(row, &one->row) != 0) {
-            row = LIST_ADD(&rows);
-            *row = one->row;
-            previous_flaws = NULL;
-        }
-        if (row->hosts.count == 0 || row->hosts.items[row->hosts.count - 1] != one->host)
-            *LIST_ADD(&row->hosts) = one->host;
-        if (one->flaws == previous_flaws)
+static void add_updates(Answers *answers, Pool *pool, const FleetHost *host) {
+    FOREACH (each, &host->problems) {
+        const Problem *problem = *each;
+        if (problem->kind != PROBLEM_ALERT && problem->kind != PROBLEM_NEXT_BOOT)
             continue;
-        AUTO_FREE char *names = string_copy(or_empty(previous_flaws = one->flaws));
-        FOREACH_WORD (name, names, ", ")
-            if (row->flaws.count < VULNERABILITY_LIMIT)
-                strings_add_once(&row->flaws, name);
+
+        Row *row = rows_add(problem->kind == PROBLEM_ALERT ? &answers->alerts : &answers->next_boot, host,
+                            (Row){problem->update, .severity = problem->severity});
+        row->flaws = pool_names_union(pool, row->flaws, problem->flaws);
     }
-    FOREACH (each, &rows)
-        strings_sort(&each->flaws);
-    LIST_CLEAR(votes);
-    LIST_SORT(&rows, compare_rows);
-    return rows;
 }
 
-static Rows alert_rows(const Fleet *fleet) {
-    Votes votes = {0};
-
-    FOREACH (host, &fleet->hosts)
-        FOREACH (alert, &(*host)->alerts)
-            vote(&votes, *host, alert->flaws, (Row){alert->cause, .severity = alert->severity});
-    return count_votes(&votes);
+static bool has_finding_for(const FleetHost *host, const char *flaw) {
+    FOREACH (problem, &host->problems)
+        if ((*problem)->kind == PROBLEM_FINDING && names_contain((*problem)->flaws, flaw))
+            return true;
+    return false;
 }
 
-static Rows next_boot_rows(const Fleet *fleet) {
-    Votes votes = {0};
-
-    FOREACH (host, &fleet->hosts)
-        if ((*host)->next_boot_cause)
-            vote(&votes, *host, NULL, (Row){(*host)->next_boot_cause, .severity = SEVERITY_WARNING});
-    return count_votes(&votes);
+/* A finding's action is the more exact one, so an alert needs its own only for what no finding covers. */
+static bool needs_action(const FleetHost *host, const Problem *problem) {
+    if (problem->kind != PROBLEM_ALERT)
+        return problem->kind != PROBLEM_WAIVED_FINDING;
+    FOREACH_NAME(flaw, problem->flaws)
+    if (!has_finding_for(host, *flaw))
+        return true;
+    return names_count(problem->flaws) == 0;
 }
 
-static Rows todo_rows(const Fleet *fleet) {
-    Votes votes = {0};
-
-    FOREACH (host, &fleet->hosts)
-        FOREACH (finding, &(*host)->findings)
-            if (!finding->waived)
-                vote(&votes, *host, finding->name,
-                     (Row){finding->action, finding->kind == FINDING_MICROCODE ? (*host)->group->cpu : NULL,
-                           .severity = finding->severity, .remedy = finding->remedy});
-    return count_votes(&votes);
+static bool is_same_task(const Problem *a, const Problem *b) {
+    return a->action == b->action && a->severity == b->severity && a->remedy == b->remedy &&
+           a->is_for_cpu_model == b->is_for_cpu_model && a->kind == b->kind;
 }
 
-static Rows waiver_rows(const Fleet *fleet) {
-    Votes votes = {0};
+/* The flaws are part of a row's identity: pooled, they would set a host beside a flaw that it does not have,
+ * or that needs another fix there. */
+static void add_tasks(Answers *answers, Pool *pool, const FleetHost *host) {
+    FOREACH (problem, &host->problems) {
+        AUTO_STRINGS Strings flaws = {0};
+        bool is_done = !needs_action(host, *problem);
 
-    FOREACH (host, &fleet->hosts)
-        FOREACH (waiver, &(*host)->waivers)
-            vote(&votes, *host, NULL, (Row){waiver->name, waiver->reason, waiver->until});
-    return count_votes(&votes);
+        for (const Problem **earlier = host->problems.items; earlier < problem && !is_done; earlier++)
+            is_done = is_same_task(*earlier, *problem) && needs_action(host, *earlier);
+        if (is_done)
+            continue;
+        FOREACH (other, &host->problems)
+            FOREACH_NAME(flaw, (*other)->flaws)
+        if (is_same_task(*other, *problem))
+            strings_add(&flaws, *flaw);
+
+        const Names *names = pool_names(pool, &flaws);
+        rows_add(&answers->todo, host,
+                 (Row){(*problem)->action, (*problem)->is_for_cpu_model ? host->profile->cpu : NULL,
+                       .names = names, .severity = (*problem)->severity, .remedy = (*problem)->remedy,
+                       .flaws = names});
+    }
 }
 
-static bool is_weaker(const Group *group, const Group *than, const char *flaw) {
-    const AssessedFlaw *own = assessment_reported(&group->assessment, flaw),
-                       *other = assessment_reported(&than->assessment, flaw);
-    const Circumstances circumstances = {true, than->assessment.snapshot.cpu.smt,
-                                         group->assessment.snapshot.cpu.smt};
-
-    if (!other || (own && streq(own->line, other->line)))
-        return false;
-    /* An older kernel that is silent about a flaw is no weaker than a newer one that leaves it open. */
-    return (own || other->status.verdict != VERDICT_VULNERABLE) &&
-           transition_kind(&other->status, own ? &own->status : NULL, &circumstances, NULL) == KIND_WEAKENED;
+static bool is_wide_open(Exposure exposure) {
+    return exposure != EXPOSURE_PARTIAL && !exposure_is_safe(exposure);
 }
 
-/* Weaker than the most common state; or wide open where any peer is not. One host that was hardened on
- * purpose thus does not put all the others on the list. */
-static void find_weaker(Group *const *groups, size_t count, const Strings *flaws, Text *weak_in) {
-    FOREACH (flaw, flaws) {
-        const Group *best = groups[0];
-        for (size_t i = 1; i < count; i++)
-            if (is_weaker(best, groups[i], *flaw))
-                best = groups[i];
-        for (size_t i = 0; i < count; i++) {
-            const Exposure exposure = group_exposure(groups[i], *flaw);
-            const bool stands_out = (exposure != EXPOSURE_PARTLY_OPEN && exposure != EXPOSURE_SAFE) ||
-                                    best->hosts.count >= groups[i]->hosts.count;
-            if (is_weaker(groups[i], groups[0], *flaw) || (stands_out && is_weaker(groups[i], best, *flaw)))
-                text_add(&weak_in[i], "%s ", *flaw);
+static bool has_protection(Exposure exposure) {
+    return exposure == EXPOSURE_PARTIAL || exposure == EXPOSURE_MITIGATED;
+}
+
+/* An older kernel that is silent about a flaw is no weaker than a newer one that leaves it open. */
+static void add_weaker_flaws(Fleet *fleet, const Group *group, const Group *than, bool only_wide_open,
+                             Strings *flaws) {
+    const Outcome outcome = profile_compare(&fleet->pool, than->profile, group->profile);
+
+    for (size_t i = 0; i < fleet->profiles.topics.count; i++)
+        if (names_contain(outcome.flaws[KIND_WEAKENED], fleet->profiles.topics.items[i].name) &&
+            (group->profile->readings[i].has_file || than->exposures[i] != EXPOSURE_VULNERABLE) &&
+            (!only_wide_open || is_wide_open(group->exposures[i])))
+            strings_add_once(flaws, fleet->profiles.topics.items[i].name);
+}
+
+/* Weaker than the most common state, which is the first; or wide open where any peer is protected. One host
+ * that was hardened on purpose thus does not put all the others on the list. */
+static const Names *find_weaker_flaws(Fleet *fleet, const Group *group, const Group *peers,
+                                      size_t peer_count) {
+    AUTO_STRINGS Strings flaws = {0};
+
+    /* Of states that are equally common, none is the exception. */
+    for (size_t i = 0; i < MIN(peer_count, TIES_COMPARED) && peers[i].hosts.count == peers->hosts.count; i++)
+        if (&peers[i] != group && (i == 0 || group->hosts.count == peers->hosts.count))
+            add_weaker_flaws(fleet, group, &peers[i], false, &flaws);
+    for (size_t i = 0; i < fleet->profiles.topics.count; i++) {
+        const FleetTopic *topic = &fleet->profiles.topics.items[i];
+        const Group *peer = peers;
+        if (!topic->is_column || !is_wide_open(group->exposures[i]) || strings_contain(&flaws, topic->name))
+            continue;
+        while (peer < peers + peer_count && !has_protection(peer->exposures[i]))
+            peer++;
+        if (peer < peers + peer_count)
+            add_weaker_flaws(fleet, group, peer, true, &flaws);
+    }
+    return pool_names(&fleet->pool, &flaws);
+}
+
+/* A guest's revision is whatever its hypervisor shows. */
+static bool has_own_microcode(const Profile *profile) {
+    return profile_cpu(profile)->microcode >= 0 && !profile_cpu(profile)->hypervisor;
+}
+
+/* Hosts on one revision get separate rows if they need different things. */
+static void add_microcode_row(Answers *answers, Pool *pool, const FleetHost *host, const Profile *newest) {
+    const Names *needs = pool_names_union(pool, pool_one_name(pool, host->microcode_state),
+                                          pool_one_name(pool, host->microcode_action));
+
+    rows_add(&answers->microcode, host,
+             (Row){host->profile->model, host->profile->microcode, newest->microcode, needs});
+}
+
+/* Takes the groups of one CPU model. */
+static void compare_peers(Fleet *fleet, const Group *peers, size_t count, Answers *answers) {
+    const Profile *newest = NULL;
+
+    for (const Group *group = peers; group < peers + count; group++)
+        FOREACH (host, &group->hosts)
+            if (has_own_microcode((*host)->profile) &&
+                (!newest || profile_cpu((*host)->profile)->microcode > profile_cpu(newest)->microcode))
+                newest = (*host)->profile;
+    for (const Group *group = peers; group < peers + count; group++) {
+        const Names *flaws = find_weaker_flaws(fleet, group, peers, count);
+        FOREACH (host, &group->hosts) {
+            const Profile *profile = (*host)->profile;
+            if (flaws->count > 0)
+                rows_add(&answers->weaker, *host,
+                         (Row){profile->cpu, profile->kernel, .names = flaws, .flaws = flaws,
+                               .severity = MAX(host_severity(*host), SEVERITY_WARNING)});
+            if (newest && has_own_microcode(profile) &&
+                profile_cpu(profile)->microcode < profile_cpu(newest)->microcode)
+                add_microcode_row(answers, &fleet->pool, *host, newest);
         }
     }
-}
-
-static Rows weaker_rows(Fleet *fleet) {
-    AUTO_FREE Text *weak_in = allocated(calloc(fleet->groups.count + 1, sizeof(Text)));
-    AUTO_STRINGS Strings names = {0};
-    Group *const *groups = fleet->groups.items;
-    Votes votes = {0};
-
-    fleet_flaws(fleet, &names);
-    for (size_t first = 0, end = 0; first < fleet->groups.count; first = end) {
-        while (end < fleet->groups.count && groups[end]->cpu_key == groups[first]->cpu_key)
-            end++;
-        /* Hosts whose CPU is not known have no peers. */
-        if (end - first > 1 && groups[first]->assessment.snapshot.cpu.signature.vendor[0])
-            find_weaker(groups + first, end - first, &names, weak_in + first);
-    }
-    for (size_t i = 0; i < fleet->groups.count; i++) {
-        const char *flaws = weak_in[i].data ? fleet_share(fleet, weak_in[i].data) : NULL;
-        text_clear(&weak_in[i]);
-        FOREACH (host, &groups[i]->hosts)
-            if (flaws)
-                vote(&votes, *host, flaws,
-                     (Row){groups[i]->cpu, groups[i]->assessment.snapshot.host.kernel, flaws,
-                           MAX(host_severity(*host), SEVERITY_WARNING)});
-    }
-    return count_votes(&votes);
-}
-
-static int compare_costs(const void *left, const void *right) {
-    const CostRow *a = left, *b = right;
-    const double a_mid = fmax(a->slowdown.mid, -1), b_mid = fmax(b->slowdown.mid, -1);
-
-    return a_mid != b_mid ? (a_mid < b_mid) - (a_mid > b_mid) : strcmp(a->cpu, b->cpu);
-}
-
-/* A row for each CPU and kind of evidence, so that no estimate borrows another's standing. */
-static void add_costs(const Fleet *fleet, Answers *answers) {
-    Votes votes = {0};
-
-    FOREACH (host, &fleet->hosts)
-        vote(&votes, *host, NULL,
-             (Row){(*host)->group->cpu_key, evidence_names[(*host)->desktop.evidence],
-                   (*host)->desktop.slowdown.high == 0 ? "off" : NULL});
-
-    Rows rows = count_votes(&votes);
-    FOREACH (row, &rows) {
-        const size_t count = row->hosts.count;
-        AUTO_FREE double *values = allocated(calloc(3 * count, sizeof(double)));
-        CostRow *cost = LIST_ADD(&answers->costs);
-        for (size_t i = 0; i < count; i++) {
-            const FleetHost *host = row->hosts.items[i];
-            values[i] = host->desktop.slowdown.low;
-            values[count + i] = host->desktop.slowdown.mid;
-            values[2 * count + i] = host->desktop.slowdown.high;
-            cost->is_lower_bound |= host->cost_is_lower_bound;
-        }
-        *cost = (CostRow){
-            row->subject,
-            count,
-            {median(values, count), median(values + count, count), median(values + 2 * count, count)},
-            row->hosts.items[0]->desktop.evidence,
-            cost->is_lower_bound};
-    }
-    rows_clear(&rows);
-    LIST_SORT(&answers->costs, compare_costs);
-}
-
-bool host_is_silent(const FleetHost *host, const Answers *answers) {
-    return answers->now_s - host->time_us / USEC_PER_S > answers->silent_after_s;
 }
 
 static int compare_by_time(const void *left, const void *right) {
     const FleetHost *a = *(const FleetHost *const *)left, *b = *(const FleetHost *const *)right;
 
-    return a->time_us != b->time_us ? (a->time_us > b->time_us) - (a->time_us < b->time_us)
-                                    : strverscmp(a->name, b->name);
+    return FIRST_DIFFERENCE(COMPARE(a->latest.time_us, b->latest.time_us), COMPARE(a->number, b->number));
 }
 
-void answers_make(Fleet *fleet, int64_t now_s, int64_t silent_after_s, Answers *ret) {
-    *ret = (Answers){alert_rows(fleet),
-                     next_boot_rows(fleet),
-                     todo_rows(fleet),
-                     weaker_rows(fleet),
-                     waiver_rows(fleet),
-                     .now_s = now_s,
-                     .silent_after_s = silent_after_s};
-    add_costs(fleet, ret);
+void answers_make(Fleet *fleet, const Questions *questions, Answers *ret) {
+    Rows *const lists[] = {&ret->alerts, &ret->next_boot, &ret->todo,
+                           &ret->weaker, &ret->microcode, &ret->waivers};
+
+    *ret = (Answers){fleet, *questions};
+    if (!questions->has_since)
+        ret->asked.since_s = questions->now_s - HAPPENINGS_BY_DEFAULT_S;
+    fleet_settle(fleet, questions->now_s - questions->silent_after_s);
     FOREACH (host, &fleet->hosts) {
-        ret->tally[host_severity(*host)]++;
-        if (host_is_silent(*host, ret))
-            *LIST_ADD(&ret->silent) = *host;
+        host_list_add(&ret->by_state[host_state(*host)], *host);
+        if ((*host)->is_silent)
+            host_list_add(&ret->silent, *host);
+        add_updates(ret, &fleet->pool, *host);
+        add_tasks(ret, &fleet->pool, *host);
+        FOREACH (waiver, &(*host)->waivers)
+            rows_add(&ret->waivers, *host, (Row){(*waiver)->name, (*waiver)->reason, (*waiver)->until});
     }
+    /* Hosts whose CPU is not known have no peers. */
+    FOREACH (peers, &fleet->models)
+        if (peers->count > 1 && peers->items->profile->signature[0])
+            compare_peers(fleet, peers->items, peers->count, ret);
+    FOREACH_ROW (rows, lists)
+        rows_sort(*rows);
     LIST_SORT(&ret->silent, compare_by_time);
+    rollouts_make(fleet, questions->now_s, &ret->rollouts);
+    costs_make(fleet, &ret->costs);
+    if (questions->expected)
+        inventory_find_missing(questions->expected, fleet, &ret->missing);
+    FOREACH (happening, &fleet->happenings)
+        if (happening->time_us / USEC_PER_S >= ret->asked.since_s)
+            *LIST_ADD(&ret->happenings) = happening;
 }
 
 void answers_clear(Answers *answers) {
-    Rows *const lists[] = {&answers->alerts, &answers->next_boot, &answers->todo, &answers->weaker,
-                           &answers->waivers};
+    Rows *const lists[] = {&answers->alerts, &answers->next_boot, &answers->todo,
+                           &answers->weaker, &answers->microcode, &answers->waivers};
 
     FOREACH_ROW (rows, lists)
         rows_clear(*rows);
-    LIST_CLEAR(&answers->costs);
+    FOREACH_ROW (hosts, answers->by_state)
+        LIST_CLEAR(hosts);
     LIST_CLEAR(&answers->silent);
+    LIST_CLEAR(&answers->happenings);
+    strings_clear(&answers->missing);
+    rollouts_clear(&answers->rollouts);
+    costs_clear(&answers->costs);
 }
 
-Exposure group_exposure(const Group *group, const char *query) {
-    static const Exposure by_verdict[VERDICT_COUNT] = {
-        [VERDICT_NOT_AFFECTED] = EXPOSURE_SAFE,   [VERDICT_MITIGATED] = EXPOSURE_SAFE,
-        [VERDICT_PARTIAL] = EXPOSURE_PARTLY_OPEN, [VERDICT_VULNERABLE] = EXPOSURE_OPEN,
-        [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
-    };
-    const Topic topic = assessment_find(&group->assessment, query);
-    const Standing standing = assessment_standing(&group->assessment, topic.flaw, topic.part);
+bool flaw_answer_make(const Fleet *fleet, const char *query, FlawAnswer *ret) {
+    const int index = profiles_find_topic(&fleet->profiles, query);
 
-    if (standing.reported || standing.verdict == VERDICT_NOT_AFFECTED)
-        return by_verdict[standing.verdict];
-    if (topic.flaw && topic.flaw->info && !topic.flaw->info->has_file)
-        return EXPOSURE_UNKNOWN;
-    return standing.affected == TRISTATE_YES ? EXPOSURE_LIKELY_UNREPORTED : EXPOSURE_UNREPORTED;
+    if (index < 0)
+        return false;
+    *ret = (FlawAnswer){&fleet->profiles.topics.items[index], (size_t)index};
+    FOREACH (host, &fleet->hosts)
+        host_list_add(&ret->hosts[(*host)->profile->readings[index].exposure], *host);
+    return true;
 }
 
-void fleet_flaws(const Fleet *fleet, Strings *ret) {
-    FOREACH (group, &fleet->groups)
-        FOREACH (flaw, &(*group)->assessment.flaws)
-            if (ret->count < VULNERABILITY_LIMIT &&
-                (flaw_is_reported(flaw) ? flaw->verdict != VERDICT_NOT_AFFECTED
-                                        : flaw->affected == TRISTATE_YES))
-                strings_add_once(ret, flaw->name);
-    strings_sort(ret);
+void flaw_answer_clear(FlawAnswer *answer) {
+    FOREACH_ROW (hosts, answer->hosts)
+        LIST_CLEAR(hosts);
+}
+
+void answers_keep_happenings_of(Answers *answers, const FleetTopic *topic) {
+    size_t kept = 0;
+
+    FOREACH (happening, &answers->happenings)
+        if (names_contain((*happening)->flaws, topic->flaw))
+            answers->happenings.items[kept++] = *happening;
+    answers->happenings.count = kept;
 }

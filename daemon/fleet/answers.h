@@ -1,59 +1,50 @@
-/* The questions that an admin asks of a fleet. Each answer is a list of rows, worst first, and each row
- * is something that a set of hosts have in common. */
+/* The questions that an admin asks of a fleet, answered once for every form of output. */
 #pragma once
 
-#include "fleet/fleet.h"
+#include "fleet/costs.h"
+#include "fleet/inventory.h"
+#include "fleet/rollouts.h"
+#include "fleet/rows.h"
 
-typedef struct Row {
-    const char *subject; /* shared strings; together they are the row's identity */
-    const char *detail;
-    const char *note;
-    Severity severity;
-    Remedy remedy;
-    Strings flaws;
-    HostList hosts;
-} Row;
-
-typedef LIST(Row) Rows;
-
-typedef struct CostRow {
-    const char *cpu;
-    size_t host_count;
-    Range slowdown; /* the medians over those hosts */
-    Evidence evidence;
-    bool is_lower_bound;
-} CostRow;
-
-typedef struct Answers {
-    Rows alerts;    /* subject: the update */
-    Rows next_boot; /* subject: the update */
-    Rows todo;      /* subject: the action; detail: the CPU, where it matters */
-    Rows weaker;    /* subject: the CPU; detail: the kernel */
-    Rows waivers;   /* subject: the name; detail: the reason; note: its end */
-    LIST(CostRow) costs;
-    HostList silent;
-    size_t tally[SEVERITY_COUNT];
+typedef struct Questions {
     int64_t now_s;
     int64_t silent_after_s;
+    bool has_since;
+    int64_t since_s;
+    const Inventory *expected; /* may be NULL */
+} Questions;
+
+typedef struct Answers {
+    const Fleet *fleet;
+    Questions asked;
+    HostList by_state[HOST_STATE_COUNT];
+    HostList silent; /* whatever their state; the longest first */
+    Strings missing;
+    Rows alerts;    /* subject: the update */
+    Rows next_boot; /* subject: the update */
+    Rows todo;      /* subject: the action; detail: the CPU, where it matters; every host has all the flaws */
+    Rows weaker;    /* subject: the CPU; detail: the kernel */
+    Rows microcode; /* subject: the CPU model; detail: the revision; note: the newest in the fleet */
+    Rows waivers;   /* subject: the name; detail: the reason; note: its end */
+    Rollouts rollouts;
+    Costs costs;
+    LIST(const Happening *) happenings; /* since the date that was asked, or else of the last 30 days */
 } Answers;
 
-void answers_make(Fleet *fleet, int64_t now_s, int64_t silent_after_s, Answers *ret);
+/* Settles the fleet, to which nothing can be added afterwards. */
+void answers_make(Fleet *fleet, const Questions *questions, Answers *ret);
 void answers_clear(Answers *answers);
 
-bool host_is_silent(const FleetHost *host, const Answers *answers);
+/* Every host by its exposure towards one topic. */
+typedef struct FlawAnswer {
+    const FleetTopic *topic;
+    size_t index; /* of the topic, and so of each profile's reading */
+    HostList hosts[EXPOSURE_COUNT];
+} FlawAnswer;
 
-typedef enum Exposure {
-    EXPOSURE_OPEN,
-    EXPOSURE_PARTLY_OPEN,
-    EXPOSURE_LIKELY_UNREPORTED,
-    EXPOSURE_UNREPORTED,
-    EXPOSURE_UNKNOWN,
-    EXPOSURE_SAFE,
-    EXPOSURE_COUNT,
-} Exposure;
+/* Returns false if neither the flaw files nor any host knows the name. */
+bool flaw_answer_make(const Fleet *fleet, const char *query, FlawAnswer *ret);
+void flaw_answer_clear(FlawAnswer *answer);
 
-/* To a file, or to one part of its line if the name or CVE means that. */
-Exposure group_exposure(const Group *group, const char *query);
-
-/* Every file that any host reports with something to say, and every flaw that one likely hides. */
-void fleet_flaws(const Fleet *fleet, Strings *ret);
+/* Leaves only the happenings that concern this flaw. */
+void answers_keep_happenings_of(Answers *answers, const FleetTopic *topic);

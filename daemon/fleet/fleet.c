@@ -1,302 +1,306 @@
 #include "fleet/fleet.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <search.h>
 #include <sys/param.h>
 
-#include "assess/assess.h"
 #include "base/clock.h"
 
-#define HOST_LIST_LIMIT 1024 /* of alerts, findings or waivers for one host */
-#define SHARED_LIMIT_BYTES 1024
-
-/* Leads from the exact lines to their group, so that most hosts need no parsing. */
-typedef struct Wording {
-    uint64_t key;
-    Group *group;
-} Wording;
-
-static void keep(void *item) {
-    (void)item;
-}
-
-static void host_forget(FleetHost *host) {
-    LIST_CLEAR(&host->alerts);
-    LIST_CLEAR(&host->findings);
-    LIST_CLEAR(&host->waivers);
-}
-
-static void group_free(void *item) {
-    Group *group = item;
-
-    assessment_clear(&group->assessment);
-    free(group->cpu);
-    LIST_CLEAR(&group->hosts);
-    free(group);
-}
+#define HOST_LIST_LIMIT 1024 /* of alerts, findings, waivers or updates for one host */
+#define NAMES_IN_WARNING 30
 
 void fleet_clear(Fleet *fleet) {
-    tdestroy(fleet->host_index, keep);
-    FOREACH (host, &fleet->hosts) {
-        host_forget(*host);
-        free(*host);
-    }
+    tree_forget(&fleet->host_index);
+    tdestroy(TAKE(fleet->sender_index), free);
+    FOREACH (host, &fleet->hosts)
+        host_free(*host);
     LIST_CLEAR(&fleet->hosts);
+    FOREACH (group, &fleet->groups) {
+        free(group->exposures);
+        LIST_CLEAR(&group->hosts);
+    }
     LIST_CLEAR(&fleet->groups);
-    tdestroy(fleet->group_index, group_free);
-    tdestroy(fleet->wording_index, free);
-    tdestroy(fleet->strings, free);
+    LIST_CLEAR(&fleet->models);
+    FOREACH (happening, &fleet->happenings)
+        free(happening->trial);
+    LIST_CLEAR(&fleet->happenings);
+    profiles_clear(&fleet->profiles);
     strings_clear(&fleet->skipped);
+    strings_clear(&fleet->warnings);
+    pool_clear(&fleet->pool);
 }
 
-static int compare_strings(const void *a, const void *b) {
-    return strcmp(a, b);
+static int compare_senders(const void *a, const void *b) {
+    return COMPARE(((const Sender *)a)->key, ((const Sender *)b)->key);
 }
 
-/* For anything that begins with its key. */
-static int compare_keys(const void *left, const void *right) {
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+Sender *fleet_sender(Fleet *fleet, uint64_t key, const char *name) {
+    Sender *sender = tree_find(&(Sender){key}, &fleet->sender_index, compare_senders);
 
-    return (a > b) - (a < b);
-}
-
-static int compare_host_keys(const void *a, const void *b) {
-    return strcmp(((const FleetHost *)a)->key, ((const FleetHost *)b)->key);
-}
-
-static void *tree_find(const void *key, void *const *tree, int (*compare)(const void *, const void *)) {
-    void **node = tfind(key, tree, compare);
-
-    return node ? *node : NULL;
-}
-
-const char *fleet_share(Fleet *fleet, const char *string) {
-    char clean[SHARED_LIMIT_BYTES];
-
-    STRING_SET(clean, string);
-    const char *shared = tree_find(clean, &fleet->strings, compare_strings);
-    return shared ? shared
-                  : *(char **)allocated(tsearch(string_copy(clean), &fleet->strings, compare_strings));
-}
-
-const FleetHost *fleet_find_host(const Fleet *fleet, const char *key) {
-    return tree_find(&(FleetHost){.key = key}, &fleet->host_index, compare_host_keys);
-}
-
-static uint64_t wording_key(Json *document) {
-    AUTO_TEXT Text text = {0};
-
-    text_add(&text, "%s|%s", json_compact(json_get(document, "cpu")),
-             or_empty(json_get_string(json_get(document, "host"), "kernel")));
-    json_object_object_foreach (json_get(document, "vulnerabilities"), name, json)
-        text_add(&text, "|%s=%s/%s", name, or_empty(json_get_string(json, "raw")),
-                 or_empty(json_get_string(json, "last_known")));
-    return string_hash(text.data);
-}
-
-/* By meaning, and without the parts that only show whether KVM happens to be in use. */
-static uint64_t protection_key(const Assessment *assessment, const char *cpu_key) {
-    AUTO_TEXT Text text = {0};
-
-    text_add(&text, "%s|%s|%" PRId64, cpu_key, assessment->snapshot.host.kernel,
-             assessment->snapshot.cpu.microcode);
-    FOREACH_REPORTED(flaw, assessment) {
-        text_add(&text, "|%s:%d", flaw->name, flaw->verdict);
-        FOREACH (part, &flaw->status.parts)
-            if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, PART_SMT)))
-                text_add(&text, ",%s:%d:%u:%s", part->name, part->level, part->traits, part->technique);
+    if (!sender) {
+        sender = allocated(malloc(sizeof *sender));
+        *sender = (Sender){key, pool_string(&fleet->pool, name)};
+        tree_add(sender, &fleet->sender_index, compare_senders);
     }
-    return string_hash(text.data);
+    return sender;
 }
 
-static int find_group(Fleet *fleet, Json *document, Group **ret, Error *error) {
-    const uint64_t key = wording_key(document);
-    Wording *wording = tree_find(&key, &fleet->wording_index, compare_keys);
-    AUTO_SNAPSHOT Snapshot snapshot = {0};
+uint64_t boot_id_hash(const char *id) {
+    char digits[40] = "";
+    size_t count = 0;
 
-    if (wording) {
-        *ret = wording->group;
-        return 0;
-    }
-    const int r = snapshot_from_json(document, &snapshot, error);
-    if (r < 0)
-        return r;
-
-    AUTO_FREE char *cpu = cpu_short_name(&snapshot.cpu),
-                   *with_signature =
-                       string_format("%s (%s)", cpu, signature_format(&snapshot.cpu.signature).text);
-    const char *cpu_key = fleet_share(fleet, snapshot.cpu.signature.vendor[0] ? with_signature : cpu);
-    AUTO_ASSESSMENT Assessment assessment = assess(fleet->knowledge, &snapshot, NULL);
-    const uint64_t group_key = protection_key(&assessment, cpu_key);
-    Group *group = tree_find(&group_key, &fleet->group_index, compare_keys);
-    if (!group) {
-        group = allocated(malloc(sizeof *group));
-        *group = (Group){group_key, TAKE(assessment), TAKE(cpu), cpu_key};
-        allocated(tsearch(group, &fleet->group_index, compare_keys));
-        *LIST_ADD(&fleet->groups) = group;
-    }
-    wording = allocated(malloc(sizeof *wording));
-    *wording = (Wording){key, group};
-    allocated(tsearch(wording, &fleet->wording_index, compare_keys));
-    *ret = group;
-    return 0;
+    for (id = or_empty(id); *id && count < sizeof digits - 1; id++)
+        if (*id != '-')
+            digits[count++] = *id;
+    return count > 0 ? string_hash(digits) : 0;
 }
 
-#define ENUM_OR(names, json, key, fallback)                                \
-    ({                                                                     \
-        const int found_ = NAME_LOOKUP(names, json_get_string(json, key)); \
-        found_ < 0 ? (fallback) : (__typeof__(fallback))found_;            \
-    })
+static int compare_host_keys(const void *left, const void *right) {
+    const FleetHost *a = left, *b = right;
 
-static void take_alerts(Fleet *fleet, FleetHost *host, Json *document) {
-    CLEANUP(alerts_clear) Alerts alerts = {0};
-    Error ignored;
-
-    /* A garbled alert is still shown, as the worst kind. */
-    if (alerts_from_json(json_get(document, "alerts"), &alerts, &ignored) < 0)
-        *LIST_ADD(&alerts) = (Alert){.severity = SEVERITY_CRITICAL};
-    FOREACH (alert, &alerts) {
-        AUTO_STRINGS Strings flaws = {0};
-        alert_flaws(alert, &flaws);
-        AUTO_FREE char *names = strings_join(&flaws, ", "),
-                       *update = update_name(alert->cause, alert->kernel, alert->cause_text);
-        *LIST_ADD(&host->alerts) = (HostAlert){alert->severity, fleet_share(fleet, update),
-                                               fleet_share(fleet, names), alert->time_s};
-    }
+    return FIRST_DIFFERENCE(COMPARE((uintptr_t)a->machine_id, (uintptr_t)b->machine_id),
+                            COMPARE((uintptr_t)a->key, (uintptr_t)b->key));
 }
 
-static void take_lists(Fleet *fleet, FleetHost *host, Json *document) {
-    JSON_FOREACH (json, json_get(document, "findings"))
-        *LIST_ADD(&host->findings) = (HostFinding){
-            .name = fleet_share(fleet, json_get_string(json, "name")),
-            .action = fleet_share(fleet, json_get_string(json, "action")),
-            .severity = ENUM_OR(severity_names, json, "severity", (Severity)SEVERITY_WARNING),
-            .remedy = ENUM_OR(remedy_names, json, "remedy", (Remedy)REMEDY_NONE),
-            .kind = ENUM_OR(finding_kind_names, json, "kind", (FindingKind)FINDING_BELOW_MINIMUM),
-            .waived = json_get_bool(json, "waived"),
-        };
-    JSON_FOREACH (json, json_get(document, "waivers"))
-        *LIST_ADD(&host->waivers) = (HostWaiver){fleet_share(fleet, json_get_string(json, "name")),
-                                                 fleet_share(fleet, json_get_string(json, "reason")),
-                                                 fleet_share(fleet, json_get_string(json, "until"))};
-}
-
-static void take_outlook(Fleet *fleet, FleetHost *host, Json *document) {
-    Json *next = json_get(document, "next_boot"), *cost = json_get(document, "cost");
-    Json *desktop = json_get(json_get(cost, "workloads"), "desktop"),
-         *causes = json_get(next, "cause_details");
-    Json *cause = json_length(causes) > 0 ? json_object_array_get_idx(causes, 0) : NULL;
-    AUTO_FREE char *update =
-        update_name(json_get_string(cause, "cause"), or_empty(json_get_string(next, "kernel")),
-                    json_get_string(cause, "text"));
-
-    host->next_boot_cause =
-        ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) >= SEVERITY_WARNING
-            ? fleet_share(fleet, update)
-            : NULL;
-    host->desktop = (Figure){{json_get_number(desktop, "low"), json_get_number(desktop, "slowdown"),
-                              json_get_number(desktop, "high")},
-                             ENUM_OR(evidence_names, desktop, "evidence", (Evidence)EVIDENCE_UNKNOWN)};
-    if (!(fabs(host->desktop.slowdown.low) + fabs(host->desktop.slowdown.mid) +
-              fabs(host->desktop.slowdown.high) <
-          1000))
-        host->desktop = (Figure){{NAN, NAN, NAN}, EVIDENCE_UNKNOWN};
-    host->cost_is_lower_bound = json_length(json_get(cost, "not_included")) > 0;
-}
-
-/* Under one machine id, another name is a renamed host; but on another CPU, or at much the same time in
- * another file, it is a clone that kept the id. Merging those would hide a machine. */
-static bool is_clone_of(const FleetHost *host, const char *name, Json *document, const Arrival *arrival) {
-    const Cpu cpu = cpu_from_json(json_get(document, "cpu"));
-
-    return !streq(host->name, name) && host->source != arrival->source &&
-           (!cpu_may_be_same(&cpu, &host->group->assessment.snapshot.cpu) ||
-            llabs(arrival->time_us - host->time_us) < HOUR_S * USEC_PER_S);
-}
-
-int fleet_add(Fleet *fleet, Json *document, const Arrival *arrival, Error *error) {
-    static const char *const lists[] = {"alerts", "findings", "waivers"};
-    const Host identity = host_from_json(json_get(document, "host"));
-    const char *name = or_else(identity.name, arrival->fallback_name),
-               *key = or_else(identity.machine_id, name);
-    FleetHost *host =
-        tree_find(&(FleetHost){.key = fleet_share(fleet, key)}, &fleet->host_index, compare_host_keys);
-    Group *group = NULL;
-
-    AUTO_FREE char *clone_key = string_format("%s/%s", key, name);
-    if (host && identity.name[0] &&
-        (fleet_find_host(fleet, clone_key) || is_clone_of(host, name, document, arrival))) {
-        key = clone_key;
-        host = tree_find(&(FleetHost){.key = fleet_share(fleet, key)}, &fleet->host_index, compare_host_keys);
-    }
-
-    int r = status_document_check(document, error);
-    FOREACH_ROW (list, lists)
-        if (r >= 0 && json_length(json_get(document, *list)) > HOST_LIST_LIMIT)
-            r = error_set(error, E2BIG, "more than the limit of %d %s", HOST_LIST_LIMIT, *list);
-    if (r < 0 || (host && host->time_us > arrival->time_us))
-        return r;
-    r = find_group(fleet, document, &group, error);
-    if (r < 0)
-        return r;
+static FleetHost *find_or_add_host(Fleet *fleet, const Host *identity, const char *label) {
+    const FleetHost wanted = {
+        pool_string(&fleet->pool, identity->machine_id),
+        pool_string(&fleet->pool, identity->machine_id[0] ? identity->name : or_else(identity->name, label)),
+        .first_us = INT64_MAX};
+    FleetHost *host = tree_find(&wanted, &fleet->host_index, compare_host_keys);
 
     if (!host) {
-        host = allocated(calloc(1, sizeof *host));
-        host->key = fleet_share(fleet, key);
-        allocated(tsearch(host, &fleet->host_index, compare_host_keys));
+        host = memcpy(allocated(malloc(sizeof wanted)), &wanted, sizeof wanted);
+        tree_add(host, &fleet->host_index, compare_host_keys);
         *LIST_ADD(&fleet->hosts) = host;
     }
-    host_forget(host);
+    return host;
+}
+
+void fleet_note_report(FleetHost *host, const Arrival *arrival, uint64_t boot) {
+    if (arrival->time_us < host->first_us) {
+        host->first_us = arrival->time_us;
+        host->first_boot = boot;
+    }
+}
+
+static int check_document(Json *document, Error *error) {
+    static const char *const lists[] = {"alerts", "findings", "waivers", "kernel_updates"};
+
+    FOREACH_ROW (list, lists)
+        if (json_length(json_get(document, *list)) > HOST_LIST_LIMIT)
+            return error_set(error, E2BIG, "more than the limit of %d %s", HOST_LIST_LIMIT, *list);
+    return status_document_check(document, error);
+}
+
+/* With the id and the name both cloned, only a different CPU shows that there are two. */
+static void warn_of_twins(Fleet *fleet, const FleetHost *host, const Profile *profile,
+                          const Arrival *arrival) {
+    if (!host->profile || cpu_may_be_same(profile_cpu(host->profile), profile_cpu(profile)) ||
+        llabs(arrival->time_us - host->latest.time_us) > DAY_S * USEC_PER_S)
+        return;
+
+    AUTO_FREE char *warning = string_format("%s has reported different CPUs within a day. If these are "
+                                            "clones with one name and machine id, only one is counted",
+                                            host->name);
+    strings_add_once(&fleet->warnings, warning);
+}
+
+int fleet_add(Fleet *fleet, Json *document, const char *label, const Arrival *arrival, FleetHost **ret,
+              Error *error) {
+    const Host identity = host_from_json(json_get(document, "host"));
+    Profile *profile = NULL;
+
+    int r = check_document(document, error);
+    if (r >= 0)
+        r = profiles_find(&fleet->profiles, &fleet->pool, document, &profile, error);
+    if (r < 0)
+        return r;
+
+    FleetHost *host = find_or_add_host(fleet, &identity, label);
+    warn_of_twins(fleet, host, profile, arrival);
+    fleet_note_report(host, arrival, boot_id_hash(identity.boot_id));
+    host_take_trials(host, &fleet->pool, document, arrival->time_us / USEC_PER_S);
+    if (ret)
+        *ret = host;
+    if (host->profile && !arrival_is_later(arrival, &host->latest))
+        return 0;
+
     /* Some fetchers name their files by machine id. */
-    host->name =
-        fleet_share(fleet, identity.machine_id[0] && strstr(name, identity.machine_id) ? "(unnamed)" : name);
-    host->time_us = arrival->time_us;
-    host->source = arrival->source;
-    host->group = group;
-    take_alerts(fleet, host, document);
-    take_lists(fleet, host, document);
-    take_outlook(fleet, host, document);
+    if (is_empty(label) || (identity.machine_id[0] && strstr(label, identity.machine_id)))
+        label = NULL;
+    host->name = pool_string(&fleet->pool, or_else(identity.name, or_else(label, "(unnamed)")));
+    if (identity.machine_id[0] && strstr(host->name, identity.machine_id))
+        host->name = pool_string(&fleet->pool, "(unnamed)");
+    host->label = label && !streq(label, host->name) ? pool_string(&fleet->pool, label) : NULL;
+    host->latest = *arrival;
+    host->latest_boot = boot_id_hash(identity.boot_id);
+    host->profile = profile;
+    host_take_report(host, &fleet->pool, document);
     return 0;
+}
+
+const char *happening_host_name(const Happening *happening) {
+    return happening->host ? happening->host->name : or_else(happening->sender->name, "(unnamed)");
+}
+
+static int compare_happenings(const void *left, const void *right) {
+    const Happening *a = left, *b = right;
+
+    if (a->time_us != b->time_us)
+        return COMPARE(a->time_us, b->time_us);
+    return FIRST_DIFFERENCE(compare_naturally(happening_host_name(a), happening_host_name(b)),
+                            COMPARE(a->sender->key, b->sender->key), COMPARE(a->event, b->event),
+                            strcmp(a->message, b->message));
+}
+
+/* A step in cost is the kernel's only if nothing else has changed since the kernel did. */
+static void learn_from(const Happening *happening) {
+    FleetHost *host = happening->host;
+
+    if (happening->event == EVENT_CHANGE || happening->event == EVENT_UPDATE)
+        host->altered_under =
+            happening->trial && !happening->trial->has_other_cause ? NULL : happening->kernel;
+    if (happening->trial &&
+        (happening->event != EVENT_COST_CHANGE || host->altered_under != happening->kernel))
+        host_add_trial(host, happening->trial);
+}
+
+static void settle_happenings(Fleet *fleet) {
+    AUTO_STRINGS Strings strangers = {0};
+    size_t kept = 0;
+
+    FOREACH (happening, &fleet->happenings) {
+        happening->host = happening->host ? happening->host : happening->sender->host;
+        while (happening->host && happening->host->renamed_to)
+            happening->host = happening->host->renamed_to;
+    }
+    LIST_SORT(&fleet->happenings, compare_happenings);
+    FOREACH (happening, &fleet->happenings) {
+        /* The same entry may be in two copies of a file. */
+        if (kept > 0 && compare_happenings(happening, &fleet->happenings.items[kept - 1]) == 0) {
+            free(happening->trial);
+            continue;
+        }
+        if (happening->host)
+            learn_from(happening);
+        else if (strangers.count < NAMES_IN_WARNING)
+            strings_add_once(&strangers, happening_host_name(happening));
+        fleet->unplaced_entries += !happening->host;
+        fleet->happenings.items[kept++] = *happening;
+    }
+    fleet->happenings.count = kept;
+    FOREACH (name, &strangers)
+        strings_add_owned(
+            &fleet->warnings,
+            string_format("%s is not counted: its journal has entries of mitaudit, but no status", *name));
 }
 
 static int compare_hosts(const void *left, const void *right) {
     const FleetHost *a = *(FleetHost *const *)left, *b = *(FleetHost *const *)right;
-    const int order = strverscmp(a->name, b->name);
+    const int order = compare_naturally(a->name, b->name);
 
-    return order != 0 ? order : strcmp(a->key, b->key);
+    return order != 0 ? order : strcmp(a->machine_id, b->machine_id);
+}
+
+static void settle_hosts(Fleet *fleet, int64_t silent_before_s) {
+    size_t kept = 0;
+
+    tree_forget(&fleet->host_index);
+    FOREACH (host, &fleet->hosts)
+        if ((*host)->renamed_to)
+            host_free(*host);
+        else
+            fleet->hosts.items[kept++] = *host;
+    fleet->hosts.count = kept;
+    LIST_SORT(&fleet->hosts, compare_hosts);
+    for (size_t i = 0; i < kept; i++) {
+        FleetHost *host = fleet->hosts.items[i];
+        host->number = i;
+        host->is_silent = host->latest.time_us / USEC_PER_S < silent_before_s;
+        host->profile->host_count++;
+    }
+}
+
+static void warn_of_hosts(Fleet *fleet, HostList *hosts, const char *trouble) {
+    AUTO_FREE char *names = host_names(hosts, NAMES_IN_WARNING);
+
+    if (hosts->count > 0)
+        strings_add_owned(&fleet->warnings, string_format("%s: %s", trouble, names));
+    LIST_CLEAR(hosts);
+}
+
+static void warn_of_names_and_clocks(Fleet *fleet) {
+    HostList namesakes = {0}, misdated = {0};
+
+    FOREACH (host, &fleet->hosts) {
+        if ((*host)->latest.is_misdated)
+            host_list_add(&misdated, *host);
+        if (host > fleet->hosts.items && host[-1]->name == (*host)->name &&
+            (namesakes.count == 0 || namesakes.items[namesakes.count - 1]->name != (*host)->name))
+            host_list_add(&namesakes, *host);
+    }
+    warn_of_hosts(fleet, &namesakes,
+                  "Several machine ids have one name, as after a new installation, and each is counted");
+    warn_of_hosts(fleet, &misdated, "A clock is ahead, so the file's date stands for that of the report");
+}
+
+static int compare_by_protection(const void *left, const void *right) {
+    const FleetHost *a = *(FleetHost *const *)left, *b = *(FleetHost *const *)right;
+
+    return FIRST_DIFFERENCE(COMPARE(a->profile->protection_key, b->profile->protection_key),
+                            COMPARE(a->number, b->number));
 }
 
 static int compare_groups(const void *left, const void *right) {
-    const Group *a = *(Group *const *)left, *b = *(Group *const *)right;
+    const Group *a = left, *b = right;
 
-    if (a->cpu_key != b->cpu_key)
-        return strcmp(a->cpu_key, b->cpu_key);
-    if (a->hosts.count != b->hosts.count)
-        return a->hosts.count > b->hosts.count ? -1 : 1;
-    return compare_keys(a, b);
+    return FIRST_DIFFERENCE(strcmp(a->profile->model, b->profile->model),
+                            COMPARE(b->hosts.count, a->hosts.count),
+                            compare_naturally(b->profile->kernel, a->profile->kernel),
+                            COMPARE(a->profile->protection_key, b->profile->protection_key));
 }
 
-void fleet_settle(Fleet *fleet) {
-    size_t kept = 0;
+static void group_add(Group *group, const FleetHost *host, size_t topic_count) {
+    const Profile *profile = host->profile;
 
-    LIST_SORT(&fleet->hosts, compare_hosts);
+    for (size_t i = 0; i < topic_count; i++)
+        if (group->hosts.count == 0 || profile->readings[i].exposure < group->exposures[i])
+            group->exposures[i] = profile->readings[i].exposure;
+    if (profile->host_count > group->profile->host_count)
+        group->profile = profile;
+    group->severity = MAX(group->severity, host_severity(host));
+    host_list_add(&group->hosts, host);
+}
+
+static void make_groups(Fleet *fleet) {
+    const size_t topic_count = fleet->profiles.topics.count;
+    HostList hosts = {0};
+    Group *group = NULL;
+
     FOREACH (host, &fleet->hosts)
-        *LIST_ADD(&(*host)->group->hosts) = *host;
-    FOREACH (group, &fleet->groups)
-        if ((*group)->hosts.count > 0)
-            fleet->groups.items[kept++] = *group;
-    fleet->groups.count = kept;
+        host_list_add(&hosts, *host);
+    LIST_SORT(&hosts, compare_by_protection);
+    FOREACH (host, &hosts) {
+        if (!group || group->profile->protection_key != (*host)->profile->protection_key) {
+            group = LIST_ADD(&fleet->groups);
+            *group = (Group){(*host)->profile, allocated(calloc(topic_count + 1, sizeof(Exposure)))};
+        }
+        group_add(group, *host, topic_count);
+    }
+    LIST_CLEAR(&hosts);
     LIST_SORT(&fleet->groups, compare_groups);
+    FOREACH (each, &fleet->groups) {
+        if (each == fleet->groups.items || each[-1].profile->model != each->profile->model)
+            LIST_ADD(&fleet->models)->items = each;
+        fleet->models.items[fleet->models.count - 1].count++;
+    }
 }
 
-Severity host_severity(const FleetHost *host) {
-    Severity worst = host->next_boot_cause ? SEVERITY_WARNING : SEVERITY_NONE;
-
-    FOREACH (alert, &host->alerts)
-        worst = MAX(worst, alert->severity);
-    FOREACH (finding, &host->findings)
-        if (!finding->waived)
-            worst = MAX(worst, finding->severity);
-    return worst;
+void fleet_settle(Fleet *fleet, int64_t silent_before_s) {
+    identities_resolve(&fleet->hosts, &fleet->pool, &fleet->warnings);
+    settle_happenings(fleet);
+    settle_hosts(fleet, silent_before_s);
+    warn_of_names_and_clocks(fleet);
+    profiles_judge(&fleet->profiles, &fleet->pool);
+    make_groups(fleet);
 }

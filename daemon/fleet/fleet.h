@@ -1,86 +1,78 @@
-/* The latest state of each host of a fleet, kept small: hosts that are alike share one group. */
+/* The latest report of each host of a fleet, and what the journals say has happened to them. */
 #pragma once
 
-#include "audit/alert.h"
-#include "cost/estimate.h"
-
-typedef struct FleetHost FleetHost;
-typedef LIST(const FleetHost *) HostList;
+#include "base/events.h"
+#include "fleet/identity.h"
 
 /* Hosts with the same CPU, kernel, microcode and protection. */
 typedef struct Group {
-    uint64_t key;
-    Assessment assessment; /* of its first host */
-    char *cpu;
-    const char *cpu_key; /* shared: name and signature */
-    HostList hosts;      /* set by fleet_settle() */
+    const Profile *profile; /* the one that most of its hosts have */
+    Exposure *exposures;    /* for each topic, the worst among its hosts */
+    Severity severity;
+    HostList hosts;
 } Group;
 
-/* All strings from here on are shared and owned by the fleet, so equal ones have equal addresses. */
-typedef struct HostAlert {
-    Severity severity;
-    const char *cause;
-    const char *flaws;
-    int64_t time_s;
-} HostAlert;
+/* The groups of one CPU model, the largest first. */
+typedef LIST(const Group) Peers;
 
-typedef struct HostFinding {
+/* Whoever wrote a journal entry, as the journal names it. Only a status says which host that is. */
+typedef struct Sender {
+    uint64_t key;
     const char *name;
-    const char *action;
-    Severity severity;
-    Remedy remedy;
-    FindingKind kind;
-    bool waived;
-} HostFinding;
+    FleetHost *host;
+    bool has_hosts_name; /* the journal's name for it is the one in its reports */
+    bool has_hosts_boot; /* and so is the boot id */
+} Sender;
 
-typedef struct HostWaiver {
-    const char *name;
-    const char *reason;
-    const char *until;
-} HostWaiver;
-
-struct FleetHost {
-    const char *key; /* the machine id if there is one: never shown */
-    const char *name;
+/* A journal entry that is not a status. Its strings are the pool's. */
+typedef struct Happening {
     int64_t time_us;
-    size_t source; /* the number of the file that it came from */
-    Group *group;
-    LIST(HostAlert) alerts;
-    LIST(HostFinding) findings;
-    LIST(HostWaiver) waivers;
-    const char *next_boot_cause; /* NULL unless the next boot is weaker */
-    Figure desktop;
-    bool cost_is_lower_bound;
-};
+    Event event;
+    Severity severity;
+    const Sender *sender;
+    FleetHost *host; /* NULL if no status of the sender was found */
+    const char *kernel;
+    const char *alert_id;
+    const char *user;
+    const char *message;
+    const Names *flaws;
+    Trial *trial; /* owned; what the entry says of a kernel, if anything */
+} Happening;
 
 typedef struct Fleet {
-    const Knowledge *knowledge;
-    LIST(FleetHost *) hosts;
-    LIST(Group *) groups;
-    Strings skipped;
-    void *host_index; /* these four are tsearch() trees */
-    void *group_index;
-    void *wording_index;
-    void *strings;
+    Hosts hosts;
+    LIST(Group) groups;
+    LIST(Peers) models; /* these point into the groups */
+    LIST(Happening) happenings;
+    Profiles profiles;
+    Strings skipped;  /* files that could not be read, with the reason */
+    Strings warnings; /* about hosts that may be miscounted */
+    size_t torn_files;
+    size_t unplaced_entries; /* of hosts without a status */
+    size_t journal_files;
+    Pool pool;
+    void *host_index; /* these two are for tsearch() */
+    void *sender_index;
 } Fleet;
 
 void fleet_clear(Fleet *fleet);
 
-/* A cleaned copy that lives as long as the fleet. */
-const char *fleet_share(Fleet *fleet, const char *string);
+/* Takes a `status --json` document. The label names a host whose document does not, and is kept as another
+ * name for one whose document does. `ret` may be NULL. */
+int fleet_add(Fleet *fleet, Json *document, const char *label, const Arrival *arrival, FleetHost **ret,
+              Error *error);
 
-const FleetHost *fleet_find_host(const Fleet *fleet, const char *key);
+/* Notes an earlier report of a host without reading it. */
+void fleet_note_report(FleetHost *host, const Arrival *arrival, uint64_t boot);
 
-typedef struct Arrival {
-    const char *fallback_name; /* for a document that names no host */
-    int64_t time_us;
-    size_t source;
-} Arrival;
+/* Makes one if the key is new. */
+Sender *fleet_sender(Fleet *fleet, uint64_t key, const char *name);
 
-/* Takes a `status --json` document, unless a later one of that host is known. */
-int fleet_add(Fleet *fleet, Json *document, const Arrival *arrival, Error *error);
+/* The same for a boot id with and without its dashes; 0 for none. */
+uint64_t boot_id_hash(const char *id);
 
-/* Once all is read: sorts hosts by name, and groups by CPU and then size. Drops groups left empty. */
-void fleet_settle(Fleet *fleet);
+/* Once all is read: decides who is who, and sorts hosts by name, happenings by time, and groups by CPU and
+ * then size. A host whose latest report is older than `silent_before_s` is silent. */
+void fleet_settle(Fleet *fleet, int64_t silent_before_s);
 
-Severity host_severity(const FleetHost *host);
+const char *happening_host_name(const Happening *happening);

@@ -1,14 +1,10 @@
 #include "fleet/sources.h"
 
-#include <sys/param.h>
 #include <sys/stat.h>
-#include <systemd/sd-journal.h>
 
 #include "base/clock.h"
-#include "base/events.h"
 #include "base/file.h"
-
-#define JOURNAL_MAGIC "LPKSHHRH"
+#include "fleet/journal.h"
 
 static void list_files(Fleet *fleet, const char *path, unsigned depth, Strings *files) {
     AUTO_STRINGS Strings names = {0};
@@ -23,114 +19,50 @@ static void list_files(Fleet *fleet, const char *path, unsigned depth, Strings *
                        FLEET_LIMIT_FILES);
     if (depth == FLEET_LIMIT_DEPTH || files->count >= FLEET_LIMIT_FILES ||
         folder_list(path, "", FLEET_LIMIT_FILES, &names, &error) < 0)
-        strings_add(&fleet->skipped, error.text);
+        strings_add_owned(&fleet->skipped, string_copy_clean(error.text));
     FOREACH (name, &names) {
         AUTO_FREE char *child = path_join(path, *name);
         struct stat info;
+        const bool exists = lstat(child, &info) == 0;
         /* A link to a folder could lead in circles. */
-        if (lstat(child, &info) < 0 || !S_ISLNK(info.st_mode) || !path_is_folder(child))
+        if (exists && S_ISDIR(info.st_mode))
             list_files(fleet, child, depth + 1, files);
+        else if (!exists || !S_ISLNK(info.st_mode) || !path_is_folder(child))
+            strings_add_owned(files, TAKE(child));
     }
 }
 
-static char *journal_field(sd_journal *journal, const char *name) {
-    const void *data = NULL;
-    size_t length = 0;
+/* Fetchers call a file after its host, or call all files alike and put each in a folder named for the host.
+ */
+static char *label_of(const char *path, bool needs_whole_path) {
+    char *name = string_copy(path_name(path));
 
-    if (sd_journal_get_data(journal, name, &data, &length) < 0 || length <= strlen(name))
-        return NULL;
-    return allocated(strndup((const char *)data + strlen(name) + 1, length - strlen(name) - 1));
-}
-
-typedef struct Source {
-    const char *path;
-    size_t number;
-    int64_t modified_us;
-    int64_t now_us;
-} Source;
-
-/* A report from the future would outrank every true one, and keep its host from ever being silent. */
-static int64_t plausible_time_us(const Source *source, int64_t time_us) {
-    return time_us > 0 && time_us < source->now_us + DAY_S * USEC_PER_S
-               ? time_us
-               : MIN(source->modified_us, source->now_us) - USEC_PER_S;
-}
-
-static int take_entry(Fleet *fleet, sd_journal *journal, const Source *source, Error *error) {
-    AUTO_FREE char *key = journal_field(journal, "MITAUDIT_HOST");
-    const FleetHost *known = key ? fleet_find_host(fleet, key) : NULL;
-    uint64_t time_us = 0;
-
-    /* A file is read from its end, so its order decides even if the host's clock went back. */
-    int r = sd_journal_get_realtime_usec(journal, &time_us);
-    if (r < 0 || (known && known->source == source->number))
-        return r < 0 ? error_set(error, r, "damaged: %s", strerror(-r)) : 0;
-
-    AUTO_FREE char *host_name = journal_field(journal, "_HOSTNAME");
-    const Arrival arrival = {or_else(host_name, "(unnamed)"), plausible_time_us(source, (int64_t)time_us),
-                             source->number};
-    if (known && known->time_us >= arrival.time_us && streq(known->name, host_name))
-        return 0;
-
-    /* Any user can send an entry with our id, but none can choose its unit. */
-    AUTO_FREE char *unit = journal_field(journal, "_SYSTEMD_UNIT");
-    if (unit && !starts_with(unit, "mitaudit"))
-        return 0;
-
-    AUTO_FREE char *text = journal_field(journal, "MITAUDIT_JSON");
-    AUTO_JSON Json *document = NULL;
-    r = json_parse(or_empty(text), strlen(or_empty(text)), &document, error);
-    if (r >= 0)
-        r = fleet_add(fleet, document, &arrival, error);
-    return r < 0 ? error_prefix(error, r, "a status entry is damaged") : 0;
-}
-
-/* One file at a time: opened together, each step would have to ask every file. */
-static int read_journal(Fleet *fleet, const Source *source, Error *error) {
-    const char *path = source->path;
-    CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
-    AUTO_FREE char *match = string_format("MESSAGE_ID=%s", events[EVENT_STATUS].message_id);
-    int damage = 0;
-
-    int r = sd_journal_open_files(&journal, (const char *[]){path, NULL}, 0);
-    if (r >= 0)
-        r = sd_journal_set_data_threshold(journal, JSON_LIMIT_BYTES);
-    if (r >= 0)
-        r = sd_journal_add_match(journal, match, 0);
-    if (r >= 0)
-        r = sd_journal_seek_tail(journal);
-    while (r >= 0 && (r = sd_journal_previous(journal)) > 0) {
-        Error problem;
-        if (take_entry(fleet, journal, source, &problem) < 0 && damage == 0)
-            damage = error_set(error, EBADMSG, "%s: %s", path, problem.text);
+    if (ends_with(name, ".json"))
+        name[strlen(name) - strlen(".json")] = '\0';
+    if (has_word("status mitaudit", name)) {
+        AUTO_FREE char *folder = path_parent(path);
+        string_replace(&name, string_copy(needs_whole_path ? path : path_name(folder)));
     }
-    /* libsystemd drops a file that turns out corrupt on the way, and then simply finds no more. */
-    uint64_t bytes = 0;
-    if (r >= 0 && (sd_journal_get_usage(journal, &bytes) < 0 || bytes == 0))
-        r = -EBADMSG;
-    return r < 0 ? error_set(error, r, "%s: not a readable journal file: %s", path, strerror(-r)) : damage;
+    return name;
 }
 
 static int read_status_file(Fleet *fleet, const Source *source, Error *error) {
-    const char *path = source->path;
     AUTO_JSON Json *document = NULL;
-    AUTO_FREE char *name = string_copy(path_name(path));
+    Arrival arrival = {0};
 
-    int r = status_document_read(path, &document, error);
+    int r = status_document_read(source->path, &document, error);
     if (r < 0)
         return r;
-    /* Without a name inside, files called alike in different folders are still different hosts. */
-    if (ends_with(name, ".json"))
-        name[strlen(name) - strlen(".json")] = '\0';
-    r = fleet_add(fleet, document,
-                  &(Arrival){has_word("status mitaudit", name) ? path : name,
-                             plausible_time_us(source, json_get_time(document, "time") * USEC_PER_S),
-                             source->number},
-                  error);
-    return r < 0 ? error_prefix(error, r, path) : 0;
+
+    AUTO_FREE char *label =
+        label_of(source->path, is_empty(json_get_string(json_get(document, "host"), "name")));
+    arrival_set_time(&arrival, json_get_time(document, "time") * USEC_PER_S, source->modified_us,
+                     source->now_us);
+    r = fleet_add(fleet, document, label, &arrival, NULL, error);
+    return r < 0 ? error_prefix(error, r, source->path) : 0;
 }
 
-static int read_file(Fleet *fleet, const char *path, size_t number, Error *error) {
+static int read_file(Fleet *fleet, const char *path, Error *error) {
     struct stat info = {0};
     char magic[sizeof JOURNAL_MAGIC] = "";
     AUTO_CLOSE int fd = file_open(path, error);
@@ -139,10 +71,10 @@ static int read_file(Fleet *fleet, const char *path, size_t number, Error *error
         return fd;
     fstat(fd, &info);
 
-    const Source source = {path, number, info.st_mtime * USEC_PER_S, clock_read_us(CLOCK_REALTIME)};
+    const Source source = {path, fd, info.st_mtime * USEC_PER_S, clock_read_us(CLOCK_REALTIME)};
     const bool is_journal = read(fd, magic, sizeof magic - 1) > 0 && streq(magic, JOURNAL_MAGIC);
     if (is_journal || ends_with(path, ".journal") || ends_with(path, ".journal~"))
-        return read_journal(fleet, &source, error);
+        return journal_read(fleet, &source, error);
     return read_status_file(fleet, &source, error);
 }
 
@@ -156,10 +88,9 @@ int fleet_read(Fleet *fleet, const Strings *paths, Progress progress, Error *err
     }
     for (size_t i = 0; i < files.count; i++) {
         Error problem;
-        if (read_file(fleet, files.items[i], i, &problem) < 0)
-            strings_add(&fleet->skipped, problem.text);
+        if (read_file(fleet, files.items[i], &problem) < 0)
+            strings_add_owned(&fleet->skipped, string_copy_clean(problem.text));
         progress(i + 1, files.count);
     }
-    fleet_settle(fleet);
     return 0;
 }

@@ -1,22 +1,28 @@
-/* A fleet as text, JSON, CSV and a web page. Whatever came from a host stays text in each. */
+/* A fleet's answers as text, JSON, CSV and a web page. Whatever came from a host stays text in each. */
 #pragma once
 
 #include "fleet/answers.h"
 
-/* "a, b, c and 12 more" */
-char *host_names(const HostList *hosts, size_t limit);
-char *cost_row_figure(const CostRow *cost);
-char *host_open_flaws(const FleetHost *host);
-const char *host_state(const FleetHost *host);
+/* In these, a flaw or a gate of NULL was not asked about. */
+Json *fleet_to_json(const Answers *answers, const FlawAnswer *flaw, const Gate *gate);
+char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw);
+char *fleet_happenings_to_csv(const Answers *answers);
+char *fleet_to_html(const Answers *answers);
 
-extern const char *const exposure_names[EXPOSURE_COUNT];
+/* No line is wider than this many columns, unless one word is. */
+typedef struct Screen {
+    size_t width;
+    bool has_colour;
+} Screen;
 
-void fleet_print(const Fleet *fleet, const Answers *answers);
-/* The flaw is the file that the query, as the user typed it, refers to. */
-void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query);
-void fleet_add_flaw_to_json(const Fleet *fleet, const char *flaw, const char *query, Json *document);
+/* About a screenful, however large the fleet. */
+char *fleet_summary_text(const Answers *answers, Screen screen);
 
-Json *fleet_to_json(const Fleet *fleet, const Answers *answers);
+/* The names that fleet_section_text() takes, with spaces between. */
+extern const char fleet_section_names[];
 
-char *fleet_to_csv(const Fleet *fleet, const Answers *answers);
-char *fleet_to_html(const Fleet *fleet, const Answers *answers);
+/* One section whole, or with "all" each of them. */
+char *fleet_section_text(const Answers *answers, const char *name, Screen screen);
+
+char *fleet_flaw_text(const Answers *answers, const FlawAnswer *flaw, Screen screen);
+char *fleet_gate_text(const Answers *answers, const Gate *gate, Screen screen);

@@ -1,167 +1,333 @@
-#include <math.h>
-#include <stdio.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
-#include "output/cost_sentences.h"
 #include "output/fleet.h"
-#include "output/sentences.h"
+#include "output/fleet_sections.h"
+#include "output/fleet_words.h"
 #include "output/terminal.h"
 
-#define NAMES_SHOWN 8
+#define SUMMARY_ROWS 8
+#define SUMMARY_LINES_A_ROW 2
+#define SUMMARY_LINES_OF_MISSING 5
+#define ALL_LINES 0
+#define ROW_INDENT 12
+#define DIGEST_INDENT 13
+#define ELLIPSIS "..."
 
-const char *const exposure_names[EXPOSURE_COUNT] = {
-    [EXPOSURE_OPEN] = "vulnerable",
-    [EXPOSURE_PARTLY_OPEN] = "partial",
-    [EXPOSURE_LIKELY_UNREPORTED] = "likely_unreported",
-    [EXPOSURE_UNREPORTED] = "unreported",
-    [EXPOSURE_UNKNOWN] = "unknown",
-    [EXPOSURE_SAFE] = "safe",
-};
+const char fleet_section_names[] =
+    "todo alerts next-boot rollouts silent missing warnings weaker microcode lost "
+    "cost waivers groups hosts events all";
 
-char *host_names(const HostList *hosts, size_t limit) {
-    Text text = {0};
+typedef struct Sheet {
+    Text text;
+    Screen screen;
+} Sheet;
 
-    for (size_t i = 0; i < hosts->count && i < limit; i++)
-        text_add(&text, "%s%s", i > 0 ? ", " : "", hosts->items[i]->name);
-    if (hosts->count > limit)
-        text_add(&text, " and %zu more", hosts->count - limit);
-    return text_take(&text);
+static void add_coloured(Sheet *sheet, Colour colour, const char *text, size_t length) {
+    const bool is_coloured = sheet->screen.has_colour && colour != COLOUR_NONE;
+
+    if (is_coloured)
+        text_add(&sheet->text, "\033[%sm", colour_codes[colour]);
+    text_append(&sheet->text, text, length);
+    if (is_coloured)
+        text_add(&sheet->text, "\033[0m");
 }
 
-char *cost_row_figure(const CostRow *cost) {
-    if (isnan(cost->slowdown.mid))
-        return string_copy("unknown");
-    if (cost->slowdown.high == 0)
-        return string_copy("0% (none running)");
-    return string_format("%s", figure_format(cost->slowdown, cost->is_lower_bound).text);
+/* How many bytes of the text fill at most this many columns. */
+static size_t bytes_within(const char *text, size_t columns) {
+    size_t length = 0;
+
+    for (; text[length] && columns > 0; columns--)
+        do
+            length++;
+        while ((text[length] & 0xc0) == 0x80);
+    return length;
 }
 
-char *host_open_flaws(const FleetHost *host) {
-    Text text = {0};
+/* Breaks at a space where there is one. */
+static size_t line_length(const char *text, size_t columns) {
+    const size_t most = bytes_within(text, columns);
+    const char *space = text[most] ? memrchr(text, ' ', most + 1) : NULL;
 
-    FOREACH (finding, &host->findings)
-        if (!finding->waived) {
-            text_separate(&text, " ");
-            text_add(&text, "%s", finding->name);
+    return space && space > text ? (size_t)(space - text) : most;
+}
+
+typedef struct Paragraph {
+    const char *label; /* stands in the indent of the first line */
+    Colour label_colour;
+    size_t indent;
+    size_t most_lines; /* or ALL_LINES */
+    Colour colour;
+} Paragraph;
+
+static void add_paragraph(Sheet *sheet, Paragraph style, const char *text) {
+    const size_t columns = sheet->screen.width - style.indent;
+
+    for (size_t line = 1; line == 1 || *text; line++) {
+        const char *label = line == 1 ? or_empty(style.label) : "";
+        const bool is_cut = line == style.most_lines && text[bytes_within(text, columns)];
+        const size_t length = line_length(text, columns - (is_cut ? strlen(ELLIPSIS) : 0));
+
+        add_coloured(sheet, label[0] ? style.label_colour : COLOUR_NONE, label, strlen(label));
+        text_add(&sheet->text, "%*s", (int)(style.indent - MIN(strlen(label), style.indent)), "");
+        add_coloured(sheet, style.colour, text, length);
+        text_add(&sheet->text, "%s\n", is_cut ? ELLIPSIS : "");
+        text = is_cut ? "" : text + length + strspn(text + length, " ");
+    }
+}
+
+static void add_owned(Sheet *sheet, Paragraph style, char *owned) {
+    add_paragraph(sheet, style, owned);
+    free(owned);
+}
+
+static void add_heading(Sheet *sheet, char *owned) {
+    text_separate(&sheet->text, "\n");
+    add_owned(sheet, (Paragraph){.colour = COLOUR_BOLD}, owned);
+}
+
+/* All names, or as many as one line holds. */
+static void add_hosts(Sheet *sheet, const HostList *hosts, bool is_whole) {
+    const size_t columns = sheet->screen.width - ROW_INDENT;
+
+    for (size_t shown = is_whole ? hosts->count : MIN(hosts->count, columns / 3); shown > 0; shown--) {
+        AUTO_FREE char *names = host_names(hosts, shown),
+                       *line = string_format("%s: %s", hosts_format(hosts->count).text, names);
+        if (is_whole || shown == 1 || !line[bytes_within(line, columns)]) {
+            add_paragraph(sheet,
+                          (Paragraph){.indent = ROW_INDENT,
+                                      .most_lines = is_whole ? ALL_LINES : 1,
+                                      .colour = COLOUR_DIM},
+                          line);
+            return;
         }
-    return text_take(&text);
-}
-
-const char *host_state(const FleetHost *host) {
-    return host_severity(host) >= SEVERITY_WARNING ? severity_names[host_severity(host)] : "ok";
-}
-
-static void print_rows(const char *title, const Rows *rows, const char *joint) {
-    Table table = {"rll"};
-
-    if (rows->count > 0)
-        print_heading("%s", title);
-    FOREACH (row, rows) {
-        AUTO_FREE char *flaws = strings_join(&row->flaws, ", "),
-                       *names = host_names(&row->hosts, NAMES_SHOWN);
-        table_add(&table, severity_colour(row->severity), "%zu host%s", row->hosts.count,
-                  plural(row->hosts.count));
-        table_add(&table, severity_colour(row->severity), "%s", severity_names[row->severity]);
-        table_add(&table, COLOUR_NONE, "%s%s%s%s%s%s", row->subject, is_empty(row->detail) ? "" : " (",
-                  or_empty(row->detail), is_empty(row->detail) ? "" : ")", flaws[0] ? joint : "", flaws);
-        table_add(&table, COLOUR_NONE, "%s", "");
-        table_add(&table, COLOUR_NONE, "%s", "");
-        table_add(&table, COLOUR_DIM, "%s", names);
     }
-    table_flush(&table);
 }
 
-static void print_costs(const Answers *answers) {
-    Table table = {"lrlll"};
+static void add_row(Sheet *sheet, Severity severity, const char *sentence, const HostList *hosts,
+                    bool is_whole) {
+    AUTO_FREE char *label =
+        string_format("  %s", severity >= SEVERITY_WARNING ? severity_names[severity] : "-");
 
-    print_heading("Cost for desktop work");
-    table_add_header(&table, "cpu|hosts|slowdown|evidence| ");
-    FOREACH (cost, &answers->costs) {
-        AUTO_FREE char *figure = cost_row_figure(cost),
-                       *bar =
-                           bar_format(cost->slowdown.mid / fmax(answers->costs.items[0].slowdown.mid, 0.1));
-        table_add(&table, COLOUR_NONE, "%s", cost->cpu);
-        table_add(&table, COLOUR_NONE, "%zu", cost->host_count);
-        table_add(&table, COLOUR_NONE, "%s", figure);
-        table_add(&table, COLOUR_NONE, "%s", evidence_names[cost->evidence]);
-        table_add(&table, COLOUR_NONE, "%s", bar);
-    }
-    table_flush(&table);
+    add_paragraph(sheet,
+                  (Paragraph){label, severity_colour(severity),
+                              hosts->count > 0 ? ROW_INDENT : strlen(label) + 1,
+                              is_whole ? ALL_LINES : SUMMARY_LINES_A_ROW},
+                  sentence);
+    add_hosts(sheet, hosts, is_whole);
 }
 
-static void print_groups(const Fleet *fleet) {
-    Table table = {"lllrl"};
+static void add_tally(Sheet *sheet, const Answers *answers) {
+    const Fleet *fleet = answers->fleet;
+    Text text = {0};
 
-    print_heading("Groups");
-    table_add_header(&table, "cpu|kernel|microcode|hosts|vulnerable");
-    FOREACH (each, &fleet->groups) {
-        const Group *group = *each;
-        AUTO_STRINGS Strings open = {0};
-        FOREACH_REPORTED(vulnerability, &group->assessment)
-        if (vulnerability->verdict == VERDICT_VULNERABLE)
-            strings_add(&open, vulnerability->name);
-
-        AUTO_FREE char *names = strings_join(&open, ", ");
-        table_add(&table, COLOUR_NONE, "%s", group->cpu);
-        table_add(&table, COLOUR_NONE, "%s", group->assessment.snapshot.host.kernel);
-        table_add(&table, COLOUR_NONE, "%s", microcode_format(group->assessment.snapshot.cpu.microcode).text);
-        table_add(&table, COLOUR_NONE, "%zu", group->hosts.count);
-        table_add(&table, COLOUR_NONE, "%s", names);
-    }
-    table_flush(&table);
+    text_add(&text, "%s in %zu group%s: %zu critical, %zu with warnings, %zu ok; %zu silent",
+             hosts_format(fleet->hosts.count).text, fleet->groups.count, plural(fleet->groups.count),
+             answers->by_state[HOST_CRITICAL].count, answers->by_state[HOST_WARNING].count,
+             answers->by_state[HOST_OK].count, answers->silent.count);
+    if (answers->asked.expected)
+        text_add(&text, ", %zu missing", answers->missing.count);
+    text_add(&text, ".");
+    add_owned(sheet, (Paragraph){0}, text_take(&text));
 }
 
-void fleet_print(const Fleet *fleet, const Answers *answers) {
-    printf("%zu host%s in %zu group%s: %zu critical, %zu with warnings, %zu ok; %zu silent.\n",
-           fleet->hosts.count, plural(fleet->hosts.count), fleet->groups.count, plural(fleet->groups.count),
-           answers->tally[SEVERITY_CRITICAL], answers->tally[SEVERITY_WARNING],
-           answers->tally[SEVERITY_NONE] + answers->tally[SEVERITY_NOTICE], answers->silent.count);
-    print_rows("Open alerts, by the update that raised them", &answers->alerts, ": ");
-    print_rows("Weaker after the next boot", &answers->next_boot, "");
-    print_rows("To do", &answers->todo, ": ");
-    print_rows("Weaker than others with the same CPU", &answers->weaker, " in ");
-    if (answers->silent.count > 0) {
-        AUTO_FREE char *names = host_names(&answers->silent, NAMES_SHOWN);
-        print_heading("Silent for more than %s", duration_format(answers->silent_after_s).text);
-        printf("  %zu host%s, the longest since %s: %s\n", answers->silent.count,
-               plural(answers->silent.count),
-               date_format(answers->silent.items[0]->time_us / USEC_PER_S).text, names);
-    }
-    print_costs(answers);
-    print_groups(fleet);
-}
+/* Deals the rows of a summary to the leading sections in turn. Returns how many this one gets. */
+static size_t rows_for(const Sections *sections, const Section *wanted) {
+    size_t left = SUMMARY_ROWS, dealt = 0;
 
-void fleet_print_flaw(const Fleet *fleet, const char *flaw, const char *query) {
-    static const char *const titles[EXPOSURE_COUNT] = {
-        [EXPOSURE_OPEN] = "Vulnerable",
-        [EXPOSURE_PARTLY_OPEN] = "Partly open",
-        [EXPOSURE_LIKELY_UNREPORTED] = "Kernel too old to say, and the CPU is likely affected",
-        [EXPOSURE_UNREPORTED] = "Kernel too old to say",
-        [EXPOSURE_UNKNOWN] = "Unknown",
-        [EXPOSURE_SAFE] = "Protected or not affected",
-    };
-
-    const PartInfo *part = streq(flaw, query) ? NULL : knowledge_find(fleet->knowledge, query).part;
-    printf("%s%s%s on %zu host%s\n", part ? part->heading.name : "", part ? " in " : "", flaw,
-           fleet->hosts.count, plural(fleet->hosts.count));
-    for (Exposure exposure = 0; exposure < EXPOSURE_COUNT; exposure++) {
-        Table table = {"llll"};
-        size_t count = 0;
-
-        FOREACH (group, &fleet->groups) {
-            if (group_exposure(*group, query) != exposure)
-                continue;
-            const AssessedFlaw *vulnerability = assessment_reported(&(*group)->assessment, flaw);
-            count += (*group)->hosts.count;
-            for (size_t i = 0; exposure != EXPOSURE_SAFE && i < (*group)->hosts.count; i++) {
-                table_add(&table, COLOUR_NONE, "%s", (*group)->hosts.items[i]->name);
-                table_add(&table, COLOUR_NONE, "%s", (*group)->cpu);
-                table_add(&table, COLOUR_NONE, "%s", (*group)->assessment.snapshot.host.kernel);
-                table_add(&table, COLOUR_NONE, "%s", vulnerability ? or_empty(vulnerability->line) : "");
+    for (size_t round = 0; round < SUMMARY_ROWS; round++)
+        FOREACH (section, sections)
+            if (section->leads && round < section->rows.count && left > 0) {
+                left--;
+                dealt += section == wanted;
             }
-        }
-        if (count > 0)
-            print_heading("%s: %zu", titles[exposure], count);
-        table_flush(&table);
+    return dealt;
+}
+
+static void add_digest(Sheet *sheet, const char *name, const char *digest) {
+    AUTO_FREE char *label = string_format("  %s", name);
+
+    add_paragraph(sheet, (Paragraph){label, COLOUR_NONE, DIGEST_INDENT, 1}, digest);
+}
+
+char *fleet_summary_text(const Answers *answers, Screen screen) {
+    CLEANUP(sections_clear) Sections sections = {0};
+    Sheet sheet = {.screen = screen};
+
+    sections_make(answers, &sections);
+    add_tally(&sheet, answers);
+    FOREACH (section, &sections) {
+        const size_t shown = rows_for(&sections, section), count = section->rows.count;
+        if (shown > 0 || section == sections.items)
+            add_heading(&sheet, shown < count ? string_format("%s (%zu of %zu; --show %s)", section->title,
+                                                              shown, count, section->name)
+                                              : string_copy(section->title));
+        if (count == 0 && section == sections.items)
+            add_paragraph(&sheet, (Paragraph){.indent = 2}, section->if_empty);
+        for (const SectionRow *row = section->rows.items; shown > 0 && row < section->rows.items + shown;
+             row++)
+            add_row(&sheet, row->severity, row->sentence, &row->hosts, false);
     }
+    if (answers->missing.count > 0) {
+        add_heading(&sheet, string_format("Expected, but never heard of: %zu (--show missing)",
+                                          answers->missing.count));
+        add_owned(&sheet, (Paragraph){.indent = 2, .most_lines = SUMMARY_LINES_OF_MISSING},
+                  strings_join(&answers->missing, ", "));
+    }
+    add_heading(&sheet, string_copy("More, with --show NAME, or --show all"));
+    FOREACH (section, &sections)
+        if (!section->leads && section->rows.count > 0 && section->digest)
+            add_digest(&sheet, section->name, section->digest);
+    add_digest(&sheet, "groups", "each CPU, kernel and microcode, with its open flaws");
+    add_digest(&sheet, "hosts", "each host, with its problems and their fixes");
+    if (answers->happenings.count > 0) {
+        AUTO_FREE char *digest = string_format("%zu since %s", answers->happenings.count,
+                                               date_format(answers->asked.since_s).text);
+        add_digest(&sheet, "events", digest);
+    }
+    return text_take(&sheet.text);
+}
+
+static void add_groups(Sheet *sheet, const Answers *answers) {
+    const Topics *topics = &answers->fleet->profiles.topics;
+
+    add_heading(sheet, string_copy("Groups"));
+    FOREACH (group, &answers->fleet->groups) {
+        AUTO_TEXT Text text = {0};
+        const char *joint = "; vulnerable: ";
+        text_add(&text, "%s, kernel %s, microcode %s", group->profile->cpu,
+                 or_else(group->profile->kernel, "unknown"), or_else(group->profile->microcode, "unknown"));
+        for (size_t i = 0; i < topics->count; i++)
+            if (topics->items[i].is_column && group->exposures[i] == EXPOSURE_VULNERABLE) {
+                text_add(&text, "%s%s", joint, topics->items[i].name);
+                joint = ", ";
+            }
+        add_row(sheet, group->severity, text.data, &group->hosts, true);
+    }
+}
+
+static void add_host(Sheet *sheet, const FleetHost *host) {
+    AUTO_FREE char *state = string_format("  %s", host_state_names[host_state(host)]);
+
+    add_owned(sheet, (Paragraph){state, severity_colour(host_severity(host)), ROW_INDENT},
+              string_format("%s: %s, kernel %s, last report on %s", host->name, host->profile->cpu,
+                            or_else(host->profile->kernel, "unknown"),
+                            date_format(host->latest.time_us / USEC_PER_S).text));
+    FOREACH (problem, &host->problems) {
+        AUTO_FREE char *flaws = names_join((*problem)->flaws, ", ");
+        add_owned(
+            sheet, (Paragraph){.indent = ROW_INDENT + 2, .colour = COLOUR_DIM},
+            string_format("%s, %s: %s", problem_kind_names[(*problem)->kind], flaws, (*problem)->action));
+    }
+}
+
+static void add_all_hosts(Sheet *sheet, const Answers *answers) {
+    add_heading(sheet, string_copy("Hosts"));
+    FOREACH_ROW (hosts, answers->by_state)
+        FOREACH (host, hosts)
+            add_host(sheet, *host);
+}
+
+static void add_happenings(Sheet *sheet, const Answers *answers) {
+    add_heading(sheet, string_format("What happened since %s", time_format(answers->asked.since_s).text));
+    if (answers->happenings.count == 0)
+        add_paragraph(sheet, (Paragraph){.indent = 2},
+                      answers->fleet->journal_files > 0 ? "The journals have nothing since then."
+                                                        : "Only journals can tell, and none was read.");
+    FOREACH (each, &answers->happenings) {
+        const Happening *happening = *each;
+        add_owned(sheet,
+                  (Paragraph){.indent = 2,
+                              .colour = happening->severity >= SEVERITY_WARNING
+                                            ? severity_colour(happening->severity)
+                                            : COLOUR_NONE},
+                  string_format("%s  %s  %s", time_format(happening->time_us / USEC_PER_S).text,
+                                happening_host_name(happening), events[happening->event].name));
+        add_paragraph(sheet, (Paragraph){.indent = 4, .colour = COLOUR_DIM}, happening->message);
+    }
+}
+
+char *fleet_section_text(const Answers *answers, const char *name, Screen screen) {
+    static const struct {
+        const char *name;
+        void (*add)(Sheet *sheet, const Answers *answers);
+    } lists[] = {{"groups", add_groups}, {"hosts", add_all_hosts}, {"events", add_happenings}};
+    CLEANUP(sections_clear) Sections sections = {0};
+    const bool wants_all = streq(name, "all");
+    Sheet sheet = {.screen = screen};
+
+    sections_make(answers, &sections);
+    if (wants_all)
+        add_tally(&sheet, answers);
+    FOREACH (section, &sections) {
+        if (!wants_all && !streq(name, section->name))
+            continue;
+        add_heading(&sheet, string_copy(section->title));
+        if (section->rows.count == 0)
+            add_paragraph(&sheet, (Paragraph){.indent = 2}, section->if_empty);
+        FOREACH (row, &section->rows)
+            add_row(&sheet, row->severity, row->sentence, &row->hosts, true);
+    }
+    FOREACH_ROW (list, lists)
+        if (wants_all || streq(name, list->name))
+            list->add(&sheet, answers);
+    return text_take(&sheet.text);
+}
+
+/* A row for the hosts that have the same CPU, kernel and line. */
+static void add_exposure(Sheet *sheet, const FlawAnswer *flaw, const HostList *hosts) {
+    CLEANUP(rows_clear) Rows rows = {0};
+
+    FOREACH (host, hosts)
+        rows_add(&rows, *host,
+                 (Row){(*host)->profile->cpu, (*host)->profile->kernel,
+                       (*host)->profile->readings[flaw->index].line,
+                       .severity = host_waives(*host, flaw->topic) ? SEVERITY_NONE : SEVERITY_NOTICE});
+    rows_sort(&rows);
+    FOREACH (row, &rows) {
+        add_owned(sheet, (Paragraph){"  -", COLOUR_DIM, 4},
+                  string_format("%s%s, kernel %s%s%s", (*row)->severity == SEVERITY_NONE ? "waived: " : "",
+                                (*row)->subject, or_else((*row)->detail, "unknown"),
+                                (*row)->note[0] ? ": " : "", (*row)->note));
+        add_hosts(sheet, &(*row)->hosts, true);
+    }
+}
+
+char *fleet_flaw_text(const Answers *answers, const FlawAnswer *flaw, Screen screen) {
+    const FleetTopic *topic = flaw->topic;
+    const bool is_part = topic->part;
+    Sheet sheet = {.screen = screen};
+
+    add_owned(&sheet, (Paragraph){0},
+              string_format("%s%s%s on %s", topic->name, is_part ? " in " : "", is_part ? topic->flaw : "",
+                            hosts_format(answers->fleet->hosts.count).text));
+    for (Exposure exposure = 0; exposure < EXPOSURE_COUNT; exposure++) {
+        if (flaw->hosts[exposure].count == 0)
+            continue;
+        add_heading(&sheet,
+                    string_format("%s: %zu", exposure_infos[exposure].title, flaw->hosts[exposure].count));
+        if (!exposure_is_safe(exposure))
+            add_exposure(&sheet, flaw, &flaw->hosts[exposure]);
+    }
+    if (answers->silent.count + answers->missing.count > 0) {
+        text_add(&sheet.text, "\n");
+        add_owned(
+            &sheet, (Paragraph){0},
+            string_format("Silent, and counted as they last reported: %zu. Missing, and not counted: %zu.",
+                          answers->silent.count, answers->missing.count));
+    }
+    return text_take(&sheet.text);
+}
+
+char *fleet_gate_text(const Answers *answers, const Gate *gate, Screen screen) {
+    static const Colour colours[GATE_VERDICT_COUNT] = {
+        [GATE_OPEN] = COLOUR_GREEN, [GATE_SHUT] = COLOUR_RED, [GATE_UNDECIDED] = COLOUR_YELLOW};
+    AUTO_STRINGS Strings reasons = {0};
+    Sheet sheet = {.screen = screen};
+
+    add_owned(&sheet, (Paragraph){.colour = colours[gate->verdict]}, gate_headline(gate));
+    gate_reasons(answers, gate, &reasons);
+    FOREACH (reason, &reasons)
+        add_paragraph(&sheet, (Paragraph){"  -", COLOUR_DIM, 4}, *reason);
+    return text_take(&sheet.text);
 }

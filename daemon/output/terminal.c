@@ -3,9 +3,13 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #define BAR_CELLS 16
+#define LEAST_COLUMNS 30
+#define USUAL_COLUMNS 80
+#define MOST_COLUMNS 400
 
 Colour verdict_colour(Verdict verdict) {
     static const Colour colours[VERDICT_COUNT] = {
@@ -33,15 +37,28 @@ static bool is_capable_terminal(void) {
     return capable;
 }
 
-void print_coloured(Colour colour, const char *text) {
-    static const char *const codes[] = {[COLOUR_BOLD] = "1",
-                                        [COLOUR_DIM] = "2",
-                                        [COLOUR_GREEN] = "32",
-                                        [COLOUR_YELLOW] = "33",
-                                        [COLOUR_RED] = "1;31"};
+bool terminal_has_colour(void) {
+    return is_empty(getenv("NO_COLOR")) && is_capable_terminal();
+}
 
-    if (colour != COLOUR_NONE && is_empty(getenv("NO_COLOR")) && is_capable_terminal())
-        printf("\033[%sm%s\033[0m", codes[colour], text);
+size_t terminal_width(void) {
+    struct winsize size = {0};
+    uint64_t columns = 0;
+
+    if (!parse_unsigned(getenv("COLUMNS"), 10, &columns) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        columns = size.ws_col;
+    return columns == 0 ? USUAL_COLUMNS : MIN(MAX(columns, LEAST_COLUMNS), MOST_COLUMNS);
+}
+
+const char *const colour_codes[] = {[COLOUR_BOLD] = "1",
+                                    [COLOUR_DIM] = "2",
+                                    [COLOUR_GREEN] = "32",
+                                    [COLOUR_YELLOW] = "33",
+                                    [COLOUR_RED] = "1;31"};
+
+void print_coloured(Colour colour, const char *text) {
+    if (colour != COLOUR_NONE && terminal_has_colour())
+        printf("\033[%sm%s\033[0m", colour_codes[colour], text);
     else
         fputs(text, stdout);
 }

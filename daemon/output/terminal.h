@@ -15,6 +15,13 @@ typedef enum Colour {
 Colour verdict_colour(Verdict verdict);
 Colour severity_colour(Severity severity);
 
+extern const char *const colour_codes[];
+
+bool terminal_has_colour(void);
+
+/* From $COLUMNS, or else the terminal. */
+size_t terminal_width(void);
+
 void print_coloured(Colour colour, const char *text);
 
 /* An empty line, then a title. */

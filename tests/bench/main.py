@@ -22,6 +22,8 @@ BENCHMARKS = {
     "idle": footprint.idle_daemon,
     "year": footprint.simulated_year,
     "fleet": scale.fleet_speed,
+    "statuses": scale.saved_statuses,
+    "page": scale.page_speed,
 }
 
 if __name__ == "__main__":

@@ -6,13 +6,15 @@ import shutil
 
 import pytest
 import sample_fleet
+from sample_fleet import NEW_KERNEL
 from support import EIBRS, SWITCHED_OFF, run, run_json, write
 from test_status import on_a_terminal
 
 
 @pytest.fixture(scope="module")
 def known(tmp_path_factory):
-    return sample_fleet.documents(tmp_path_factory.mktemp("kinds"))
+    stories = sample_fleet.stories(tmp_path_factory.mktemp("kinds"))
+    return {kind: status for kind, (status, _) in stories.items()}
 
 
 @pytest.fixture
@@ -23,46 +25,74 @@ def fleet(known, tmp_path):
     return tmp_path / "fleet"
 
 
-def test_the_answers_worst_first(fleet):
+def test_the_answers_for_what_real_daemons_said(fleet):
     result = run_json("fleet", fleet)
-    assert result["hosts"] == sum(group["hosts"] for group in result["groups"]) == 10
+    assert result["hosts"] == sum(group["hosts"] for group in result["groups"]) == 13
     assert {row["update"]: row["host_names"] for row in result["alerts"]} == {
         "new parameter mitigations=off": ["off1"],
-        "kernel 6.13.2-1-amd64": ["regressed7"],
+        f"kernel {NEW_KERNEL}": ["regressed7"],
     }
-    assert [(row["remedy"], row["hosts"]) for row in result["todo"]] == [
-        ("parameter", 1),
-        ("microcode", 2),
-        ("kernel", 1),
-        ("kernel", 1),
-    ]
+    assert [row["host_names"] for row in result["next_boot"]] == [["careless8"]]
+    assert result["todo"][0]["host_names"] == ["off1"] and result["todo"][0]["remedy"] == "parameter"
+    assert {name for row in result["todo"] for name in row["host_names"]} == {
+        *"off1 stale2 stale12 old3 regressed7 careless8 accepted9".split()
+    }
     assert {name: row["flaws"] for row in result["weaker"] for name in row["host_names"]} == {
         "off1": sorted(SWITCHED_OFF),
         "stale2": ["gather_data_sampling"],
-        "stale9": ["gather_data_sampling"],
+        "stale12": ["gather_data_sampling"],
         "old3": ["gather_data_sampling", "vmscape"],
         "regressed7": ["indirect_target_selection"],
+        "accepted9": ["indirect_target_selection"],
     }
+    assert [(row["running"], row["host_names"]) for row in result["microcode"]] == [
+        ("0xde", ["stale2", "stale12"])
+    ]
+    assert [
+        (row["cpu"], row["booted"], row["waiting"], row["weakened_names"])
+        for row in result["updates"]
+        if row["kernel"] == NEW_KERNEL
+    ] == [
+        ("11th Gen Intel Core i7-11700K", 2, 1, ["accepted9", "regressed7"]),
+        ("AMD Ryzen 9 5900X", 1, 0, []),
+    ]
     assert [host["name"] for host in result["silent"]] == ["zen5"]
     assert [(row["name"], row["host_names"]) for row in result["waivers"]] == [
         ("gather_data_sampling", ["skylake4"])
     ]
     costs = [row["slowdown"] for row in result["cost"]]
-    assert costs == sorted(costs, reverse=True) and {row["evidence"] for row in result["cost"]} == {
-        "modelled"
-    }
+    assert costs == sorted(costs, reverse=True) and costs[0] > 0
     assert run_json("fleet", fleet, "--silent-after", "1w")["silent"] == []
     assert run("fleet", fleet).stdout.startswith(
-        "10 hosts in 8 groups: 2 critical, 3 with warnings, 5 ok; 1 silent."
+        "13 hosts in 9 groups: 2 critical, 5 with warnings, 5 ok; 1 silent."
     )
+
+
+def test_the_options(fleet, tmp_path):
+    inventory = write(tmp_path / "inventory", "[desks]\r\nOFF1\r\nzen[5:6]\r\n".encode("utf-16"))
+    assert run_json("fleet", fleet, "--expect", inventory)["missing"] == ["zen6"]
+    assert "is shut" in run("fleet", fleet, "--gate", NEW_KERNEL, status=1).stdout
+    assert run_json("fleet", fleet / "10", "--gate", NEW_KERNEL)["gate"]["verdict"] == "open"
+    assert "No host has booted it" in run("fleet", fleet / "6", "--gate", NEW_KERNEL, status=2).stdout
+    assert "Only journals" in run("fleet", fleet, "--since", "2026-01-01").stdout
+    assert "zen5" in run("fleet", fleet, "--show", "silent").stdout
+    assert max(map(len, run("fleet", fleet, env={"COLUMNS": "50"}).stdout.splitlines())) <= 50
+    for option, value, cause in [
+        ("--show", "alert", "alerts"),
+        ("--since", "1/2/26", "ambiguous"),
+        ("--expect", fleet / "0/tmp/status.json", "line 1"),
+    ]:
+        assert cause in run("fleet", fleet, option, value, status=2).stderr
 
 
 def test_one_flaw(fleet):
     flaw = run_json("fleet", fleet, "--flaw", "CVE-2022-40982")["flaw"]
-    assert sorted(flaw["vulnerable"]) == ["off1", "skylake4", "stale2", "stale9"]
+    assert sorted(flaw["vulnerable"]) == ["off1", "skylake4", "stale12", "stale2"]
     assert flaw["likely_unreported"] == ["old3"]
     text = run("fleet", fleet, "--flaw", "downfall").stdout
     assert "old3" in text.split("too old")[1] and "healthy" not in text
+    table = csv.DictReader(io.StringIO(run("fleet", fleet, "--flaw", "downfall", "--csv", "-").stdout))
+    assert [row["host"] for row in table] == ["off1", "old3", "skylake4", "stale2", "stale12"]
     assert "unknown flaw" in run("fleet", fleet, "--flaw", "nonsense", status=2).stderr
 
 
@@ -90,22 +120,9 @@ def test_a_cve_that_means_one_part_of_a_line(desk):
     for number, line in enumerate(["Mitigation: Enhanced IBRS", EIBRS + "Vulnerable", EIBRS + "BHI_DIS_S"]):
         desk.boot({"spectre_v2": line}, machine_id=f"{number:032}", name=f"host{number}")
         write(desk.folder / f"fleet/{number}", desk.run("--json").stdout)
-        assert desk.json("status", "bhi")["verdict"] == ["unknown", "partial", "mitigated"][number]
+        assert desk.json("status", "bhi")["verdict"] == ["unknown", "vulnerable", "mitigated"][number]
     flaw = run_json("fleet", desk.folder / "fleet", "--flaw", "CVE-2024-2201")["flaw"]
     assert (flaw["unreported"], flaw["vulnerable"], flaw["safe"]) == (["host0"], ["host1"], ["host2"])
-
-
-def test_wording_and_kvm_split_no_group(desk):
-    write(desk.folder / "fleet/a", desk.run("--json").stdout)
-    desk.boot(
-        {
-            "l1tf": "Mitigation: Page Table Inversion; VMX: cache flushes, SMT vulnerable",
-            "itlb_multihit": "KVM: Mitigation: Split huge pages",
-        },
-        machine_id="b" * 32,
-    )
-    write(desk.folder / "fleet/b", desk.run("--json").stdout)
-    assert [group["hosts"] for group in run_json("fleet", desk.folder / "fleet")["groups"]] == [2]
 
 
 def test_damaged_and_foreign_files_are_named_and_skipped(fleet):
@@ -121,27 +138,15 @@ def test_damaged_and_foreign_files_are_named_and_skipped(fleet):
         write(fleet / name, content)
     (fleet / "loop").symlink_to(fleet)
     result = run("fleet", "--json", fleet)
-    assert json.loads(result.stdout)["hosts"] == 10 and all(name in result.stderr for name in bad)
+    assert json.loads(result.stdout)["hosts"] == 13 and all(name in result.stderr for name in bad)
     assert "no host was found" in run("fleet", fleet / "cut.json", status=2).stderr
     assert "No such file" in run("fleet", fleet, "/nonexistent", status=2).stderr
-
-
-def test_text_from_hosts_stays_text_and_ids_stay_out(known, tmp_path):
-    host = sample_fleet.as_host(known["off"], '=cmd|"/c calc"<script>\033[2J', 1)
-    host["alerts"] = [{**host["alerts"][0], "cause_text": "<img src=x>"}]
-    host["vulnerabilities"] = {**host["vulnerabilities"], "@<b>": {"raw": "Vulnerable"}}
-    path = write(tmp_path / "host", json.dumps(host))
-    page, table = (run("fleet", path, option, "-").stdout for option in ("--html", "--csv"))
-    assert page.count("<script>") == 1 and "<img" not in page and "@<b>" not in page
-    [row] = csv.DictReader(io.StringIO(table))
-    assert row["host"] == '\'=cmd|"/c calc"<script>?[2J' and row["'@<b>"] == row["meltdown"] == "vulnerable"
-    assert "\033" not in run("fleet", path).stdout and "feed0" not in page + table
 
 
 def test_progress_shows_on_a_terminal_only(fleet):
     for number in range(300):
         shutil.copy(fleet / "0/tmp/status.json", fleet / f"copy{number}")
-    assert "Reading file 200 of 310" in on_a_terminal("fleet", fleet) and run("fleet", fleet).stderr == ""
+    assert "Reading file 200 of 313" in on_a_terminal("fleet", fleet) and run("fleet", fleet).stderr == ""
 
 
 def test_the_textfile_is_what_status_prints(audited):

@@ -101,20 +101,34 @@ static void fuzz_state(Text *input) {
 }
 
 static void fuzz_fleet(Text *input) {
+    CLEANUP(fleet_clear) Fleet fleet = {.profiles = {shipped_knowledge()}};
     CLEANUP(answers_clear) Answers answers = {0};
-    CLEANUP(fleet_clear) Fleet fleet = {shipped_knowledge()};
+    CLEANUP(gate_clear) Gate gate = {0};
     Error error;
 
     FOREACH_WORD (line, input->data, "\n") {
         AUTO_JSON Json *json = NULL;
         if (json_parse(line, strlen(line), &json, &error) >= 0)
-            fleet_add(&fleet, json, &(Arrival){"fuzz"}, &error);
+            fleet_add(&fleet, json, "fuzz", &(Arrival){json_get_time(json, "time") * USEC_PER_S}, NULL,
+                      &error);
     }
-    fleet_settle(&fleet);
-    answers_make(&fleet, START_S, DAY_S, &answers);
-    free(fleet_to_html(&fleet, &answers));
-    free(fleet_to_csv(&fleet, &answers));
-    json_object_put(fleet_to_json(&fleet, &answers));
+    answers_make(&fleet, &(Questions){START_S, DAY_S}, &answers);
+    gate_decide(&fleet, &answers.rollouts, "6.1", &gate);
+    free(fleet_to_html(&answers));
+    free(fleet_hosts_to_csv(&answers, NULL));
+    free(fleet_summary_text(&answers, (Screen){40}));
+    free(fleet_section_text(&answers, "all", (Screen){40}));
+    json_object_put(fleet_to_json(&answers, NULL, &gate));
+}
+
+static void fuzz_inventory(Text *input) {
+    CLEANUP(inventory_clear) Inventory inventory = {0};
+    AUTO_STRINGS Strings missing = {0};
+    Error error;
+
+    /* A range of a million names is valid, and would only slow the search down. */
+    if (inventory_parse(input->data, &inventory, &error) >= 0 && inventory.count < 1000)
+        inventory_find_missing(&inventory, &(Fleet){0}, &missing);
 }
 
 static void fuzz_grub(Text *input) {
@@ -210,7 +224,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         {"config", fuzz_config}, {"baseline", fuzz_baseline},   {"state", fuzz_state},
         {"fleet", fuzz_fleet},   {"grub", fuzz_grub},           {"bls", fuzz_bls},
         {"image", fuzz_image},   {"microcode", fuzz_microcode}, {"initrd", fuzz_initrd},
-        {"ostree", fuzz_ostree},
+        {"ostree", fuzz_ostree}, {"inventory", fuzz_inventory},
     };
     AUTO_TEXT Text input = {0};
 

@@ -94,3 +94,33 @@ tests:
             exp_annotations:
               summary: "mitaudit has stopped auditing on 2 host(s)"
               description: Run 'systemctl status mitaudit' on them.
+
+  - name: the gate of each kernel, also once the host that tried it is off
+    interval: 1m
+    input_series:
+      - {series: 'mitaudit_kernel_update_info{instance="a",kernel="bad",cpu="x",weakened="true"}', values: 1x5 stale}
+      - {series: 'mitaudit_kernel_waiting_info{instance="b",kernel="bad",cpu="x",weakened="false"}', values: 1x60}
+      - {series: 'mitaudit_kernel_waiting_info{instance="c",kernel="bad",cpu="y",weakened="false"}', values: 1x60}
+      - {series: 'mitaudit_info{instance="d",kernel="good",cpu="x"}', values: 1x5 stale}
+      - {series: 'mitaudit_kernel_waiting_info{instance="e",kernel="good",cpu="x",weakened="false"}', values: 1x60}
+      - {series: 'mitaudit_info{instance="f",kernel="untried",cpu="x"}', values: 1x60}
+      - {series: 'mitaudit_kernel_waiting_info{instance="g",kernel="untried",cpu="y",weakened="false"}', values: 1x60}
+      - {series: 'mitaudit_kernel_waiting_info{instance="h",kernel="predicted",cpu="x",weakened="true"}', values: 1x20 stale}
+      - {series: 'mitaudit_alert_info{instance="i",severity="critical",cause="kernel",update="kernel acknowledged"}', values: 1x5 stale}
+    promql_expr_test:
+      - eval_time: 15m
+        expr: kernel:mitaudit_gate:status + 0
+        exp_samples:
+          - {labels: '{kernel="bad"}', value: 1}
+          - {labels: '{kernel="good"}', value: 0}
+          - {labels: '{kernel="untried"}', value: 2}
+          - {labels: '{kernel="predicted"}', value: 1}
+          - {labels: '{kernel="acknowledged"}', value: 1}
+    alert_rule_test:
+      - eval_time: 50m
+        alertname: MitauditRolloutWeakens
+        exp_alerts:
+          - exp_labels: {severity: critical, kernel: bad, update: kernel bad}
+            exp_annotations:
+              summary: "Kernel bad weakens CPU protection, and is waiting on 2 host(s)"
+              description: Stop its rollout. The query mitaudit_kernel_waiting_info lists them.

@@ -1,78 +1,295 @@
-"""The fleet page in headless Chromium."""
+"""The fleet page in Chromium and Firefox, for journals that hold what real daemons logged."""
 
+import json
 import os
 import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import sample_fleet
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from browser import open_browser, set_screen, visit
+from journals import write_journal
 from selenium.webdriver.common.by import By
-from support import run
+from selenium.webdriver.common.keys import Keys
+from support import run_json, wait_for, write
 
-
-def open_browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        "no-first-run",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-        "window-size=1280,900",
-    ):
-        options.add_argument("--" + flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+HOSTS = 400
+LONG_NAME = "workstation-0123456789abcdef0123456789.department-of-long-names.org"
+HOSTILE_NAME = "</script><img src=x onerror=alert(1)>"
+SECTIONS = (
+    "todo alerts next-boot rollouts hosts flaws groups events silent missing warnings weaker microcode cost "
+    "waivers"
+)
+ADDRESSES = [
+    "",
+    "host=desk-2",
+    f"host={LONG_NAME}",
+    "flaw=gds",
+    "q=workstation",
+    *(f"view={name}" for name in SECTIONS.split()),
+]
 
 
 @pytest.fixture(scope="module")
-def browser():
+def made(tmp_path_factory):
+    """The page, and `fleet --json` with the same options."""
+    folder = tmp_path_factory.mktemp("page")
+    known = sample_fleet.stories(folder / "kinds")
+    write_journal(folder / "in/all.journal", sample_fleet.fleet_entries(HOSTS - 2, known))
+    for number, name in enumerate([LONG_NAME, HOSTILE_NAME], HOSTS):
+        status = sample_fleet.as_host(known["off"][0], name, number)
+        status["cpu"] = {**status["cpu"], "name": "Intel Xeon " + "Platinum" * 9}
+        write(folder / f"in/{number}.json", json.dumps(status))
+    write(folder / "in/cut.json", "{")
+    expected = write(folder / "inventory", "desk-[1:5]\nlost-[1:2]\n")
+    options = [folder / "in", "--expect", expected, "--flaw", "downfall"]
+    return folder / "page.html", run_json("fleet", *options, "--html", folder / "page.html")
+
+
+@pytest.fixture(scope="module")
+def chromium():
     if not shutil.which("chromium") or not shutil.which("chromedriver"):
         pytest.skip("Chromium and its driver are not installed")
     with open_browser() as driver:
         yield driver
 
 
-def show(browser, folder, count):
-    run("fleet", sample_fleet.write_fleet(folder, count), "--html", folder / "page.html")
-    browser.get((folder / "page.html").as_uri())
+class Page:
+    def __init__(self, browser, path):
+        self.browser, self.path, self.script = browser, path, browser.execute_script
 
+    def go(self, address=""):
+        visit(self.browser, self.path, address)
+        return self
 
-def visible_hosts(browser):
-    return browser.execute_script(
-        "return [...document.querySelectorAll('#hosts tbody tr')]"
-        ".filter(row => row.offsetParent).map(row => row.cells[0].textContent)"
-    )
+    def click(self, text):
+        before = self.script("return location.hash")
+        self.browser.find_element(By.PARTIAL_LINK_TEXT, text).click()
+        wait_for(lambda: self.script("return location.hash") != before)
+        self.browser.execute_async_script("setTimeout(arguments[0])")
+        return self
 
-
-def test_the_search(browser, tmp_path):
-    show(browser, tmp_path, 5)
-    assert visible_hosts(browser) == ["desk-0002", "desk-0003", "desk-0004", "desk-0001", "desk-0005"]
-    browser.find_element(By.ID, "search").send_keys("7700k GATHER warning")
-    assert visible_hosts(browser) == ["desk-0003", "desk-0004"]
-    assert browser.find_element(By.ID, "count").text == "2 of 5 hosts"
-    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-    assert browser.get_log("browser") == []
-
-
-def test_a_large_fleet_in_the_dark_and_in_print(browser, tmp_path):
-    show(browser, tmp_path, 1000)
-    assert len(visible_hosts(browser)) == 200
-
-    def background(**media):
-        browser.execute_cdp_cmd(
-            "Emulation.setEmulatedMedia",
-            {"features": [{"name": "prefers-color-scheme", "value": "dark"}], **media},
+    def search(self, query):
+        box = self.browser.find_element(By.ID, "search")
+        self.script(
+            "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))", box, query
         )
-        return browser.execute_script("return getComputedStyle(document.body).backgroundColor")
+        return self
 
-    assert background(media="print") == "rgb(255, 255, 255)" and len(visible_hosts(browser)) == 1000
-    assert background(media="screen") == "rgb(15, 20, 26)"
+    def text(self):
+        return " ".join(self.script("return document.querySelector('main').innerText").split())
 
-    browser.find_element(By.ID, "search").send_keys("desk-0999")
-    assert visible_hosts(browser) == ["desk-0999"]
+    def hosts(self):
+        return self.script(
+            "return [...document.querySelectorAll('.hosts td.lead')].map(cell => cell.textContent)"
+        )
+
+    def copy(self):
+        self.browser.execute_cdp_cmd(
+            "Browser.grantPermissions", {"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}
+        )
+        self.browser.find_element(By.XPATH, "//button[starts-with(., 'Copy')]").click()
+        wait_for(lambda: "Copied" in self.text())
+        return self.browser.execute_async_script(
+            "navigator.clipboard.readText().then(arguments[0])"
+        ).splitlines()
+
+
+@pytest.fixture
+def page(chromium, made):
+    set_screen(chromium)
+    yield Page(chromium, made[0]).go()
+    assert chromium.get_log("browser") == []
+    assert chromium.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_every_count_leads_to_its_hosts(page):
+    """Follows each link that is a number, in every view, and counts the names there."""
+    script = """
+        const counts = [...document.querySelectorAll('main a')]
+            .filter((link) => /^[\\d,]+( (?!warning)|$)/.test(link.text));
+        const copied = (link) => element('div', {}, viewAt(new URLSearchParams(link.hash.slice(1))).content)
+            .querySelector('.heading button').textContent.split(' ')[1];
+        return [counts.length,
+            counts.filter((link) => copied(link) !== link.text.split(' ')[0]).map((link) => link.hash)];"""
+    results = [page.go(address).script(script) for address in ADDRESSES]
+    assert sum(count for count, _ in results) > 100 and [wrong for _, wrong in results if wrong] == []
+
+
+def test_a_list_is_copied_whole(page, made):
+    row = max(made[1]["todo"], key=lambda row: row["hosts"])
+    assert sorted(page.click(f"and {row['hosts'] - 3} more").copy()) == sorted(row["host_names"])
+    assert len(page.go("view=hosts").hosts()) == 100 and len(set(page.copy())) == HOSTS
+    assert page.go("view=missing").copy() == ["lost-1", "lost-2"]
+    assert sorted(page.go("state=silent").hosts()) == sorted(host["name"] for host in made[1]["silent"])
+    assert "cut.json: not valid JSON" in page.click("about the input").text()
+
+
+def test_a_host_opens_to_its_problems_and_their_fixes(page):
+    for name, parts in {
+        "desk-2": [
+            "Protection weakened",
+            "mitaudit ack",
+            "left open by mitigations=off",
+            "remove the boot parameter",
+        ],
+        "desk-5": ["waived", "no microcode exists for this CPU", "2099-06-30"],
+        "desk-6": ["Silent: all of this is as of"],
+        "desk-7": [f"kernel {sample_fleet.NEW_KERNEL}"],
+        "desk-9": ["The next boot will be less protected", "undo the update (new parameter nopti)"],
+        "desk-10": ["acknowledged by", "fix is due next week"],
+    }.items():
+        text = page.go(f"host={name}").text()
+        assert [part for part in parts if part not in text] == [], name
+    assert HOSTILE_NAME in page.search("onerror").click("onerror").text()
+
+
+def test_the_search(page, made):
+    flaw = made[1]["flaw"]
+    for query in ["Downfall", "cve-2022-40982", "GDS", " gather_data_sampling "]:
+        assert sorted(page.search(query).hosts()) == sorted(flaw["vulnerable"] + flaw["likely_unreported"])
+    assert page.text().count("waived") == len(flaw["waived"]) > 0
+    assert page.search("desk-1").hosts()[0] == "desk-1" and "111 of 400 hosts" in page.text()
+    assert (
+        page.search("desk-7, desk-30 lost-1").hosts() == ["desk-7", "desk-30"]
+        and "No host is called lost-1" in page.text()
+    )
+    switched_off = sorted(made[1]["todo"][0]["host_names"])
+    for query in [
+        "mitigations=off",
+        "remove the boot parameter mitigations=off",
+        "Vulnerable; IBPB: disabled",
+    ]:
+        assert sorted(page.search(query).hosts()) == switched_off, query
+    assert "desk-9" in page.search("nopti").hosts() and "desk-5" in page.search("no microcode exists").hosts()
+    assert set(page.search("5900x 6.13").hosts()) == {
+        name for kind, name, *_ in sample_fleet.roster(HOSTS - 2) if kind == "updated"
+    }
+    assert "does not know CVE-2099-1" in page.search("CVE-2099-1").text()
+    assert "says nothing of how safe" in page.search("zzz").text()
+
+
+def test_addresses_back_and_the_keyboard(page):
+    keys = page.browser.switch_to
+    keys.active_element.send_keys("/")
+    keys.active_element.send_keys("desk-2", Keys.ENTER)
+    keys.active_element.send_keys(Keys.ENTER)
+    wait_for(lambda: "Problems and fixes" in page.text())
+    address = page.browser.current_url.split("#")[1]
+    page.browser.back()
+    wait_for(lambda: page.hosts()[:1] == ["desk-2"])
+    assert page.browser.find_element(By.ID, "search").get_attribute("value") == "desk-2"
+    page.browser.back()
+    wait_for(lambda: "To do" in page.text())
+    assert address == "host=desk-2" and "nothing at that address" in page.go("view=todo&row=gone").text()
+
+
+@pytest.mark.parametrize("width", [390, 800, 1280, 1920])
+def test_nothing_is_off_the_screen(page, width):
+    set_screen(page.browser, width)
+    for address in ADDRESSES:
+        overflowing = page.go(address).script(
+            "return [document.documentElement, ...document.querySelectorAll('main *')].filter((each) =>"
+            " each.getBoundingClientRect().right > innerWidth + 1 ||"
+            " (each.matches('html, td') && each.scrollWidth > each.clientWidth + 1))"
+            ".map((each) => each.outerHTML.slice(0, 150))"
+        )
+        assert overflowing == [], address
+    assert page.go("view=cost").script("return document.querySelector('.range b').offsetWidth") > 30
+
+
+def test_headings_stay_in_view(page):
+    page.go("view=hosts").script("scrollTo(0, 2000)")
+    assert 0 < page.script("return document.querySelector('th').getBoundingClientRect().top") < 100
+
+
+def test_dark_and_print(page):
+    background = "return getComputedStyle(document.body).backgroundColor"
+    set_screen(page.browser, scheme="dark")
+    assert page.script(background) == "rgb(13, 17, 23)" and "Filtered" not in page.search("desk-1").text()
+    set_screen(page.browser, scheme="dark", media="print")
+    wait_for(lambda: len(page.hosts()) == 111)
+    assert page.script(background) == "rgb(255, 255, 255)"
+    assert 'not the whole fleet of 400 hosts, but a search for "desk-1"' in page.text()
+    assert "Filtered" not in page.go().text()
+
+
+def test_without_scripts(page, made):
+    page.browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        text = " ".join(page.go().browser.find_element(By.TAG_NAME, "body").text.split())
+        assert not page.browser.find_element(By.ID, "search").is_displayed()
+    finally:
+        page.browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert f"{made[1]['states']['critical']} critical" in text and HOSTILE_NAME in text
+    assert all(row["action"] in text for row in made[1]["todo"])
+
+
+def test_firefox_shows_every_view(made, tmp_path):
+    """Debian has no driver for Firefox, so a frame around the page visits each view and reports."""
+    if not shutil.which("firefox-esr"):
+        pytest.skip("Firefox is not installed")
+    frame = f"""<iframe src=page width=1280 height=900 onload="tour(this.contentWindow)"></iframe><script>
+        async function tour(page) {{
+            const seen = {{}};
+            page.onerror = (message) => {{ seen.error = message; }};
+            for (const address of {json.dumps(ADDRESSES[::-1])}) {{
+                await new Promise((shown) => {{
+                    page.addEventListener('hashchange', shown);
+                    page.location.hash = address;
+                }});
+                seen[address] = page.document.querySelectorAll('#view td').length;
+            }}
+            fetch('/', {{method: 'POST', body: JSON.stringify(seen)}});
+        }}</script>"""
+    reports = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(made[0].read_bytes() if self.path == "/page" else frame.encode())
+
+        def do_POST(self):
+            if self.path == "/":
+                reports.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        # With this server as its proxy, nothing that Firefox fetches of its own accord leaves the machine.
+        proxy = {
+            "type": 1,
+            "http": "127.0.0.1",
+            "ssl": "127.0.0.1",
+            "http_port": server.server_port,
+            "ssl_port": server.server_port,
+            "failover_direct": False,
+            "allow_bypass": False,
+        }
+        write(
+            tmp_path / "user.js",
+            "".join(
+                f'user_pref("network.proxy.{key}", {json.dumps(value)});\n' for key, value in proxy.items()
+            ),
+        )
+        firefox = subprocess.Popen(
+            [
+                "firefox-esr",
+                "--headless",
+                "--no-remote",
+                "--profile",
+                tmp_path,
+                f"http://127.0.0.1:{server.server_port}/",
+            ],
+            env={**os.environ, "HOME": str(tmp_path)},
+        )
+        try:
+            wait_for(lambda: reports, 180)
+        finally:
+            firefox.terminate()
+            firefox.wait()
+            server.shutdown()
+    assert set(reports[0]) == set(ADDRESSES) and min(reports[0].values()) > 0

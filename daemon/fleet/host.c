@@ -1,0 +1,335 @@
+#include "fleet/host.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "audit/alert.h"
+#include "audit/kernel_updates.h"
+#include "base/clock.h"
+
+#define TRIAL_LIMIT 256
+#define SLOWDOWN_LIMIT 1000 /* a figure beyond this is garbage */
+#define DAILY_LIMIT_S (10000.0 * DAY_S)
+
+#define ENUM_OR(names, json, key, fallback)                                \
+    ({                                                                     \
+        const int found_ = NAME_LOOKUP(names, json_get_string(json, key)); \
+        found_ < 0 ? (fallback) : (__typeof__(fallback))found_;            \
+    })
+
+const char *const problem_kind_names[PROBLEM_KIND_COUNT] = {[PROBLEM_ALERT] = "alert",
+                                                            [PROBLEM_NEXT_BOOT] = "next boot",
+                                                            [PROBLEM_FINDING] = "finding",
+                                                            [PROBLEM_WAIVED_FINDING] = "waived"};
+
+const char *const host_state_names[HOST_STATE_COUNT] = {
+    [HOST_CRITICAL] = "critical", [HOST_WARNING] = "warning", [HOST_SILENT] = "silent", [HOST_OK] = "ok"};
+
+static const Remedy remedies_by_cause[CAUSE_COUNT] = {
+    [CAUSE_HARDWARE] = REMEDY_NONE, [CAUSE_CMDLINE] = REMEDY_PARAMETER, [CAUSE_MICROCODE] = REMEDY_MICROCODE,
+    [CAUSE_SMT] = REMEDY_SETTING,   [CAUSE_KERNEL] = REMEDY_KERNEL,     [CAUSE_RUNTIME] = REMEDY_SETTING,
+};
+
+void host_free(FleetHost *host) {
+    LIST_CLEAR(&host->problems);
+    LIST_CLEAR(&host->waivers);
+    LIST_CLEAR(&host->trials);
+    free((Trial *)host->waiting);
+    free(host);
+}
+
+static const char *share(Pool *pool, Json *object, const char *key) {
+    return pool_string(pool, json_get_string(object, key));
+}
+
+/* The "name" of each object in an array. */
+static const Names *share_names_in(Pool *pool, Json *array) {
+    AUTO_STRINGS Strings names = {0};
+
+    JSON_FOREACH (item, array)
+        strings_add(&names, or_empty(json_get_string(item, "name")));
+    return pool_names(pool, &names);
+}
+
+static const Names *share_strings(Pool *pool, Json *object, const char *key) {
+    AUTO_STRINGS Strings names = {0};
+
+    json_get_strings(object, key, &names);
+    return pool_names(pool, &names);
+}
+
+/* Problems that differ only in their flaws become one. */
+static void add_problem(FleetHost *host, Pool *pool, const Problem *problem) {
+    FOREACH (known, &host->problems) {
+        Problem merged = *problem;
+        merged.flaws = (*known)->flaws;
+        if (problem->kind != PROBLEM_ALERT && memcmp(&merged, *known, sizeof merged) == 0) {
+            merged.flaws = pool_names_union(pool, merged.flaws, problem->flaws);
+            *known = pool_record(pool, &merged, sizeof merged);
+            return;
+        }
+    }
+    *LIST_ADD(&host->problems) = pool_record(pool, problem, sizeof *problem);
+}
+
+static CauseKind cause_of(Json *json) {
+    return ENUM_OR(cause_names, json, "cause", (CauseKind)CAUSE_RUNTIME);
+}
+
+/* A garbled alert is still shown, as the worst kind. */
+static Severity alert_severity(Json *alert) {
+    return MAX(ENUM_OR(severity_names, alert, "severity", (Severity)SEVERITY_CRITICAL), SEVERITY_WARNING);
+}
+
+static void take_alert(FleetHost *host, Pool *pool, Json *alert) {
+    const int64_t time_s = json_get_time(alert, "time");
+    AUTO_FREE char *update =
+        update_name(json_get_string(alert, "cause"), or_empty(json_get_string(alert, "kernel")),
+                    json_get_string(alert, "cause_text"));
+
+    add_problem(
+        host, pool,
+        &(Problem){
+            .kind = PROBLEM_ALERT,
+            .flaws = share_names_in(pool, json_get(alert, "flaws")),
+            .what = share(pool, alert, "message"),
+            .action = pool_string_owned(
+                pool, string_format("undo the update (%s), or accept it with 'mitaudit ack'", update)),
+            .update = pool_string(pool, update),
+            .since = pool_string(pool, time_s != 0 ? date_format(time_s).text : ""),
+            .severity = alert_severity(alert),
+            .remedy = remedies_by_cause[cause_of(alert)],
+        });
+}
+
+static void take_finding(FleetHost *host, Pool *pool, Json *finding) {
+    add_problem(host, pool,
+                &(Problem){
+                    .kind = json_get_bool(finding, "waived") ? PROBLEM_WAIVED_FINDING : PROBLEM_FINDING,
+                    .flaws = pool_one_name(pool, json_get_string(finding, "name")),
+                    .what = share(pool, finding, "problem"),
+                    .action = share(pool, finding, "action"),
+                    .severity = ENUM_OR(severity_names, finding, "severity", (Severity)SEVERITY_WARNING),
+                    .remedy = ENUM_OR(remedy_names, finding, "remedy", (Remedy)REMEDY_NONE),
+                    .is_for_cpu_model =
+                        streq(json_get_string(finding, "kind"), finding_kind_names[FINDING_MICROCODE]),
+                });
+}
+
+/* A change that a waiver announced was wanted, and is nobody's fault. */
+static Outcome outcome_from_changes(Pool *pool, Json *changes) {
+    Strings names[KIND_COUNT] = {0};
+    Outcome outcome = {0};
+
+    JSON_FOREACH (change, changes)
+        if (!json_get_bool(change, "approved"))
+            strings_add(&names[ENUM_OR(kind_names, change, "kind", (Kind)KIND_REWORDED)],
+                        or_empty(json_get_string(change, "name")));
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (kind != KIND_REWORDED && names[kind].count > 0)
+            outcome.flaws[kind] = pool_names(pool, &names[kind]);
+        strings_clear(&names[kind]);
+    }
+    return outcome;
+}
+
+static Json *likeliest_cause(Json *diff) {
+    Json *causes = json_get(diff, "cause_details");
+
+    return json_length(causes) > 0 ? json_object_array_get_idx(causes, 0) : NULL;
+}
+
+Trial trial_from_diff(Pool *pool, Json *diff) {
+    Trial trial = {.outcome = outcome_from_changes(pool, json_get(diff, "changes")),
+                   .was_compared = true,
+                   .has_other_cause =
+                       likeliest_cause(diff) && cause_of(likeliest_cause(diff)) != CAUSE_KERNEL};
+
+    JSON_FOREACH (cause, json_get(diff, "cause_details"))
+        if (cause_of(cause) == CAUSE_KERNEL)
+            trial.kernel = share(pool, cause, "after");
+    return trial;
+}
+
+static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
+    Json *cause = likeliest_cause(next);
+    Trial trial = trial_from_diff(pool, next);
+
+    trial.kernel = share(pool, next, "kernel");
+    host->next_boot_doubt =
+        pool_string(pool, json_get_bool(next, "known")
+                              ? ""
+                              : or_else(json_get_string(next, "reason"), "the report does not say"));
+    if (trial.kernel[0] && trial.kernel != host->profile->kernel)
+        host->waiting = memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial);
+    if (ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) < SEVERITY_WARNING)
+        return;
+
+    AUTO_FREE char *update =
+        update_name(json_get_string(cause, "cause"), trial.kernel, json_get_string(cause, "text"));
+    add_problem(
+        host, pool,
+        &(Problem){
+            .kind = PROBLEM_NEXT_BOOT,
+            .flaws =
+                pool_names_union(pool, trial.outcome.flaws[KIND_WEAKENED], trial.outcome.flaws[KIND_EXPOSED]),
+            .what =
+                pool_string_owned(pool, string_format("The next boot will be less protected: %s.", update)),
+            .action =
+                pool_string_owned(pool, string_format("before the next boot, undo the update (%s)", update)),
+            .update = pool_string(pool, update),
+            .severity = SEVERITY_WARNING,
+            .remedy = remedies_by_cause[cause_of(cause)],
+        });
+}
+
+/* Less than a day's record is not scaled up: an hour of work says nothing of the night. */
+static DailyLoss daily_loss(Json *observed, int64_t report_s) {
+    const int64_t since_s = json_get_time(observed, "since"), until_s = json_get_time(observed, "until");
+    const double days = fmax((double)((until_s != 0 ? until_s : report_s) - since_s) / DAY_S, 1),
+                 lost_s = json_get_number(observed, "lost_s") / days;
+    const DailyLoss loss = {{fmin(json_get_number(observed, "low_s") / days, lost_s), lost_s,
+                             fmax(json_get_number(observed, "high_s") / days, lost_s)},
+                            json_get_number(observed, "busy_s") / days,
+                            json_get_bool(observed, "open_ended")};
+    const bool is_sound = since_s != 0 && lost_s >= 0 && loss.lost_s.low >= 0 &&
+                          loss.lost_s.high < DAILY_LIMIT_S && loss.busy_s >= 0 && loss.busy_s < DAILY_LIMIT_S;
+
+    return is_sound ? loss : (DailyLoss){.busy_s = NAN};
+}
+
+static void take_cost(FleetHost *host, Pool *pool, Json *document) {
+    Json *cost = json_get(document, "cost"), *desktop = json_get(json_get(cost, "workloads"), "desktop");
+    const Range range = {json_get_number(desktop, "low"), json_get_number(desktop, "slowdown"),
+                         json_get_number(desktop, "high")};
+
+    host->desktop =
+        fabs(range.low) + fabs(range.mid) + fabs(range.high) < SLOWDOWN_LIMIT
+            ? (Figure){.slowdown = range,
+                       .evidence = ENUM_OR(evidence_names, desktop, "evidence", (Evidence)EVIDENCE_UNKNOWN)}
+            : (Figure){.slowdown = {NAN, NAN, NAN}, .evidence = EVIDENCE_UNKNOWN};
+    /* Release 1.0.0 does not say whether what it left unpriced may be large. */
+    host->desktop.open_ended = json_get(desktop, "open_ended")
+                                   ? json_get_bool(desktop, "open_ended")
+                                   : json_length(json_get(cost, "not_included")) > 0;
+    host->mechanisms = share_strings(pool, document, "mechanisms");
+    host->loss = json_get(cost, "observed")
+                     ? daily_loss(json_get(cost, "observed"), json_get_time(document, "time"))
+                     : (DailyLoss){.busy_s = NAN};
+}
+
+void host_take_report(FleetHost *host, Pool *pool, Json *document) {
+    LIST_CLEAR(&host->problems);
+    LIST_CLEAR(&host->waivers);
+    free((Trial *)TAKE(host->waiting));
+
+    JSON_FOREACH (alert, json_get(document, "alerts"))
+        take_alert(host, pool, alert);
+    take_next_boot(host, pool, json_get(document, "next_boot"));
+    JSON_FOREACH (finding, json_get(document, "findings"))
+        take_finding(host, pool, finding);
+    JSON_FOREACH (json, json_get(document, "waivers")) {
+        const HostWaiver waiver = {share(pool, json, "name"), share(pool, json, "reason"),
+                                   share(pool, json, "until")};
+        *LIST_ADD(&host->waivers) = pool_record(pool, &waiver, sizeof waiver);
+    }
+    host->microcode_state = share(pool, json_get(document, "microcode"), "state");
+    host->microcode_installed = share(pool, json_get(document, "microcode"), "installed");
+    host->microcode_action =
+        pool_string(pool, or_else(json_get_string(json_get(document, "microcode"), "action"),
+                                  "update the microcode package, or else the BIOS"));
+    take_cost(host, pool, document);
+}
+
+static bool says_nothing(const Trial *trial) {
+    return !trial->was_compared && !trial->probe;
+}
+
+void host_add_trial(FleetHost *host, const Trial *trial) {
+    if (is_empty(trial->kernel))
+        return;
+    FOREACH (known, &host->trials) {
+        if (known->kernel != trial->kernel)
+            continue;
+        if (says_nothing(known) && !says_nothing(trial))
+            *known = *trial;
+        if (says_nothing(trial) ||
+            (memcmp(&known->outcome, &trial->outcome, sizeof trial->outcome) == 0 &&
+             known->probe == trial->probe && known->was_compared == trial->was_compared &&
+             known->has_other_cause == trial->has_other_cause))
+            return;
+    }
+    if (host->trials.count < TRIAL_LIMIT || names_count(trial->outcome.flaws[KIND_WEAKENED]) > 0)
+        *LIST_ADD(&host->trials) = *trial;
+}
+
+static Trial trial_from_update(Pool *pool, const KernelUpdate *update) {
+    Trial trial = {pool_string(pool, update->kernel), update->time_s, .was_compared = true};
+
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (update->flaws[kind].count > 0)
+            trial.outcome.flaws[kind] = pool_names(pool, &update->flaws[kind]);
+    if (update->probe[0] && fabs(update->cost_change) < SLOWDOWN_LIMIT) {
+        trial.probe = pool_string(pool, update->probe);
+        trial.cost_change = update->cost_change;
+    }
+    return trial;
+}
+
+void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s) {
+    CLEANUP(kernel_updates_clear) KernelUpdates updates = {0};
+
+    kernel_updates_from_json(json_get(document, "kernel_updates"), &updates);
+    FOREACH (update, &updates) {
+        const Trial trial = trial_from_update(pool, update);
+        host_add_trial(host, &trial);
+    }
+    JSON_FOREACH (alert, json_get(document, "alerts")) {
+        Trial trial = {share(pool, alert, "kernel"), json_get_time(alert, "time"), .was_compared = true};
+        trial.outcome.flaws[alert_severity(alert) == SEVERITY_CRITICAL ? KIND_WEAKENED : KIND_EXPOSED] =
+            share_names_in(pool, json_get(alert, "flaws"));
+        if (cause_of(alert) == CAUSE_KERNEL)
+            host_add_trial(host, &trial);
+    }
+    host_add_trial(host, &(Trial){share(pool, json_get(document, "host"), "kernel"), time_s});
+}
+
+Severity host_severity(const FleetHost *host) {
+    Severity worst = SEVERITY_NONE;
+
+    FOREACH (problem, &host->problems)
+        if ((*problem)->kind != PROBLEM_WAIVED_FINDING)
+            worst = MAX(worst, (*problem)->severity);
+    return worst;
+}
+
+HostState host_state(const FleetHost *host) {
+    const Severity severity = host_severity(host);
+
+    if (severity >= SEVERITY_WARNING)
+        return severity == SEVERITY_CRITICAL ? HOST_CRITICAL : HOST_WARNING;
+    return host->is_silent ? HOST_SILENT : HOST_OK;
+}
+
+static bool waiver_covers(const HostWaiver *waiver, const FleetTopic *topic, int64_t time_s) {
+    const bool is_named = waiver->name == topic->flaw || strcasecmp(waiver->name, topic->name) == 0 ||
+                          names_contain(topic->aliases, waiver->name);
+
+    return is_named && (!waiver->until[0] || strcmp(waiver->until, date_format(time_s).text) >= 0);
+}
+
+bool host_waives(const FleetHost *host, const FleetTopic *topic) {
+    FOREACH (problem, &host->problems)
+        if ((*problem)->kind == PROBLEM_WAIVED_FINDING && names_contain((*problem)->flaws, topic->flaw))
+            return true;
+    /* A part has no finding of its own, and nor has a gap that the policy's minimum allows. */
+    FOREACH (waiver, &host->waivers)
+        if (waiver_covers(*waiver, topic, host->latest.time_us / USEC_PER_S))
+            return true;
+    return false;
+}
+
+void host_list_add(HostList *list, const FleetHost *host) {
+    if (list->count == 0 || list->items[list->count - 1] != host)
+        *LIST_ADD(list) = host;
+}

@@ -1,0 +1,119 @@
+/* One host as its latest report describes it. All strings, names and records are the pool's. */
+#pragma once
+
+#include "audit/policy.h"
+#include "cost/estimate.h"
+#include "fleet/arrival.h"
+#include "fleet/profile.h"
+
+typedef enum ProblemKind {
+    PROBLEM_ALERT,
+    PROBLEM_NEXT_BOOT,
+    PROBLEM_FINDING,
+    PROBLEM_WAIVED_FINDING,
+    PROBLEM_KIND_COUNT,
+} ProblemKind;
+
+extern const char *const problem_kind_names[PROBLEM_KIND_COUNT];
+
+/* Anything on a host that calls for an action. */
+typedef struct Problem {
+    const Names *flaws;
+    const char *what;
+    const char *action;
+    const char *update; /* what brought an alert or a weaker next boot */
+    const char *since;  /* the day on which an alert opened */
+    ProblemKind kind;
+    Severity severity;
+    Remedy remedy;
+    int is_for_cpu_model; /* whether the action differs from one model to the next; a bool would be padded */
+} Problem;
+
+typedef struct HostWaiver {
+    const char *name;
+    const char *reason;
+    const char *until;
+} HostWaiver;
+
+/* A kernel that a host has booted or is about to, and what is known of its effect there. */
+typedef struct Trial {
+    const char *kernel;
+    int64_t time_s;
+    Outcome outcome;
+    bool was_compared;    /* the host itself has compared it with the kernel before */
+    bool has_other_cause; /* something that changed in the same boot explains the outcome better */
+    const char *probe;    /* that measured a step in cost, or NULL */
+    double cost_change;
+} Trial;
+
+/* What the host's own counters say that it lost, for an average day. */
+typedef struct DailyLoss {
+    Range lost_s;
+    double busy_s;   /* NaN if the host has not said */
+    bool open_ended; /* something that may be large is not priced */
+} DailyLoss;
+
+typedef enum HostState {
+    HOST_CRITICAL,
+    HOST_WARNING,
+    HOST_SILENT, /* its last report showed nothing wrong, but is too old to go by */
+    HOST_OK,
+    HOST_STATE_COUNT,
+} HostState;
+
+extern const char *const host_state_names[HOST_STATE_COUNT];
+
+typedef struct FleetHost FleetHost;
+typedef LIST(const FleetHost *) HostList;
+
+struct FleetHost {
+    const char *machine_id; /* never shown; empty if the host has none */
+    const char *key;        /* tells it from others with that id */
+    const char *name;
+    const char *label; /* the name under which it was fetched, if that is another */
+    const Names *earlier_names;
+    FleetHost *renamed_to;
+
+    Arrival latest;
+    uint64_t latest_boot; /* hashes of boot ids; 0 if not known */
+    uint64_t first_boot;
+    int64_t first_us;
+
+    Profile *profile;
+    LIST(const Problem *) problems;
+    LIST(const HostWaiver *) waivers;
+    LIST(Trial) trials;
+    const Trial *waiting;        /* NULL unless another kernel boots next */
+    const char *next_boot_doubt; /* why the next boot is not known, or empty */
+    const char *microcode_state;
+    const char *microcode_installed;
+    const char *microcode_action; /* if it turns out to be behind its peers */
+
+    Figure desktop;
+    const Names *mechanisms;
+    DailyLoss loss;
+
+    /* Set by fleet_settle(). */
+    size_t number; /* its place in the fleet's list */
+    bool is_silent;
+    const char *altered_under; /* the kernel under which something else was the last thing to change */
+};
+
+void host_free(FleetHost *host);
+
+/* Replaces all that describes the present by what this `status --json` document says. */
+void host_take_report(FleetHost *host, Pool *pool, Json *document);
+
+/* Adds what a document, however old, says of the kernels that the host has booted. */
+void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s);
+void host_add_trial(FleetHost *host, const Trial *trial);
+
+/* From the keys of `diff --json`. The kernel stays NULL if it is not among the causes. */
+Trial trial_from_diff(Pool *pool, Json *diff);
+
+Severity host_severity(const FleetHost *host);
+HostState host_state(const FleetHost *host);
+bool host_waives(const FleetHost *host, const FleetTopic *topic);
+
+/* Appends the host unless it is the last one already. */
+void host_list_add(HostList *list, const FleetHost *host);

@@ -1,0 +1,23 @@
+/* The hosts that should report: a plain list of names, or an Ansible inventory in INI form. */
+#pragma once
+
+#include "fleet/fleet.h"
+
+#define INVENTORY_LIMIT_HOSTS 1000000
+
+typedef struct Expected {
+    char *name;
+    char *address; /* Ansible's ansible_host, or NULL */
+} Expected;
+
+typedef LIST(Expected) Inventory;
+
+void inventory_clear(Inventory *inventory);
+
+/* Takes the text apart in place. An error names the line. */
+int inventory_parse(char *text, Inventory *ret, Error *error);
+int inventory_read(const char *path, Inventory *ret, Error *error);
+
+/* Those that never reported, each once and in order. Case does not count, and a name without a domain
+ * matches that name in any domain. */
+void inventory_find_missing(const Inventory *inventory, const Fleet *fleet, Strings *ret);

@@ -1,0 +1,319 @@
+#include "fleet/journal.h"
+
+#include <endian.h>
+#include <math.h>
+#include <stdio.h>
+#include <systemd/sd-journal.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* From systemd's "Journal File Format". */
+#define HEADER_STATE_OFFSET 16
+#define HEADER_TAIL_OBJECT_OFFSET 136
+#define STATE_ONLINE 1
+
+static const Event events_read[] = {EVENT_STATUS, EVENT_CHANGE,    EVENT_UPDATE, EVENT_RESOLVED,
+                                    EVENT_ACK,    EVENT_NEXT_BOOT, EVENT_RESET,  EVENT_COST_CHANGE};
+
+typedef struct Reader {
+    Fleet *fleet;
+    const Source *source;
+    sd_journal *journal;
+    Arrival file; /* what all its entries have in common */
+    FleetHost *last_host;
+    bool has_several_hosts;
+    bool lost_a_field;
+    int damage;
+    Error error;
+} Reader;
+
+/* Points into the journal, until the next call. */
+static const char *field_bytes(Reader *reader, const char *name, size_t *ret_length) {
+    const size_t skipped = strlen(name) + 1;
+    const void *data = NULL;
+    size_t length = 0;
+
+    const int r = sd_journal_get_data(reader->journal, name, &data, &length);
+    reader->lost_a_field |= r < 0 && r != -ENOENT;
+    *ret_length = r < 0 || length < skipped ? 0 : length - skipped;
+    return *ret_length > 0 ? (const char *)data + skipped : "";
+}
+
+typedef struct Field {
+    char text[2048];
+} Field;
+
+static const char *field(Reader *reader, const char *name, Field *buffer) {
+    size_t length = 0;
+    const char *bytes = field_bytes(reader, name, &length);
+
+    length = length < sizeof buffer->text ? length : sizeof buffer->text - 1;
+    memcpy(buffer->text, bytes, length);
+    buffer->text[length] = '\0';
+    return buffer->text;
+}
+
+static const char *shared_field(Reader *reader, const char *name) {
+    Field buffer;
+
+    return pool_string(&reader->fleet->pool, field(reader, name, &buffer));
+}
+
+static int json_field(Reader *reader, Json **ret, Error *error) {
+    size_t length = 0;
+    const char *bytes = field_bytes(reader, "MITAUDIT_JSON", &length);
+
+    return json_parse(bytes, length, ret, error);
+}
+
+/* Returns the hash of the entry's boot id. Before systemd 254, only the cursor has an entry's number. */
+static uint64_t read_arrival(Reader *reader, Arrival *ret) {
+    AUTO_FREE char *cursor = NULL;
+    char sequence[33] = "", position[17] = "", boot[33] = "";
+    uint64_t time_us = 0;
+
+    *ret = reader->file;
+    reader->lost_a_field |= sd_journal_get_realtime_usec(reader->journal, &time_us) < 0;
+    arrival_set_time(ret, (int64_t)(time_us & INT64_MAX / 2), reader->source->modified_us,
+                     reader->source->now_us);
+    if (sd_journal_get_cursor(reader->journal, &cursor) >= 0 &&
+        sscanf(cursor, "s=%32[0-9a-f];i=%16[0-9a-f];b=%32[0-9a-f]", sequence, position, boot) == 3 &&
+        parse_unsigned(position, 16, &ret->position))
+        ret->sequence = string_hash(sequence);
+    return boot_id_hash(boot);
+}
+
+static Sender *read_sender(Reader *reader) {
+    Field name, id;
+
+    field(reader, "_HOSTNAME", &name);
+    field(reader, "_MACHINE_ID", &id);
+    return fleet_sender(reader->fleet,
+                        name.text[0] || id.text[0] ? string_hash(name.text) * 31 + string_hash(id.text)
+                                                   : reader->file.stream,
+                        name.text);
+}
+
+/* Any user can send an entry with our id, but none can choose its unit. */
+static bool is_from_our_unit(Reader *reader) {
+    Field unit;
+
+    return is_empty(field(reader, "_SYSTEMD_UNIT", &unit)) || starts_with(unit.text, "mitaudit");
+}
+
+/* Parsing is most of the work, and a host has many reports. The journal's own fields stand in for
+ * an earlier report where they agreed with the later one. */
+static bool note_without_parsing(Reader *reader, const Sender *sender, const Arrival *arrival,
+                                 uint64_t boot) {
+    FleetHost *host = sender->host;
+    Field key;
+
+    if (!host || !sender->has_hosts_name || arrival_is_later(arrival, &host->latest) ||
+        !streq(field(reader, "MITAUDIT_HOST", &key), or_else(host->machine_id, host->name)))
+        return false;
+    fleet_note_report(host, arrival, sender->has_hosts_boot ? boot : 0);
+    host_add_trial(host, &(Trial){shared_field(reader, "MITAUDIT_KERNEL"), arrival->time_us / USEC_PER_S});
+    return true;
+}
+
+static void take_status(Reader *reader, Sender *sender, const Arrival *arrival, uint64_t boot) {
+    AUTO_JSON Json *document = NULL;
+    Error error;
+
+    if (!note_without_parsing(reader, sender, arrival, boot)) {
+        if (json_field(reader, &document, &error) < 0 ||
+            fleet_add(reader->fleet, document, sender->name, arrival, &sender->host, &error) < 0) {
+            if (reader->damage == 0)
+                reader->damage = error_set(&reader->error, EBADMSG, "%s: a status entry is damaged: %s",
+                                           reader->source->path, error.text);
+            return;
+        }
+        sender->has_hosts_name = sender->name == sender->host->name;
+        sender->has_hosts_boot = boot == boot_id_hash(json_get_string(json_get(document, "host"), "boot_id"));
+    }
+    reader->has_several_hosts |= reader->last_host && reader->last_host != sender->host;
+    reader->last_host = sender->host;
+}
+
+static Trial read_trial(Reader *reader, const Happening *happening) {
+    AUTO_JSON Json *diff = NULL;
+    double before = 0, after = 0;
+    Field buffer;
+    Error ignored;
+
+    if (happening->event == EVENT_COST_CHANGE &&
+        parse_number(field(reader, "MITAUDIT_BEFORE", &buffer), &before) &&
+        parse_number(field(reader, "MITAUDIT_AFTER", &buffer), &after) && before >= 1 && after >= 1)
+        return (Trial){happening->kernel, .probe = shared_field(reader, "MITAUDIT_PROBE"),
+                       .cost_change = after / before - 1};
+    if (happening->event != EVENT_CHANGE && happening->event != EVENT_UPDATE)
+        return (Trial){0};
+    if (json_field(reader, &diff, &ignored) < 0) {
+        reader->lost_a_field |= happening->event == EVENT_CHANGE;
+        return (Trial){0};
+    }
+
+    /* For another build of one release, the cause names the builds. */
+    Trial trial = trial_from_diff(&reader->fleet->pool, diff);
+    trial.kernel = trial.kernel ? or_else(happening->kernel, trial.kernel) : NULL;
+    return trial;
+}
+
+static void take_happening(Reader *reader, Event event, const Sender *sender, const Arrival *arrival) {
+    AUTO_STRINGS Strings flaws = {0};
+    Field buffer;
+
+    field(reader, "MITAUDIT_FLAWS", &buffer);
+    FOREACH_WORD (flaw, buffer.text, " ")
+        strings_add(&flaws, flaw);
+
+    const int severity = NAME_LOOKUP(severity_names, field(reader, "MITAUDIT_SEVERITY", &buffer));
+    Happening happening = {
+        .time_us = arrival->time_us,
+        .event = event,
+        .severity = severity < 0 ? SEVERITY_NONE : (Severity)severity,
+        .sender = sender,
+        .host = sender->host == reader->last_host ? sender->host : NULL,
+        .kernel = shared_field(reader, "MITAUDIT_KERNEL"),
+        .alert_id = shared_field(reader, "MITAUDIT_ALERT_ID"),
+        .user = shared_field(reader, "MITAUDIT_USER"),
+        .message = shared_field(reader, "MESSAGE"),
+        .flaws = pool_names(&reader->fleet->pool, &flaws),
+    };
+    Trial trial = read_trial(reader, &happening);
+    trial.time_s = arrival->time_us / USEC_PER_S;
+    if (trial.kernel)
+        happening.trial = memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial);
+    *LIST_ADD(&reader->fleet->happenings) = happening;
+}
+
+static void take_entry(Reader *reader) {
+    Arrival arrival;
+    Field id;
+
+    field(reader, "MESSAGE_ID", &id);
+    FOREACH_ROW (event, events_read) {
+        if (!streq(id.text, events[*event].message_id) || !is_from_our_unit(reader))
+            continue;
+
+        const uint64_t boot = read_arrival(reader, &arrival);
+        if (*event == EVENT_STATUS)
+            take_status(reader, read_sender(reader), &arrival, boot);
+        else
+            take_happening(reader, *event, read_sender(reader), &arrival);
+    }
+}
+
+/* One file at a time: opened together, each step would have to ask every file. */
+static int reopen(Reader *reader) {
+    sd_journal_close(TAKE(reader->journal));
+
+    const int r = sd_journal_open_files(&reader->journal, (const char *[]){reader->source->path, NULL}, 0);
+    return r < 0 ? r : sd_journal_set_data_threshold(reader->journal, JSON_LIMIT_BYTES);
+}
+
+/* libsystemd drops a file that turns out corrupt on the way, and then simply finds no more. */
+static bool was_dropped(const Reader *reader) {
+    uint64_t bytes = 0;
+
+    return sd_journal_get_usage(reader->journal, &bytes) < 0 || bytes == 0;
+}
+
+/* After a power cut, the header counts entries whose pages never reached the disk. Looking from the end then
+ * finds nothing, or not the latest, and libsystemd reports no error. */
+static bool has_sound_end(Reader *reader) {
+    uint64_t tail_offset = 0, first_us = 0, last_us = 0, found_us = 0;
+    uint8_t tail_type = 0;
+
+    if (sd_journal_get_cutoff_realtime_usec(reader->journal, &first_us, &last_us) == 0)
+        return !was_dropped(reader);
+    if (pread(reader->source->fd, &tail_offset, sizeof tail_offset, HEADER_TAIL_OBJECT_OFFSET) <= 0 ||
+        pread(reader->source->fd, &tail_type, 1, (off_t)(le64toh(tail_offset) & INT64_MAX)) <= 0 ||
+        tail_type == 0)
+        return false;
+    return sd_journal_seek_tail(reader->journal) >= 0 && sd_journal_previous(reader->journal) > 0 &&
+           sd_journal_get_realtime_usec(reader->journal, &found_us) >= 0 && found_us >= last_us;
+}
+
+/* By the file's index, and from the end, so that a host's latest report comes first. */
+static bool read_by_index(Reader *reader) {
+    int r = 0;
+
+    FOREACH_ROW (event, events_read) {
+        AUTO_FREE char *match = string_format("MESSAGE_ID=%s", events[*event].message_id);
+        r = r < 0 ? r : sd_journal_add_match(reader->journal, match, 0);
+    }
+    r = r < 0 ? r : sd_journal_seek_tail(reader->journal);
+    while (r >= 0 && (r = sd_journal_previous(reader->journal)) > 0)
+        take_entry(reader);
+    return r >= 0 && !was_dropped(reader) && !reader->lost_a_field;
+}
+
+/* Entry by entry, as far as that goes. */
+static void read_from_start(Reader *reader) {
+    if (reopen(reader) < 0 || sd_journal_seek_head(reader->journal) < 0)
+        return;
+    while (sd_journal_next(reader->journal) > 0)
+        take_entry(reader);
+}
+
+static bool is_online(const Source *source) {
+    uint8_t state = 0;
+
+    return pread(source->fd, &state, 1, HEADER_STATE_OFFSET) == 1 && state == STATE_ONLINE;
+}
+
+/* system.journal is rotated to system@ID-NUMBER-TIME.journal. */
+static Arrival describe_file(const char *path) {
+    const char *name = path_name(path), *at = strchr(name, '@'), *suffix = strstr(name, ".journal");
+    const char *end = at ? at : suffix;
+    AUTO_FREE char *stream = end ? string_format("%.*s", (int)(end - path), path) : string_copy(path);
+
+    return (Arrival){.stream = string_hash(stream), .is_rotated = at != NULL};
+}
+
+/* Clones with one name in the journal are told apart by their files. */
+static void give_strays_to_only_host(const Reader *reader, size_t first) {
+    const Fleet *fleet = reader->fleet;
+
+    for (size_t i = first; i < fleet->happenings.count; i++) {
+        Happening *happening = &fleet->happenings.items[i];
+        if (!happening->host && !reader->has_several_hosts && happening->sender->host == reader->last_host)
+            happening->host = reader->last_host;
+    }
+}
+
+int journal_read(Fleet *fleet, const Source *source, Error *error) {
+    Reader reader = {fleet, source, .file = describe_file(source->path)};
+    const size_t first_happening = fleet->happenings.count;
+
+    const int r = reopen(&reader);
+    if (r < 0) {
+        sd_journal_close(reader.journal);
+        return error_set(error, r, "%s: not a readable journal file: %s", source->path, strerror(-r));
+    }
+
+    const bool is_torn = !has_sound_end(&reader) || !read_by_index(&reader);
+    /* In a file that was never closed, the index may be behind the entries. */
+    if (is_torn || (!reader.last_host && is_online(source)))
+        read_from_start(&reader);
+    sd_journal_close(reader.journal);
+    give_strays_to_only_host(&reader, first_happening);
+    fleet->journal_files++;
+    if (is_torn && !reader.last_host)
+        return error_set(error, EBADMSG, "%s: the journal file is torn, and no status could be read from it",
+                         source->path);
+    if (is_torn) {
+        fleet->torn_files++;
+        AUTO_FREE char *path = string_copy_clean(source->path);
+        strings_add_owned(&fleet->warnings,
+                          string_format("%s is torn, as after a power cut. It was read up to the tear, so "
+                                        "later entries of %s may be lost",
+                                        path,
+                                        reader.has_several_hosts ? "its hosts" : reader.last_host->name));
+        return 0;
+    }
+    *error = reader.error;
+    return reader.damage;
+}

@@ -1,0 +1,246 @@
+#include "fleet/profile.h"
+
+#include "assess/assess.h"
+#include "assess/names.h"
+#include "audit/compare.h"
+
+#define TOPIC_LIMIT 512
+
+void profiles_clear(Profiles *profiles) {
+    tree_forget(&profiles->index);
+    FOREACH (profile, &profiles->all) {
+        assessment_clear(&(*profile)->assessment);
+        LIST_CLEAR(&(*profile)->derived);
+        free((*profile)->readings);
+        free(*profile);
+    }
+    LIST_CLEAR(&profiles->all);
+    LIST_CLEAR(&profiles->topics);
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return hash_bytes(hash, text, strlen(text));
+}
+
+/* Without printing it, which would take as long as parsing did. */
+static uint64_t hash_json(uint64_t hash, Json *json) {
+    const enum json_type type = json_object_get_type(json);
+
+    hash = hash_mix(hash, type + 1);
+    if (type == json_type_string)
+        return hash_text(hash, json_object_get_string(json));
+    if (type == json_type_object) {
+        json_object_object_foreach (json, key, value)
+            hash = hash_json(hash_text(hash, key), value);
+    } else if (type == json_type_array) {
+        JSON_FOREACH (item, json)
+            hash = hash_json(hash, item);
+    } else {
+        hash = hash_mix(hash, (uint64_t)json_object_get_int64(json));
+    }
+    return hash;
+}
+
+static uint64_t profile_key(Json *document) {
+    static const char *const whole[] = {"cpu", "parameters", "derived"};
+    uint64_t hash = hash_json(0, json_get(json_get(document, "host"), "kernel"));
+
+    FOREACH_ROW (key, whole)
+        hash = hash_json(hash, json_get(document, *key));
+    json_object_object_foreach (json_get(document, "vulnerabilities"), name, json)
+        hash =
+            hash_json(hash_json(hash_text(hash, name), json_get(json, "raw")), json_get(json, "last_known"));
+    return hash;
+}
+
+static int compare_profiles(const void *a, const void *b) {
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void take_derived(Profile *profile, Pool *pool, Json *derived) {
+    if (!derived)
+        return;
+    json_object_object_foreach (derived, name, json) {
+        const int verdict = NAME_LOOKUP(verdict_names, json_get_string(json, "verdict"));
+        if (verdict >= 0 && profile->derived.count < VULNERABILITY_LIMIT)
+            *LIST_ADD(&profile->derived) = (DerivedVerdict){
+                pool_string(pool, name), pool_string(pool, json_get_string(json, "basis")), (Verdict)verdict};
+    }
+}
+
+static void describe(Profile *profile, Pool *pool) {
+    const Snapshot *snapshot = &profile->assessment.snapshot;
+    const Cpu *cpu = &snapshot->cpu;
+
+    profile->cpu = pool_string_owned(pool, cpu_short_name(cpu));
+    profile->signature =
+        pool_string(pool, cpu->signature.vendor[0] ? signature_format(&cpu->signature).text : "");
+    profile->model = profile->signature[0]
+                         ? pool_string_owned(pool, string_format("%s (%s)", profile->cpu, profile->signature))
+                         : profile->cpu;
+    profile->kernel = pool_string(pool, snapshot->host.kernel);
+    profile->microcode = pool_string(pool, microcode_format(cpu->microcode).text);
+    profile->parameters = pool_string_owned(pool, parameters_join(&snapshot->parameters));
+}
+
+int profiles_find(Profiles *profiles, Pool *pool, Json *document, Profile **ret, Error *error) {
+    const uint64_t key = profile_key(document);
+    Snapshot snapshot = {0};
+
+    *ret = tree_find(&key, &profiles->index, compare_profiles);
+    if (*ret)
+        return 0;
+
+    const int r = snapshot_from_json(document, &snapshot, error);
+    if (r < 0)
+        return r;
+
+    Profile *profile = allocated(malloc(sizeof *profile));
+    *profile = (Profile){key, .assessment = assess(profiles->knowledge, &snapshot, NULL),
+                         .number = profiles->all.count};
+    describe(profile, pool);
+    take_derived(profile, pool, json_get_typed(document, "derived", json_type_object));
+    tree_add(profile, &profiles->index, compare_profiles);
+    *ret = *LIST_ADD(&profiles->all) = profile;
+    return 0;
+}
+
+static int topic_index(const Topics *topics, const char *name) {
+    for (size_t i = 0; i < topics->count; i++)
+        if (streq(topics->items[i].name, name))
+            return (int)i;
+    return -1;
+}
+
+static void add_bare_topic(Topics *topics, Pool *pool, const char *name) {
+    name = pool_string(pool, name);
+    if (topics->count < TOPIC_LIMIT && topic_index(topics, name) < 0)
+        *LIST_ADD(topics) = (FleetTopic){name, name};
+}
+
+static int compare_topics(const void *a, const void *b) {
+    return strcasecmp(((const FleetTopic *)a)->name, ((const FleetTopic *)b)->name);
+}
+
+/* A part that nobody can ask for by a name of its own, such as SMT, is no topic. */
+static void add_known_topics(Topics *topics, Pool *pool, const Flaw *flaw) {
+    const char *name = pool_string(pool, flaw->name);
+
+    *LIST_ADD(topics) = (FleetTopic){name,
+                                     name,
+                                     pool_string(pool, flaw->title),
+                                     pool_string(pool, flaw->effect),
+                                     pool_names(pool, &flaw->aliases),
+                                     pool_names(pool, &flaw->cves)};
+    FOREACH (part, &flaw->parts)
+        if (part->aliases.count + part->cves.count > 0)
+            *LIST_ADD(topics) =
+                (FleetTopic){pool_string(pool, part->heading.name),
+                             name,
+                             pool_string_owned(pool, string_format("%s in %s", part->heading.name,
+                                                                   or_else(flaw->title, name))),
+                             pool_string(pool, flaw->effect),
+                             pool_names(pool, &part->aliases),
+                             pool_names(pool, &part->cves),
+                             part};
+}
+
+static void list_topics(Profiles *profiles, Pool *pool) {
+    FOREACH (flaw, &profiles->knowledge->flaws)
+        add_known_topics(&profiles->topics, pool, *flaw);
+    FOREACH (profile, &profiles->all) {
+        if ((*profile)->host_count == 0)
+            continue;
+        FOREACH_REPORTED(flaw, &(*profile)->assessment)
+        if (!flaw->info)
+            add_bare_topic(&profiles->topics, pool, flaw->name);
+        FOREACH (derived, &(*profile)->derived)
+            add_bare_topic(&profiles->topics, pool, derived->name);
+    }
+    LIST_SORT(&profiles->topics, compare_topics);
+}
+
+static const Exposure by_verdict[VERDICT_COUNT] = {
+    [VERDICT_NOT_AFFECTED] = EXPOSURE_NOT_AFFECTED, [VERDICT_MITIGATED] = EXPOSURE_MITIGATED,
+    [VERDICT_PARTIAL] = EXPOSURE_PARTIAL,           [VERDICT_VULNERABLE] = EXPOSURE_VULNERABLE,
+    [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
+};
+
+static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTopic *topic) {
+    const AssessedFlaw *flaw = assessment_flaw(&profile->assessment, topic->flaw);
+    const Standing standing = assessment_standing(&profile->assessment, flaw, topic->part);
+    FlawReading reading = {pool_string(pool, flaw ? flaw->line : NULL), by_verdict[standing.verdict],
+                           flaw_is_reported(flaw)};
+
+    /* The host may have had facts, or a flaw file, that are not here. */
+    FOREACH (derived, &profile->derived)
+        if (derived->name == topic->name && !reading.has_file)
+            return (FlawReading){derived->basis, by_verdict[derived->verdict]};
+    if (!standing.reported && standing.verdict == VERDICT_UNKNOWN &&
+        !(flaw && flaw->info && !flaw->info->has_file))
+        reading.exposure = standing.affected == TRISTATE_YES ? EXPOSURE_LIKELY_AFFECTED : EXPOSURE_UNREPORTED;
+    return reading;
+}
+
+/* By meaning, and without the parts that only show whether KVM happens to be in use. */
+static uint64_t protection_key(const Profile *profile) {
+    uint64_t hash = hash_text(hash_text(hash_text(0, profile->model), profile->kernel), profile->microcode);
+
+    FOREACH_REPORTED(flaw, &profile->assessment) {
+        hash = hash_mix(hash_text(hash, flaw->name), flaw->verdict == VERDICT_UNKNOWN);
+        FOREACH (part, &flaw->status.parts)
+            if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, PART_SMT)))
+                hash =
+                    hash_mix(hash_mix(hash_text(hash_text(hash, part->name), part->technique), part->level),
+                             part->traits);
+    }
+    return hash;
+}
+
+/* A flaw about which no host has anything to say would be an empty column. */
+static bool is_worth_a_column(const FlawReading *reading) {
+    return reading->exposure != EXPOSURE_NOT_AFFECTED && reading->exposure != EXPOSURE_UNREPORTED &&
+           (reading->has_file || reading->exposure != EXPOSURE_UNKNOWN);
+}
+
+static void judge(Profile *profile, Profiles *profiles, Pool *pool) {
+    profile->protection_key = protection_key(profile);
+    profile->readings = allocated(calloc(profiles->topics.count + 1, sizeof(FlawReading)));
+    for (size_t i = 0; i < profiles->topics.count; i++) {
+        FleetTopic *topic = &profiles->topics.items[i];
+        profile->readings[i] = read_topic(profile, pool, topic);
+        topic->is_column |= !topic->part && is_worth_a_column(&profile->readings[i]);
+    }
+}
+
+void profiles_judge(Profiles *profiles, Pool *pool) {
+    list_topics(profiles, pool);
+    FOREACH (profile, &profiles->all)
+        if ((*profile)->host_count > 0)
+            judge(*profile, profiles, pool);
+}
+
+int profiles_find_topic(const Profiles *profiles, const char *query) {
+    const FlawQuery found = knowledge_find(profiles->knowledge, query);
+    const int exact = topic_index(&profiles->topics, query);
+
+    for (size_t i = 0; exact < 0 && i < profiles->topics.count; i++) {
+        const FleetTopic *topic = &profiles->topics.items[i];
+        if (found.flaw ? streq(topic->flaw, found.flaw->name) && topic->part == found.part
+                       : strcasecmp(topic->name, query) == 0)
+            return (int)i;
+    }
+    return exact;
+}
+
+Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after) {
+    AUTO_DIFF Diff diff = {0};
+    Outcome outcome = {0};
+
+    assessments_compare(&before->assessment, &after->assessment, &diff);
+    FOREACH (change, &diff.changes)
+        if (change->kind != KIND_REWORDED && change->is_flaw)
+            outcome.flaws[change->kind] =
+                pool_names_union(pool, outcome.flaws[change->kind], pool_one_name(pool, change->name));
+    return outcome;
+}

@@ -1,0 +1,307 @@
+#include "fleet/rollouts.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "fleet/rows.h"
+
+#define UPDATE_IS_NEWS_S (30 * DAY_S)
+#define HOSTS_PER_STRAGGLER 10
+
+const char *const ground_names[GROUND_COUNT] = {
+    [GROUND_PREDICTED] = "predicted", [GROUND_PEERS] = "peers", [GROUND_OBSERVED] = "observed"};
+
+const char *const gate_verdict_names[GATE_VERDICT_COUNT] = {
+    [GATE_OPEN] = "open", [GATE_SHUT] = "shut", [GATE_UNDECIDED] = "undecided"};
+
+void rollouts_clear(Rollouts *rollouts) {
+    FOREACH (rollout, rollouts) {
+        LIST_CLEAR(&rollout->booted);
+        LIST_CLEAR(&rollout->waiting);
+        LIST_CLEAR(&rollout->weakened);
+        LIST_CLEAR(&rollout->measured);
+    }
+    LIST_CLEAR(rollouts);
+}
+
+Severity rollout_severity(const Rollout *rollout) {
+    Severity worst = SEVERITY_NONE;
+
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (names_count(rollout->outcome.flaws[kind]) > 0)
+            worst = MAX(worst, kind_severity(kind));
+    return worst;
+}
+
+/* Where a parameter or the microcode changed in the same boot, the kernel answers only for the flaws that
+ * the host itself wants another kernel for. */
+static Outcome kernels_share(Pool *pool, const FleetHost *host, const Trial *trial) {
+    AUTO_STRINGS Strings flaws = {0};
+    Outcome outcome = {0};
+
+    if (!trial->has_other_cause)
+        return trial->outcome;
+    FOREACH (problem, &host->problems)
+        FOREACH_NAME(flaw, (*problem)->flaws)
+    if ((*problem)->kind >= PROBLEM_FINDING && (*problem)->remedy == REMEDY_KERNEL &&
+        host->profile->kernel == trial->kernel && names_contain(trial->outcome.flaws[KIND_WEAKENED], *flaw))
+        strings_add(&flaws, *flaw);
+    outcome.flaws[KIND_WEAKENED] = pool_names(pool, &flaws);
+    return outcome;
+}
+
+/* Returns whether the outcome is a weakening. */
+static bool add_outcome(Rollout *rollout, Pool *pool, const Outcome *outcome, const FleetHost *host,
+                        Ground ground) {
+    const bool is_weakened = names_count(outcome->flaws[KIND_WEAKENED]) > 0;
+
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        rollout->outcome.flaws[kind] =
+            pool_names_union(pool, rollout->outcome.flaws[kind], outcome->flaws[kind]);
+    if (!is_weakened || ground < rollout->ground)
+        return is_weakened;
+    if (ground > rollout->ground)
+        LIST_CLEAR(&rollout->weakened);
+    rollout->ground = ground;
+    host_list_add(&rollout->weakened, host);
+    return true;
+}
+
+static void add_trials(Rollout *rollout, Pool *pool, const FleetHost *host, int64_t now_s) {
+    FOREACH (trial, &host->trials) {
+        if (trial->kernel != rollout->kernel)
+            continue;
+
+        const Outcome outcome = kernels_share(pool, host, trial);
+        const bool runs_it = host->profile->kernel == trial->kernel;
+        host_list_add(&rollout->booted, host);
+        const bool is_recent = now_s - trial->time_s < UPDATE_IS_NEWS_S;
+        const bool is_harmful = add_outcome(rollout, pool, &outcome, host, GROUND_OBSERVED);
+        rollout->is_new |= is_harmful ? runs_it || is_recent : runs_it && is_recent && trial->was_compared;
+        if (trial->probe)
+            host_list_add(&rollout->measured, host);
+    }
+    if (host->waiting && host->waiting->kernel == rollout->kernel) {
+        const Outcome outcome = kernels_share(pool, host, host->waiting);
+        host_list_add(&rollout->waiting, host);
+        add_outcome(rollout, pool, &outcome, host, GROUND_PREDICTED);
+        rollout->is_new = true;
+    }
+}
+
+static const Trial *measuring_trial(const FleetHost *host, const char *kernel) {
+    const Trial *latest = NULL;
+
+    FOREACH (trial, &host->trials)
+        if (trial->kernel == kernel && trial->probe && (!latest || trial->time_s >= latest->time_s))
+            latest = trial;
+    return latest;
+}
+
+/* Steps in different probes do not compare, so the probe that most hosts name speaks for them. */
+static void add_cost_change(Rollout *rollout) {
+    CLEANUP(rows_clear) Rows by_probe = {0};
+
+    FOREACH (host, &rollout->measured)
+        rows_add(&by_probe, *host, (Row){measuring_trial(*host, rollout->kernel)->probe});
+    rows_sort(&by_probe);
+    rollout->cost_change = NAN;
+    if (by_probe.count == 0)
+        return;
+    LIST_CLEAR(&rollout->measured);
+    rollout->measured = TAKE(by_probe.items[0]->hosts);
+    rollout->probe = by_probe.items[0]->subject;
+
+    AUTO_FREE double *changes = allocated(calloc(rollout->measured.count, sizeof(double)));
+    for (size_t i = 0; i < rollout->measured.count; i++)
+        changes[i] = measuring_trial(rollout->measured.items[i], rollout->kernel)->cost_change;
+    rollout->cost_change = median(changes, rollout->measured.count);
+}
+
+static bool differ_only_in_kernel(const Profile *a, const Profile *b) {
+    return a->model == b->model && a->signature[0] && a->microcode == b->microcode &&
+           a->parameters == b->parameters && profile_cpu(a)->smt == profile_cpu(b)->smt &&
+           profile_cpu(a)->hypervisor == profile_cpu(b)->hypervisor && a->kernel != b->kernel;
+}
+
+static bool has_compared(const FleetHost *host, const char *kernel) {
+    FOREACH (trial, &host->trials)
+        if (trial->kernel == kernel && trial->was_compared)
+            return true;
+    return false;
+}
+
+typedef LIST(const Profile *) ProfileList;
+
+static void add_profile_once(ProfileList *list, const Profile *profile) {
+    FOREACH (known, list)
+        if (*known == profile)
+            return;
+    *LIST_ADD(list) = profile;
+}
+
+/* The commonest profile on the next older kernel, among hosts that are otherwise alike. */
+static const Profile *predecessor(const ProfileList *all, const Profile *profile) {
+    const Profile *best = NULL;
+
+    FOREACH (each, all) {
+        const Profile *other = *each;
+        if (differ_only_in_kernel(other, profile) && compare_naturally(other->kernel, profile->kernel) < 0 &&
+            (!best || FIRST_DIFFERENCE(compare_naturally(other->kernel, best->kernel),
+                                       COMPARE(other->host_count, best->host_count)) > 0))
+            best = other;
+    }
+    return best;
+}
+
+/* Keeps a flaw only if all of them show it: one host's switch at run time is not the kernel's doing. */
+static Outcome common_outcome(Pool *pool, const Profile *before, const ProfileList *running) {
+    Outcome common = {0};
+    bool is_first = true;
+
+    FOREACH (after, running) {
+        if (!differ_only_in_kernel(before, *after))
+            continue;
+
+        const Outcome outcome = profile_compare(pool, before, *after);
+        for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+            AUTO_STRINGS Strings kept = {0};
+            FOREACH_NAME(flaw, outcome.flaws[kind])
+            if (is_first || names_contain(common.flaws[kind], *flaw))
+                strings_add(&kept, *flaw);
+            common.flaws[kind] = pool_names(pool, &kept);
+        }
+        is_first = false;
+    }
+    return common;
+}
+
+/* A host that came from yet another kernel, or whose report has no record of the update, cannot say what the
+ * kernel will do to the others. Setting it beside a host that is otherwise alike does. */
+static void add_peers(Rollout *rollout, Pool *pool, const ProfileList *all) {
+    ProfileList running = {0}, unrecorded = {0}, baselines = {0};
+
+    FOREACH (host, &rollout->booted) {
+        if ((*host)->profile->kernel != rollout->kernel)
+            continue;
+        add_profile_once(&running, (*host)->profile);
+        if (!has_compared(*host, rollout->kernel))
+            add_profile_once(&unrecorded, (*host)->profile);
+    }
+    FOREACH (profile, &unrecorded) {
+        const Profile *older = predecessor(all, *profile);
+        if (older)
+            add_profile_once(&baselines, older);
+    }
+    FOREACH (host, &rollout->waiting)
+        add_profile_once(&baselines, (*host)->profile);
+    FOREACH (before, &baselines) {
+        const Outcome outcome = common_outcome(pool, *before, &running);
+        FOREACH (host, &rollout->booted)
+            if ((*host)->profile->kernel == rollout->kernel &&
+                differ_only_in_kernel(*before, (*host)->profile))
+                add_outcome(rollout, pool, &outcome, *host, GROUND_PEERS);
+    }
+    host_list_sort_unique(&rollout->weakened);
+    LIST_CLEAR(&running);
+    LIST_CLEAR(&unrecorded);
+    LIST_CLEAR(&baselines);
+}
+
+/* For hosts that record no updates and do not know their next boot. A few stragglers make no rollout. */
+static bool is_overtaking(const Peers *peers, const Rollout *rollout) {
+    size_t running = 0, behind = 0;
+
+    FOREACH (group, peers) {
+        const int order = compare_naturally(group->profile->kernel, rollout->kernel);
+        if (order > 0)
+            return false;
+        *(order == 0 ? &running : &behind) += group->hosts.count;
+    }
+    return rollout->model->signature[0] && running > 0 && behind * HOSTS_PER_STRAGGLER >= running;
+}
+
+static int compare_rollouts(const void *left, const void *right) {
+    const Rollout *a = left, *b = right;
+
+    return FIRST_DIFFERENCE(
+        compare_naturally(b->kernel, a->kernel), COMPARE(rollout_severity(b), rollout_severity(a)),
+        COMPARE(a->booted.count > 0, b->booted.count > 0), strcmp(a->model->model, b->model->model));
+}
+
+/* A kernel that is new on one model is listed for all. */
+static void spread_newness(Rollouts *rollouts) {
+    for (size_t first = 0, end = 0; first < rollouts->count; first = end) {
+        bool is_new = false;
+        for (; end < rollouts->count && rollouts->items[end].kernel == rollouts->items[first].kernel; end++)
+            is_new |= rollouts->items[end].is_new;
+        for (size_t i = first; i < end; i++)
+            rollouts->items[i].is_new = is_new;
+    }
+}
+
+static void add_model(Rollouts *rollouts, Pool *pool, const Peers *peers, int64_t now_s) {
+    CLEANUP(rows_clear) Rows by_kernel = {0};
+    ProfileList profiles = {0};
+
+    FOREACH (group, peers)
+        FOREACH (host, &group->hosts) {
+            add_profile_once(&profiles, (*host)->profile);
+            FOREACH (trial, &(*host)->trials)
+                rows_add(&by_kernel, *host, (Row){trial->kernel});
+            if ((*host)->waiting)
+                rows_add(&by_kernel, *host, (Row){(*host)->waiting->kernel});
+        }
+    rows_sort(&by_kernel);
+    FOREACH (row, &by_kernel) {
+        Rollout *rollout = LIST_ADD(rollouts);
+        *rollout = (Rollout){(*row)->subject, peers->items->profile};
+        FOREACH (host, &(*row)->hosts)
+            add_trials(rollout, pool, *host, now_s);
+        add_peers(rollout, pool, &profiles);
+        add_cost_change(rollout);
+        rollout->is_new |= rollout->ground == GROUND_PEERS || is_overtaking(peers, rollout);
+    }
+    LIST_CLEAR(&profiles);
+}
+
+void rollouts_make(Fleet *fleet, int64_t now_s, Rollouts *ret) {
+    FOREACH (peers, &fleet->models)
+        add_model(ret, &fleet->pool, peers, now_s);
+    LIST_SORT(ret, compare_rollouts);
+    spread_newness(ret);
+}
+
+void gate_clear(Gate *gate) {
+    LIST_CLEAR(&gate->rollouts);
+}
+
+/* A pipeline often has the name of the package or of the image at hand. */
+static const char *kernel_release(const char *name) {
+    static const char *const prefixes[] = {"/boot/",       "vmlinuz-", "linux-image-", "unsigned-",
+                                           "kernel-core-", "kernel-",  "kernel "};
+
+    FOREACH_ROW (prefix, prefixes)
+        name = or_else(starts_with(name, *prefix), name);
+    return name;
+}
+
+void gate_decide(const Fleet *fleet, const Rollouts *rollouts, const char *kernel, Gate *ret) {
+    bool weakens = false;
+
+    *ret = (Gate){kernel_release(kernel), .unreadable_inputs = fleet->skipped.count + fleet->torn_files +
+                                                               (fleet->unplaced_entries > 0)};
+    FOREACH (rollout, rollouts) {
+        if (!streq(rollout->kernel, ret->kernel))
+            continue;
+        *LIST_ADD(&ret->rollouts) = rollout;
+        weakens |= rollout->ground != GROUND_NONE;
+        ret->booted += rollout->booted.count;
+        ret->untried_models += rollout->booted.count == 0;
+    }
+    if (weakens)
+        ret->verdict = GATE_SHUT;
+    else if (ret->booted == 0 || ret->untried_models > 0 || ret->unreadable_inputs > 0)
+        ret->verdict = GATE_UNDECIDED;
+}

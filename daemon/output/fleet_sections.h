@@ -1,0 +1,50 @@
+/* A fleet's answers as tables of words, which the terminal and the page both lay out. */
+#pragma once
+
+#include "fleet/answers.h"
+
+typedef enum ColumnKind {
+    COLUMN_TEXT,
+    COLUMN_FLAWS,
+    COLUMN_HOSTS, /* a count of them */
+    COLUMN_BAR,   /* a figure, with the row's range drawn beside it */
+} ColumnKind;
+
+typedef struct Column {
+    const char *title;
+    ColumnKind kind;
+} Column;
+
+#define SECTION_COLUMN_LIMIT 6
+
+/* It owns its texts, and borrows the rest from the answers. */
+typedef struct SectionCell {
+    char *text;
+    char *detail;
+    const Names *flaws;
+    HostList hosts;
+} SectionCell;
+
+typedef struct SectionRow {
+    Severity severity;
+    char *sentence; /* all that the cells say, but for the hosts */
+    HostList hosts; /* those that the row is about; borrowed */
+    Range bar;
+    SectionCell cells[SECTION_COLUMN_LIMIT];
+} SectionRow;
+
+typedef struct Section {
+    const char *name;
+    const char *title;
+    const char *explanation;
+    const char *if_empty;
+    bool leads;                               /* a summary shows some of its rows, and not only its digest */
+    Column columns[SECTION_COLUMN_LIMIT + 1]; /* ends with a title of NULL */
+    char *digest;                             /* the section in one line, if it does not lead; may be NULL */
+    LIST(SectionRow) rows;
+} Section;
+
+typedef LIST(Section) Sections;
+
+void sections_make(const Answers *answers, Sections *ret);
+void sections_clear(Sections *sections);

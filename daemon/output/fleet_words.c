@@ -1,0 +1,153 @@
+#include "output/fleet_words.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "output/cost_sentences.h"
+
+#define NAMES_IN_REASON 5
+#define KERNELS_NAMED 3
+#define KERNELS_SUGGESTED 5
+
+const ExposureInfo exposure_infos[EXPOSURE_COUNT] = {
+    [EXPOSURE_VULNERABLE] = {"vulnerable", "Vulnerable", VERDICT_VULNERABLE},
+    [EXPOSURE_PARTIAL] = {"partial", "Partly open", VERDICT_PARTIAL},
+    [EXPOSURE_LIKELY_AFFECTED] = {"likely_unreported",
+                                  "Kernel too old to say, and the CPU is likely affected", VERDICT_COUNT},
+    [EXPOSURE_UNREPORTED] = {"unreported", "Kernel too old to say", VERDICT_COUNT},
+    [EXPOSURE_UNKNOWN] = {"unknown", "Unknown", VERDICT_UNKNOWN},
+    [EXPOSURE_MITIGATED] = {"mitigated", "Protected", VERDICT_MITIGATED},
+    [EXPOSURE_NOT_AFFECTED] = {"not_affected", "Not affected", VERDICT_NOT_AFFECTED},
+};
+
+const char *exposure_verdict_name(Exposure exposure) {
+    const Verdict verdict = exposure_infos[exposure].verdict;
+
+    return verdict == VERDICT_COUNT ? exposure_infos[EXPOSURE_UNREPORTED].name : verdict_names[verdict];
+}
+
+ShortText hosts_format(size_t count) {
+    ShortText result;
+
+    snprintf(result.text, sizeof result.text, "%zu host%s", count, plural(count));
+    return result;
+}
+
+ShortText slowdown_format(const Figure *figure) {
+    if (isnan(figure->slowdown.mid))
+        return (ShortText){"unknown"};
+    if (figure->slowdown.high == 0 && !figure->open_ended)
+        return (ShortText){"0% (none running)"};
+    return figure_format(figure->slowdown, figure->open_ended);
+}
+
+char *cost_row_difference(const CostRow *cost) {
+    AUTO_FREE char *kernels = names_join(cost->kernels, ", "),
+                   *running = names_join(cost->own_mechanisms, ", ");
+    Text text = {0};
+
+    if (names_count(cost->kernels) > KERNELS_NAMED)
+        text_add(&text, "%zu kernels", cost->kernels->count);
+    else
+        text_add(&text, "%s", kernels);
+    if (cost->has_siblings && (running[0] || names_count(cost->mechanisms) == 0)) {
+        text_separate(&text, ", ");
+        text_add(&text, "with %s", or_else(running, "no mitigation"));
+    }
+    return text_take(&text);
+}
+
+char *rollout_protection(const Rollout *rollout) {
+    static const char *const verbs[KIND_COUNT] = {[KIND_EXPOSED] = "reports a gap in",
+                                                  [KIND_STRENGTHENED] = "strengthens",
+                                                  [KIND_METHOD] = "changes the method for"};
+    static const char *const weakens[GROUND_COUNT] = {[GROUND_PREDICTED] = "is predicted to weaken",
+                                                      [GROUND_PEERS] =
+                                                          "is weaker than other hosts' kernel in",
+                                                      [GROUND_OBSERVED] = "weakened"};
+    Text text = {0};
+
+    for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--) {
+        AUTO_FREE char *flaws = names_join(rollout->outcome.flaws[kind], ", ");
+        if (flaws[0]) {
+            text_separate(&text, "; ");
+            text_add(&text, "%s %s", kind == KIND_WEAKENED ? weakens[rollout->ground] : verbs[kind], flaws);
+        }
+    }
+    if (text.length == 0)
+        return string_copy(rollout->booted.count > 0 ? "no change seen" : "not tried yet");
+    if (rollout->booted.count == 0)
+        text_add(&text, "; not tried yet");
+    return text_take(&text);
+}
+
+char *rollout_cost(const Rollout *rollout) {
+    if (!rollout->probe)
+        return string_copy("");
+    return string_format("%s %+.0f%% on %s", rollout->probe, 100 * rollout->cost_change,
+                         hosts_format(rollout->measured.count).text);
+}
+
+char *gate_headline(const Gate *gate) {
+    static const char *const endings[GATE_VERDICT_COUNT] = {
+        [GATE_OPEN] = "is open: it has weakened no host, and no CPU model that has it waiting is untried",
+        [GATE_SHUT] = "is shut: it weakens protection",
+        [GATE_UNDECIDED] = "cannot be opened yet",
+    };
+    AUTO_FREE char *kernel = string_copy_clean(gate->kernel);
+
+    return string_format("The gate for kernel %s %s.", kernel, endings[gate->verdict]);
+}
+
+static char *rollout_reason(const Rollout *rollout) {
+    AUTO_FREE char *protection = rollout_protection(rollout), *cost = rollout_cost(rollout);
+    const HostList *concerned = rollout->weakened.count > 0 ? &rollout->weakened : &rollout->waiting;
+    AUTO_FREE char *names = host_names(concerned, NAMES_IN_REASON);
+    Text text = {0};
+
+    text_add(&text, "%s: %s", rollout->model->model, protection);
+    if (rollout->weakened.count > 0 || rollout->booted.count == 0)
+        text_add(&text, " (%s)", names);
+    text_add(&text, ". Booted on %s, waiting on %zu.", hosts_format(rollout->booted.count).text,
+             rollout->waiting.count);
+    if (cost[0])
+        text_add(&text, " Measured cost: %s.", cost);
+    return text_take(&text);
+}
+
+static char *unknown_kernel_reason(const Answers *answers) {
+    AUTO_STRINGS Strings kernels = {0};
+
+    FOREACH (rollout, &answers->rollouts)
+        if (kernels.count < KERNELS_SUGGESTED)
+            strings_add_once(&kernels, rollout->kernel);
+
+    AUTO_FREE char *names = strings_join(&kernels, ", ");
+    return string_format(
+        "No host has booted it or has it waiting. Name it as 'uname -r' does; the newest here: %s.",
+        or_else(names, "none"));
+}
+
+void gate_reasons(const Answers *answers, const Gate *gate, Strings *ret) {
+    size_t unknown_next_boots = 0;
+
+    if (gate->rollouts.count == 0)
+        strings_add_owned(ret, unknown_kernel_reason(answers));
+    else if (gate->booted == 0)
+        strings_add(ret, "No host has booted it.");
+    else if (gate->untried_models > 0)
+        strings_add_owned(ret,
+                          string_format("It is waiting on %zu CPU model%s on which no host has booted it.",
+                                        gate->untried_models, plural(gate->untried_models)));
+    if (gate->unreadable_inputs > 0)
+        strings_add(ret, "Some input is unreadable, and may hold a host that it weakened.");
+    FOREACH (rollout, &gate->rollouts)
+        strings_add_owned(ret, rollout_reason(*rollout));
+    FOREACH (host, &answers->fleet->hosts)
+        unknown_next_boots += (*host)->next_boot_doubt[0] && !(*host)->waiting &&
+                              !streq((*host)->profile->kernel, gate->kernel);
+    if (unknown_next_boots > 0 && gate->verdict == GATE_OPEN)
+        strings_add_owned(ret, string_format("What boots next is not known for %s.",
+                                             hosts_format(unknown_next_boots).text));
+}
