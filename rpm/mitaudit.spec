@@ -1,5 +1,5 @@
 Name:           mitaudit
-Version:        1.0.0
+Version:        1.1.0
 Release:        1%{?dist}
 Summary:        Audit of CPU vulnerability mitigations and their cost
 
@@ -90,5 +90,5 @@ fi
 %ghost %attr(0644,root,root) /run/motd.d/%{name}
 
 %changelog
-* Fri Dec 25 2026 The mitaudit authors <mitaudit@example.org> - 1.0.0-1
+* Fri Dec 25 2026 The mitaudit authors <mitaudit@example.org> - 1.1.0-1
 - First RPM

@@ -7,6 +7,7 @@ testing = declare_dependency(
   sources: files('unit/fixtures.c', 'unit/fleets.c', 'unit/scratch.c'))
 
 unit_tests = [
+  'auditor',
   'base',
   'baselines',
   'cost',
@@ -25,6 +26,7 @@ unit_tests = [
   'service',
   'status',
   'usage',
+  'walk',
 ]
 foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]),
@@ -39,6 +41,7 @@ verbs = declare_dependency(
   sources: files('unit/verbs.c'))
 verb_tests = [
   'agreement',
+  'daemon',
   'flaw_files',
   'kernel_updates',
 ]

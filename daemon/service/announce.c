@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "service/alerts.h"
 #include "service/hook_events.h"
+#include "service/policy_events.h"
 
 #define STATUS_REPEAT_S DAY_S /* so that a fleet can tell a quiet host from a silent one */
 
@@ -70,6 +71,8 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
     AUTO_FREE char *policy = policy_sentence(&report->findings, &report->expiry_notes);
     const bool has_policy_news = findings_any_unwaived(&report->findings) || report->expiry_notes.count > 0;
 
+    if (state->has_boot_entry)
+        policy_events_update_microcode(state, &report->findings);
     announce_next_boot(state, &report->next_boot, now_s);
     if (state_mark(state, MARK_STATUS, status_digest(state, report)) ||
         llabs(now_s - state->status_logged_s) >= STATUS_REPEAT_S) {

@@ -5,21 +5,42 @@
 #include "base/clock.h"
 #include "service/alerts.h"
 
-/* Leaves unapproved only the losses that need this waiver. */
-static Diff losses_resting_on(const Waiver *waiver, const Waivers *waivers, const Assessment *before,
-                              const Assessment *after, const Diff *approved) {
-    Waivers others = {0};
+typedef enum Choice {
+    ALL_BUT_THIS,
+    UNDATED,
+    UNDATED_AND_THIS,
+} Choice;
+
+static Diff approved_by(Choice choice, const Waiver *waiver, const Waivers *waivers, const Assessment *before,
+                        const Assessment *after) {
+    Waivers chosen = {0};
     Diff diff = {0};
 
-    FOREACH (other, waivers)
-        if (!streq(other->name, waiver->name) || other->until_s == 0)
-            *LIST_ADD(&others) = *other;
+    FOREACH (other, waivers) {
+        const bool is_this = streq(other->name, waiver->name);
+        if (other->until_s == 0 || (is_this ? choice == UNDATED_AND_THIS : choice == ALL_BUT_THIS))
+            *LIST_ADD(&chosen) = *other;
+    }
     assessments_compare(before, after, &diff);
-    waivers_approve(&others, before, after, &diff);
-    LIST_CLEAR(&others);
-    for (size_t i = 0; i < diff.changes.count; i++)
-        diff.changes.items[i].approved |= !approved->changes.items[i].approved;
+    waivers_approve(&chosen, before, after, &diff);
+    LIST_CLEAR(&chosen);
     return diff;
+}
+
+/* Leaves unapproved only the losses for which this waiver is needed, or is enough. Two dated waivers may
+ * each be enough, and neither needed. */
+static Diff losses_resting_on(const Waiver *waiver, const Waivers *waivers, const Assessment *before,
+                              const Assessment *after, const Diff *approved) {
+    AUTO_DIFF Diff undated = approved_by(UNDATED, waiver, waivers, before, after);
+    AUTO_DIFF Diff with_it = approved_by(UNDATED_AND_THIS, waiver, waivers, before, after);
+    Diff losses = approved_by(ALL_BUT_THIS, waiver, waivers, before, after);
+
+    for (size_t i = 0; i < losses.changes.count; i++) {
+        const bool is_needed = !losses.changes.items[i].approved;
+        const bool is_enough = with_it.changes.items[i].approved && !undated.changes.items[i].approved;
+        losses.changes.items[i].approved = !approved->changes.items[i].approved || !(is_needed || is_enough);
+    }
+    return losses;
 }
 
 void approved_losses_note(State *state, const Waivers *waivers, const Assessment *before, const Diff *diff) {

@@ -15,6 +15,7 @@ static void on_answer(void *userdata, Json *answer, const char *failure) {
     ledger_trouble(ledger, TROUBLE_BOOT, message);
     if (!failure && state_take_boot_entry(&ledger->auditor.state, &entry))
         ledger_commit(ledger);
+    ledger->auditor.state.is_learning_boot_files &= failure != NULL;
 }
 
 void boot_reader_start(BootReader *reader) {

@@ -9,34 +9,16 @@ enum {
     LONGEST_RETRY_S = 3600,
 };
 
-static void take_result(State *state, Json *result) {
-    for (size_t i = 0; i < state->deliveries.count; i++) {
-        Delivery *delivery = &state->deliveries.items[i];
-        const size_t done_before = delivery->done.count;
-
-        if (!streq(delivery->key, json_get_string(result, "key")))
-            continue;
-        strings_clear(&delivery->done);
-        json_get_strings(result, "done", &delivery->done);
-        state->dirty |= delivery->done.count != done_before;
-        if (json_get_bool(result, "complete")) {
-            delivery_clear(delivery);
-            LIST_REMOVE(&state->deliveries, i);
-            state->dirty = true;
-        }
-        return;
-    }
-}
-
 static void on_answer(void *userdata, Json *answer, const char *failure) {
     HookRunner *runner = userdata;
+    State *state = &runner->ledger->auditor.state;
     AUTO_STRINGS Strings failures = {0};
 
     if (failure)
         strings_add(&failures, failure);
     json_get_strings(answer, "failures", &failures);
     JSON_FOREACH (result, json_get(answer, "deliveries"))
-        take_result(&runner->ledger->auditor.state, result);
+        state->dirty |= deliveries_take_result(&state->deliveries, result);
 
     AUTO_FREE char *joined = strings_join(&failures, "; ");
     AUTO_FREE char *message =

@@ -45,11 +45,15 @@ void policy_events_drop_all(State *state, const char *message) {
         forget(state, state->known_findings.items, RESOLUTION_DROPPED, message);
 }
 
-static void forget_those_gone(State *state, const Findings *findings) {
+static bool is_from_boot_files(const char *name) {
+    return streq(name, CHANGE_MICROCODE);
+}
+
+static void forget_those_gone(State *state, const Findings *findings, bool from_boot_files) {
     for (size_t i = state->known_findings.count; i-- > 0;) {
         KnownFinding *known = &state->known_findings.items[i];
         const Finding *finding = findings_find(findings, known->name);
-        if (finding && !finding->waived)
+        if ((finding && !finding->waived) || is_from_boot_files(known->name) != from_boot_files)
             continue;
 
         AUTO_FREE char *message = string_format("The findings of event %s have gone%s.", known->event_id,
@@ -114,9 +118,20 @@ void policy_events_update(State *state, const Policy *policy, const Assessment *
         else if (!finding->waived)
             note_quietly(state, finding);
     }
-    forget_those_gone(state, findings);
+    forget_those_gone(state, findings, false);
     if (appeared.count > 0)
         open_event(state, &appeared);
+    state->is_learning_boot_files |= before && state->policy_digest == 0;
     state->dirty |= state->policy_digest != digest;
     state->policy_digest = digest;
+}
+
+void policy_events_update_microcode(State *state, const Findings *findings) {
+    const Finding *finding = unwaived(findings, CHANGE_MICROCODE);
+
+    forget_those_gone(state, findings, true);
+    if (finding && is_news(state, finding) && state->is_learning_boot_files)
+        note_quietly(state, finding);
+    else if (finding && is_news(state, finding))
+        open_event(state, &(Findings){&(Finding[]){*finding}[0], 1});
 }

@@ -8,5 +8,8 @@
 void policy_events_update(State *state, const Policy *policy, const Assessment *before,
                           const Findings *findings);
 
+/* The finding about the installed microcode comes from the boot files, which are read after the snapshot. */
+void policy_events_update_microcode(State *state, const Findings *findings);
+
 /* For a new CPU, of which the old findings say nothing. */
 void policy_events_drop_all(State *state, const char *message);

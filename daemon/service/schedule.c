@@ -34,16 +34,16 @@ static int64_t part_of(int64_t whole_s, double fraction) {
 }
 
 int64_t schedule_delay_s(const Rounds *rounds, const Setup *setup, int64_t interval_s, const Now *now,
-                         bool after_failure, double dice) {
+                         bool after_failure, double jitter) {
     const Round *latest = rounds_latest(rounds, setup);
     const int64_t earliest_s =
-        MAX(MIN(SETTLE_S, interval_s) - now->boot_s, 0) + part_of(MIN(FIRST_SPREAD_S, interval_s), dice);
+        MAX(MIN(SETTLE_S, interval_s) - now->boot_s, 0) + part_of(MIN(FIRST_SPREAD_S, interval_s), jitter);
 
     if (after_failure)
-        return MAX(part_of(MIN(RETRY_S, interval_s), 1 + dice / 2), 1);
+        return MAX(part_of(MIN(RETRY_S, interval_s), 1 + jitter / 2), 1);
     if (!latest)
         return earliest_s;
 
     const int64_t age_s = MAX(now->real_s - latest->time_s, 0);
-    return MAX(part_of(interval_s, 0.9 + dice / 5) - age_s, earliest_s);
+    return MAX(part_of(interval_s, 0.9 + jitter / 5) - age_s, earliest_s);
 }

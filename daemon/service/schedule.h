@@ -1,4 +1,4 @@
-/* When a probe round may run. Pure: the clocks, the conditions and the dice are passed in. */
+/* When a probe round may run. Pure: the clocks, the conditions and the random jitter are passed in. */
 #pragma once
 
 #include "base/clock.h"
@@ -18,6 +18,6 @@ typedef struct Conditions {
 const char *schedule_obstacle(const Rounds *rounds, int64_t interval_s, int64_t now_s,
                               const Conditions *conditions);
 
-/* How long until the next try. `dice` is from 0 to 1, so that a fleet does not probe in step. */
+/* How long until the next try. `jitter` is from 0 to 1, so that a fleet does not probe in step. */
 int64_t schedule_delay_s(const Rounds *rounds, const Setup *setup, int64_t interval_s, const Now *now,
-                         bool after_failure, double dice);
+                         bool after_failure, double jitter);

@@ -119,7 +119,8 @@ static void sample_use(Service *service, int64_t time_s, bool is_last) {
     Auditor *auditor = &service->ledger.auditor;
     Counters counters;
 
-    if (!auditor->state.has_snapshot || !counters_read(service->options.root, time_s, &counters))
+    if (!auditor->state.has_snapshot || service->ledger.is_settling ||
+        !counters_read(service->options.root, time_s, &counters))
         return;
     auditor_take_counters(auditor, &counters);
     auditor->state.dirty |= is_last;

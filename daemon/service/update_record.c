@@ -1,8 +1,7 @@
 #include "service/update_record.h"
 
-#include <math.h>
-
 #include "audit/compare.h"
+#include "output/cost_sentences.h"
 
 static void add_cause(Diff *diff, CauseKind kind, const char *what, const char *before, const char *after) {
     *LIST_ADD(&diff->causes) = (Cause){
@@ -34,17 +33,17 @@ static void list_differences(const Snapshot *before, const Snapshot *after, Diff
 
 /* Without probe rounds on either side: the new setup has none yet, and a difference in evidence is no
  * difference in cost. */
-static double desktop_slowdown(const Assessment *assessment, const Baselines *baselines) {
+static Figure desktop_cost(const Assessment *assessment, const Baselines *baselines) {
     AUTO_ESTIMATE Estimate estimate = {0};
 
     estimate_make(assessment, baselines, &(Rounds){0}, &estimate);
-    return estimate.workloads[WORKLOAD_DESKTOP].slowdown.mid;
+    return estimate.workloads[WORKLOAD_DESKTOP];
 }
 
 static bool any_line_is_readable(const Assessment *assessment) {
-    FOREACH_REPORTED (flaw, assessment)
-        if (flaw->readable)
-            return true;
+    FOREACH_REPORTED(flaw, assessment)
+    if (flaw->readable)
+        return true;
     return false;
 }
 
@@ -62,10 +61,8 @@ void update_record(State *state, const Assessment *before, const Baselines *base
     text_add(&message, any_line_is_readable(now) ? ": protection unchanged."
                                                  : ": the kernel reports nothing to compare.");
 
-    const double old_cost = desktop_slowdown(before, baselines), new_cost = desktop_slowdown(now, baselines);
-    if (!isnan(old_cost) && !isnan(new_cost) &&
-        !streq(percent_format(old_cost).text, percent_format(new_cost).text))
-        text_add(&message, " The estimated desktop slowdown goes from %s to %s.",
-                 percent_format(old_cost).text, percent_format(new_cost).text);
+    const Figure old_cost = desktop_cost(before, baselines), new_cost = desktop_cost(now, baselines);
+    AUTO_FREE char *cost = cost_change_sentence(&old_cost, &new_cost, false);
+    text_add(&message, "%s%s", cost[0] ? " " : "", cost);
     state_record(state, entry_for_diff(EVENT_UPDATE, message.data, &diff), now->snapshot.time_s);
 }

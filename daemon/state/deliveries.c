@@ -80,6 +80,23 @@ char *deliveries_add(Deliveries *deliveries, Audience audience, const char *even
     return key;
 }
 
+bool deliveries_take_result(Deliveries *deliveries, Json *result) {
+    FOREACH (delivery, deliveries) {
+        const size_t done_before = delivery->done.count;
+
+        if (!streq(delivery->key, json_get_string(result, "key")))
+            continue;
+        if (json_get_bool(result, "complete")) {
+            drop(deliveries, delivery);
+            return true;
+        }
+        strings_clear(&delivery->done);
+        json_get_strings(result, "done", &delivery->done);
+        return delivery->done.count != done_before;
+    }
+    return false;
+}
+
 void delivery_to_json(const Delivery *delivery, Json *json) {
     json_put_string(json, "key", delivery->key);
     json_put_string(json, "input", delivery->input);

@@ -32,6 +32,10 @@ void deliveries_clear(Deliveries *deliveries);
 char *deliveries_add(Deliveries *deliveries, Audience audience, const char *event, const char *id,
                      const char *input);
 
+/* Takes one of the helper's results, and strikes the event off if it is complete. Returns whether
+ * anything changed. */
+bool deliveries_take_result(Deliveries *deliveries, Json *result);
+
 const char *delivery_id(const Delivery *delivery);
 bool delivery_waits_for(const Delivery *delivery, Audience audience, const char *hook);
 

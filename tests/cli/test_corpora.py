@@ -5,6 +5,7 @@ MITAUDIT_CORPORA names their folder. Without it this file is not collected.
 
 import csv
 import json
+import shutil
 import os
 from pathlib import Path
 
@@ -170,3 +171,31 @@ def test_a_vector_is_named_as_the_cause(tmp_path):
 def test_reported_parameters_are_listed(tmp_path, name, expected):
     parameters = run_json("--root", case(tmp_path, name))["parameters"]
     assert {parameter["name"]: parameter["effect"] for parameter in parameters} == expected
+
+
+def test_waivers_approve_what_their_parameters_did_to_real_kernels(tmp_path):
+    boots = json.loads((DATA / "boots.json").read_text())
+
+    def weakened(before, after, waivers):
+        config = write(tmp_path / "waivers", "".join(f"[waiver {name}]\nreason = x\n" for name in waivers))
+        options = ["--state-dir", tmp_path / "state", "--config", config]
+        shutil.rmtree(tmp_path / "state", ignore_errors=True)
+        for root in (before, after):
+            run("daemon", "--once", "--root", root, *options)
+        alerts = json.loads((tmp_path / "state/state.json").read_text())["alerts"]
+        return sorted(flaw["name"] for alert in alerts for flaw in alert["flaws"])
+
+    def unpack(name):
+        boot = boots[name]
+        for path, text in {**boots[boot.get("like") or name]["files"], **boot["files"]}.items():
+            if text is not None:
+                write(tmp_path / name / path, text)
+        return tmp_path / name
+
+    losing = [name for name, boot in boots.items() if boot.get("weakened")]
+    assert len(losing) > 50
+    for number, name in enumerate(losing):
+        before, after = unpack(boots[name]["like"]), unpack(name)
+        assert weakened(before, after, boots[name]["files"]["proc/cmdline"].split()[1:]) == [], name
+        if number % 4 == 0:
+            assert set(boots[name]["weakened"]) <= set(weakened(before, after, ["l1d_flush=on"])), name

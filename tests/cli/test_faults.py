@@ -153,6 +153,21 @@ exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$
         assert len(daemon.entries("change")) == 2
 
 
+def test_ack_names_a_disk_that_was_read_only_from_the_start(audited):
+    namespace = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    if subprocess.run([*namespace, "true"]).returncode != 0:
+        pytest.skip("no mount namespace can be made here")
+    wrapper = write(
+        audited.folder / "wrapper",
+        f"""#!/bin/sh
+exec {' '.join(namespace)} sh -c 'mount --bind -o ro $0 $0 && exec "$@"' {audited.state} {PROGRAM} "$@"
+""",
+        0o755,
+    )
+    with audited.boot(NO_PTI).daemon(program=wrapper):
+        assert "Read-only file system" in audited.run("ack", status=2, program=wrapper).stderr
+
+
 def test_a_second_daemon_leaves_the_first_alone(desk):
     with desk.daemon() as daemon:
         assert "locked by another mitaudit" in desk.run("daemon", status=2).stderr

@@ -154,6 +154,9 @@ class Guest(Machine):
     def __init__(self, folder, cmdline):
         self.folder = folder
         root = copy_root("guest", folder / "root")
+        (root / "boot").rename(root / "opt/cloud")
+        (root / "opt/general").rename(root / "boot")
+        (root / "opt/cloud/grub").rename(root / "boot/grub")
         [older] = [path.name.removeprefix("vmlinuz-") for path in root.glob("boot/vmlinuz-*")]
         line = f"console=ttyS0 quiet {cmdline}"
         write(

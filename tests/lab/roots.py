@@ -10,16 +10,21 @@ SUITE = "bookworm"
 OTHER_SUITES = {"debian13": "trixie"}
 RUNTIME = "systemd systemd-sysv dbus libinih1 libjson-c5 libudev1 passwd curl jq"
 
-# The newer kernel waits in /opt until the guest is to be updated.
+# The newer kernel waits in /opt until the guest is to be updated. So does the general-purpose flavour of
+# the older one, which reports the same; with its initramfs made, it needs no modules.
 GUEST_SETUP = """
 printf 'virtio_pci\\nvirtio_blk\\next4\\n' >> /etc/initramfs-tools/modules
-printf 'MODULES=list\\nCOMPRESS=gzip\\n' > /etc/initramfs-tools/conf.d/small
 update-initramfs -u -k all
-mkdir -p /opt/newer /boot/grub
+mkdir -p /opt/newer /opt/general /boot/grub
 mv /boot/*-6.12* /opt/newer
+mv /boot/*[0-9]-amd64 /opt/general
+rm -r /lib/modules/*[0-9]-amd64/kernel
 cp -r /usr/lib/grub/i386-pc /boot/grub/
 grub-mkimage -O i386-pc -p '(hd0)/boot/grub' -o /opt/core.img biosdisk ext2
 """
+# Before the kernels are installed, or each would first get an initramfs with every driver in it.
+SMALL_INITRAMFS = """--essential-hook=cd "$1"; mkdir -p etc/initramfs-tools/conf.d
+printf 'MODULES=list\\nCOMPRESS=gzip\\n' > etc/initramfs-tools/conf.d/small"""
 # The tests start these themselves, with their own options.
 CONTAINER_SETUP = "systemctl disable prometheus prometheus-alertmanager prometheus-node-exporter ssh"
 
@@ -31,7 +36,8 @@ RECIPES = {
     ),
     "debian13": (f"{RUNTIME} procps login python3-minimal", "true"),
     "guest": (
-        f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-cloud-amd64 linux-image-6.12-cloud-amd64",
+        f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-amd64 linux-image-cloud-amd64 "
+        "linux-image-6.12-cloud-amd64",
         GUEST_SETUP,
     ),
     "aarch64": ("libsystemd-dev libudev-dev libinih-dev libjson-c-dev", None),
@@ -57,6 +63,7 @@ def build_root(name, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     options = ["--variant=apt"] if setup else ["--variant=extract", "--architectures=arm64"]
+    options += [SMALL_INITRAMFS] if name == "guest" else []
     subprocess.run(
         ["mmdebstrap", "--quiet", *options, f"--include={packages}", suite, folder, *own_sources(suite)],
         check=True,

@@ -60,8 +60,14 @@ def test_a_machine_through_updates(workshop):
         assert guest.entries("change") == critical(guest) == []
         assert json.loads(guest.sh(ASK_PROBE))["context"]["seccomp"] is False
 
+        # Another flavour of the same release: a harmless update.
+        guest.sh("mv /opt/cloud/* /boot/ && update-grub")
         reboot(guest)
-        assert guest.entries("change") == guest.entries("policy") == []
+        [update] = guest.entries("update")
+        assert guest.entries("change") == [] and update["PRIORITY"] == "6"
+        assert update["MITAUDIT_BEFORE"] == status["MITAUDIT_KERNEL"]
+        assert update["MITAUDIT_AFTER"] == guest.sh("uname -r").strip() != status["MITAUDIT_KERNEL"]
+        assert "protection unchanged" in guest.sh("mitaudit history")
 
         # The newer kernel.
         guest.sh("mv /opt/newer/* /boot/ && update-grub")
@@ -81,6 +87,7 @@ def test_a_machine_through_updates(workshop):
         assert warning["PRIORITY"] == "4" and "mitigations=off" in warning["MESSAGE"]
         assert "The next boot will weaken" in guest.sh("runuser -u nobody -- mitaudit check", 1)
         assert len(guest.entries("next-boot")) == 1
+        assert "the next boot will weaken" in guest.sh("cat /run/motd.d/mitaudit")
 
         reboot(guest)
         [alert] = critical(guest)

@@ -31,7 +31,6 @@ static void add_event(Deliveries *queue, Audience audience, const char *event, c
 static Json *deliver(const char *folder, Deliveries *queue, const char *only, int64_t timeout_s) {
     AUTO_JSON Json *request = json_new_document();
     Json *list = json_put_array(request, "deliveries");
-    size_t index = 0;
 
     json_put_integer(request, "timeout_s", timeout_s);
     json_put_string(request, "only", only);
@@ -39,16 +38,8 @@ static Json *deliver(const char *folder, Deliveries *queue, const char *only, in
         delivery_to_json(delivery, json_append_object(list));
 
     Json *answer = hooks_deliver(folder, request);
-    JSON_FOREACH (result, json_get(answer, "deliveries")) {
-        strings_clear(&queue->items[index].done);
-        json_get_strings(result, "done", &queue->items[index].done);
-        if (json_get_bool(result, "complete")) {
-            delivery_clear(&queue->items[index]);
-            LIST_REMOVE(queue, index);
-        } else {
-            index++;
-        }
-    }
+    JSON_FOREACH (result, json_get(answer, "deliveries"))
+        deliveries_take_result(queue, result);
     return answer;
 }
 

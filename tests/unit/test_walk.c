@@ -1,0 +1,421 @@
+/* Thousands of random steps in one machine's life, beside a model that knows only levels of protection.
+ * The hooks are real processes. Arguments: a seed and a number of steps, in place of the fixed ones. */
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "service/hooks.h"
+#include "unit/verbs.h"
+
+static uint64_t first_seed = 20270101, step_count = 3000;
+
+typedef enum Guard {
+    GUARD_MELTDOWN,
+    GUARD_SRBDS,
+    GUARD_RETBLEED,
+    GUARD_VMSCAPE,
+    GUARD_MDS,
+    GUARD_HUGE_PAGES,
+    GUARD_MICROCODE,
+    GUARD_COUNT,
+} Guard;
+
+static const char *const guard_names[GUARD_COUNT] = {"meltdown", "srbds",         "retbleed", "vmscape",
+                                                     "mds",      "itlb_multihit", "microcode"};
+
+enum {
+    KERNEL_GOOD,
+    KERNEL_ALSO_GOOD,
+    KERNEL_OLD,    /* has no file for vmscape */
+    KERNEL_BROKEN, /* leaves retbleed open */
+    KERNEL_COUNT,
+    MICROCODE_BEST = 2, /* 0 lacks the fix for srbds */
+};
+
+enum {
+    WAIVE_NOPTI = 1 << 0,
+    WAIVE_SRBDS_OFF = 1 << 1,
+    WAIVE_MICROCODE = 1 << 2,
+};
+
+typedef struct World {
+    unsigned kernel, microcode, boot, id, name, cpu_name, stepping;
+    bool nopti, srbds_off, smt, runs_guest, huge_pages_off;
+    int64_t day;
+    unsigned waivers;
+    int64_t waivers_last_day;
+} World;
+
+/* Higher is safer. 0 stands for "nothing", so a level is stored plus one. */
+typedef struct Expected {
+    World world; /* at the last audit */
+    unsigned level[GUARD_COUNT];
+    unsigned owed[GUARD_COUNT];        /* an alert must be open until this level is back */
+    unsigned approved[GUARD_COUNT][3]; /* the same, for each waiver, from when it expires */
+} Expected;
+
+typedef struct Walk {
+    const char *folder;
+    uint64_t seed, step;
+    World world;
+    Expected model;
+    Auditor auditor;
+    bool shaky_is_down;
+    size_t losses, approvals, lapses, full_protections;
+} Walk;
+
+#define CHECK(walk, condition)                                                   \
+    do {                                                                         \
+        if (!(condition))                                                        \
+            fail_msg("seed %llu, step %llu: %s", (unsigned long long)first_seed, \
+                     (unsigned long long)(walk)->step, #condition);              \
+    } while (0)
+
+static unsigned roll(Walk *walk, unsigned sides) {
+    return (unsigned)(next_random(&walk->seed) >> 20) % sides;
+}
+
+static Snapshot snapshot_of(const World *world) {
+    static const char *const kernels[KERNEL_COUNT] = {"6.12.60", "6.12.61", "6.12.9", "6.12.62"};
+    AUTO_FREE char *cmdline =
+        string_format("%s %s", world->nopti ? "nopti" : "", world->srbds_off ? "srbds=off" : "");
+    AUTO_FREE char *lines = string_format(
+        "itlb_multihit=KVM: %s\nmds=Mitigation: Clear CPU buffers; SMT "
+        "%s\nmeltdown=%s\nretbleed=%s\nsrbds=%s\n%s",
+        !world->runs_guest      ? "Mitigation: VMX disabled"
+        : world->huge_pages_off ? "Vulnerable"
+                                : "Mitigation: Split huge pages",
+        world->smt ? "vulnerable" : "disabled", world->nopti ? "Vulnerable" : "Mitigation: PTI",
+        world->kernel == KERNEL_BROKEN ? "Vulnerable" : "Mitigation: IBRS",
+        world->microcode == 0 ? "Vulnerable: No microcode"
+        : world->srbds_off    ? "Vulnerable"
+                              : "Mitigation: Microcode",
+        world->kernel == KERNEL_OLD ? "" : "vmscape=Mitigation: IBPB before exit to userspace\n");
+    Snapshot snapshot = make_snapshot(kernels[world->kernel], cmdline, lines);
+
+    snapshot.time_s += world->day * DAY_S;
+    snprintf(snapshot.host.boot_id, sizeof snapshot.host.boot_id, "%u", world->boot);
+    snprintf(snapshot.host.machine_id, sizeof snapshot.host.machine_id, "%u", world->id);
+    snprintf(snapshot.host.name, sizeof snapshot.host.name, "desk%u", world->name);
+    snprintf(snapshot.cpu.name, sizeof snapshot.cpu.name, "CPU %u", world->cpu_name);
+    snapshot.cpu.signature = (Signature){VENDOR_INTEL, 6, 158, 9 + (int)world->stepping};
+    snapshot.cpu.microcode = 0xf0 + world->microcode;
+    snapshot.cpu.smt = world->smt ? TRISTATE_YES : TRISTATE_NO;
+    return snapshot;
+}
+
+/* 0 if it cannot be seen. */
+static unsigned level_of(const World *world, Guard guard) {
+    const unsigned levels[GUARD_COUNT] = {
+        [GUARD_MELTDOWN] = 1 + !world->nopti,
+        [GUARD_SRBDS] = 1 + (!world->srbds_off && world->microcode > 0),
+        [GUARD_RETBLEED] = 1 + (world->kernel != KERNEL_BROKEN),
+        [GUARD_VMSCAPE] = 1 + (world->kernel != KERNEL_OLD),
+        [GUARD_MDS] = 1 + !world->smt,
+        [GUARD_HUGE_PAGES] = world->runs_guest ? 1 + !world->huge_pages_off : 0,
+        [GUARD_MICROCODE] = 1 + world->microcode,
+    };
+
+    return levels[guard];
+}
+
+static unsigned waivers_that_approve(const World *old, const World *new, Guard guard) {
+    const unsigned rollback = new->microcode < old->microcode ? WAIVE_MICROCODE : 0;
+    const unsigned causes[GUARD_COUNT] = {
+        [GUARD_MELTDOWN] = WAIVE_NOPTI,
+        [GUARD_SRBDS] = (new->srbds_off ? WAIVE_SRBDS_OFF : 0) | (new->microcode == 0 ? rollback : 0),
+        [GUARD_MICROCODE] = rollback,
+    };
+
+    return new->day <= new->waivers_last_day ? causes[guard] & new->waivers : 0;
+}
+
+/* Returns whether a critical entry is due. */
+static bool model_guard(Walk *walk, Guard guard) {
+    const World *world = &walk->world;
+    Expected *model = &walk->model;
+    const unsigned before = model->level[guard],
+                   approvers = waivers_that_approve(&model->world, world, guard);
+    unsigned level = level_of(world, guard);
+    bool is_due = false;
+
+    /* What cannot be seen keeps its level, but a reboot undoes a switch. If an alert was open for it, the
+     * level to compare with is the one from before that. */
+    if (level == 0)
+        level = world->boot != model->world.boot && before == 1 ? model->owed[guard] : before;
+    model->level[guard] = level;
+    if (level > 0 && level < before && !approvers) {
+        model->owed[guard] = MAX(model->owed[guard], before);
+        is_due = true;
+        walk->losses++;
+    }
+    for (unsigned waiver = 0; waiver < 3; waiver++) {
+        unsigned *approved = &model->approved[guard][waiver];
+        if (level < before && approvers & 1U << waiver) {
+            *approved = MAX(*approved, before);
+            walk->approvals++;
+        }
+        if (level >= *approved || !(world->waivers & 1U << waiver))
+            *approved = 0;
+        if (*approved > 0 && world->day > world->waivers_last_day) {
+            model->owed[guard] = MAX(model->owed[guard], *approved);
+            *approved = 0;
+            is_due = true;
+            walk->lapses++;
+        }
+    }
+    if (level >= model->owed[guard])
+        model->owed[guard] = 0;
+    return is_due;
+}
+
+static bool is_alerted(const State *state, const char *name) {
+    FOREACH (alert, &state->alerts)
+        FOREACH (item, &alert->items)
+            if (alert->severity == SEVERITY_CRITICAL && streq(item->name, name))
+                return true;
+    return false;
+}
+
+static bool is_fully_protected(const Expected *model) {
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        if (model->level[guard] == 1)
+            return false;
+    return model->world.microcode == MICROCODE_BEST;
+}
+
+static void audit(Walk *walk) {
+    State *state = &walk->auditor.state;
+    AUTO_SNAPSHOT Snapshot snapshot = snapshot_of(&walk->world);
+    bool is_due = false, is_logged = false;
+
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        is_due |= model_guard(walk, guard);
+    walk->model.world = walk->world;
+    auditor_take_snapshot(&walk->auditor, &snapshot);
+    FOREACH (entry, &state->owed) {
+        is_logged |= entry_priority(entry) == LOG_CRIT;
+        strings_clear(entry);
+    }
+    LIST_CLEAR(&state->owed);
+
+    CHECK(walk, is_logged || !is_due);
+    CHECK(walk,
+          is_due || !is_logged || (walk->world.waivers && walk->world.day > walk->world.waivers_last_day));
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        CHECK(walk, walk->model.owed[guard] == 0 || is_alerted(state, guard_names[guard]));
+    walk->full_protections += is_fully_protected(&walk->model);
+    CHECK(walk, !is_fully_protected(&walk->model) || state->alerts.count == 0);
+}
+
+static void deliver(Walk *walk) {
+    Deliveries *queue = &walk->auditor.state.deliveries;
+    AUTO_JSON Json *request = json_new_document();
+    Json *list = json_put_array(request, "deliveries");
+
+    json_put_integer(request, "timeout_s", 120);
+    FOREACH (delivery, queue)
+        delivery_to_json(delivery, json_append_object(list));
+    scratch_write(walk->folder, "down", walk->shaky_is_down ? "yes" : "", 0644);
+
+    AUTO_JSON Json *answer = hooks_deliver(walk->folder, request);
+    JSON_FOREACH (result, json_get(answer, "deliveries"))
+        deliveries_take_result(queue, result);
+}
+
+/* Replays a hook's log. What is still open stays in the file, and the rest goes. */
+static Strings open_at_hook(Walk *walk, const char *log) {
+    AUTO_FREE char *text = scratch_read(walk->folder, log);
+    AUTO_TEXT Text kept = {0};
+    Strings open = {0};
+    Error error;
+
+    FOREACH_WORD (line, text, "\n") {
+        AUTO_JSON Json *event = NULL;
+        CHECK(walk, json_parse(line, strlen(line), &event, &error) == 0);
+        const char *id = json_get_string(event, "id");
+        if (streq(json_get_string(event, "event"), "resolved"))
+            CHECK(walk, strings_remove(&open, id));
+        else
+            strings_add(&open, id);
+    }
+    FOREACH (id, &open)
+        text_add(&kept, "{\"id\":\"%s\"}\n", *id);
+    scratch_write(walk->folder, log, text_string(&kept), 0644);
+    return open;
+}
+
+static void check_last_words(Walk *walk) {
+    static const char *const logs[] = {"steady.log", "shaky.log"};
+    const State *state = &walk->auditor.state;
+    CLEANUP(findings_clear) Findings findings = {0};
+
+    walk->shaky_is_down = false;
+    deliver(walk);
+    CHECK(walk, state->deliveries.count == 0);
+    FOREACH_ROW (log, logs) {
+        AUTO_STRINGS Strings open = open_at_hook(walk, *log);
+        CHECK(walk, open.count == state->alerts.count);
+        FOREACH (alert, &state->alerts)
+            CHECK(walk, strings_contain(&open, alert->id));
+    }
+
+    AUTO_STRINGS Strings open = open_at_hook(walk, "policy.log");
+    policy_findings(&walk->auditor.config.policy, &state->assessment, &findings);
+    CHECK(walk, (open.count > 0) == findings_any_unwaived(&findings));
+}
+
+static void reboot(Walk *walk) {
+    walk->world.boot++;
+    walk->world.huge_pages_off = walk->world.runs_guest = false;
+}
+
+static void update(Walk *walk) {
+    World *world = &walk->world;
+
+    reboot(walk);
+    world->kernel = roll(walk, 3) ? world->kernel : roll(walk, KERNEL_COUNT);
+    world->microcode = roll(walk, 4) ? world->microcode : roll(walk, MICROCODE_BEST + 1);
+    world->nopti ^= roll(walk, 4) == 0;
+    world->srbds_off ^= roll(walk, 4) == 0;
+    world->smt ^= roll(walk, 6) == 0;
+    world->cpu_name += roll(walk, 8) == 0;
+    /* Either alone is the same machine. */
+    *(roll(walk, 2) ? &world->id : &world->name) += roll(walk, 4) == 0;
+}
+
+static void repair(Walk *walk) {
+    World *world = &walk->world;
+
+    reboot(walk);
+    world->kernel = roll(walk, 2) ? KERNEL_GOOD : KERNEL_ALSO_GOOD;
+    world->microcode = MICROCODE_BEST;
+    world->nopti = world->srbds_off = world->smt = false;
+}
+
+static void switch_smt(Walk *walk) {
+    walk->world.smt ^= true;
+}
+
+static void use_kvm(Walk *walk) {
+    walk->world.runs_guest = roll(walk, 3) > 0;
+    walk->world.huge_pages_off ^= roll(walk, 3) == 0;
+}
+
+static void set_clock(Walk *walk) {
+    walk->world.day += (int64_t)roll(walk, 30) - 12;
+}
+
+static void configure(Walk *walk) {
+    static const char *const names[] = {"nopti", "srbds=off", "microcode"};
+    Config *config = &walk->auditor.config;
+    Error error;
+
+    walk->world.waivers = roll(walk, 8);
+    walk->world.waivers_last_day = walk->world.day + roll(walk, 14) - 3;
+    config_clear(config);
+    *config = config_defaults();
+    for (unsigned i = 0; i < ELEMENTS(names); i++) {
+        if (!(walk->world.waivers & 1U << i))
+            continue;
+        Waiver *waiver = LIST_ADD(&config->policy.waivers);
+        *waiver = (Waiver){.cpu = SIGNATURE_ANY,
+                           .until_s = (START_S / DAY_S + walk->world.waivers_last_day) * DAY_S};
+        CHECK(walk, waiver_set_name(waiver, names[i], shipped_knowledge(), &(Strings){0}, &error) == 0);
+    }
+}
+
+static void acknowledge(Walk *walk) {
+    const Guard target = roll(walk, GUARD_COUNT + 2);
+    const Acknowledgement ack = {target < GUARD_COUNT ? guard_names[target] : NULL, "root", NULL, START_S};
+    AUTO_STRINGS Strings ids = {0};
+    Error error;
+
+    CHECK(walk, alerts_acknowledge(&walk->auditor.state, shipped_knowledge(), &ack, &ids, &error) == 0);
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        if (!ack.target || guard == target)
+            walk->model.owed[guard] = 0;
+}
+
+static void restart(Walk *walk) {
+    state_relearn(&walk->auditor.state, shipped_knowledge());
+}
+
+static void try_hooks(Walk *walk) {
+    walk->shaky_is_down = roll(walk, 3) > 0;
+    deliver(walk);
+}
+
+static void become_another_machine(Walk *walk) {
+    check_last_words(walk);
+    reboot(walk);
+    walk->model = (Expected){0};
+    if (roll(walk, 2)) {
+        walk->world.stepping ^= 1;
+        return;
+    }
+    /* What the origin has open is the origin's to close. */
+    walk->world.id++;
+    walk->world.name++;
+    scratch_unlink(walk->folder, "steady.log");
+    scratch_unlink(walk->folder, "shaky.log");
+    scratch_unlink(walk->folder, "policy.log");
+}
+
+static void take_a_step(Walk *walk) {
+    static const struct {
+        unsigned percent;
+        void (*take)(Walk *walk);
+    } steps[] = {
+        {24, update},  {8, repair},     {6, reboot},           {6, switch_smt},
+        {14, use_kvm}, {10, set_clock}, {7, configure},        {6, acknowledge},
+        {8, restart},  {6, try_hooks},  {4, check_last_words}, {1, become_another_machine},
+    };
+    unsigned dice = roll(walk, 100);
+
+    FOREACH_ROW (step, steps) {
+        if (dice < step->percent) {
+            step->take(walk);
+            return;
+        }
+        dice -= step->percent;
+    }
+}
+
+static void add_hook(const char *folder, const char *name, const char *condition) {
+    AUTO_FREE char *path = path_join("hooks.d", name);
+    AUTO_FREE char *text =
+        string_format("#!/bin/sh\ncd %s && %s && read -r line && printf '%%s\\n' \"$line\" >> %s.log\n",
+                      folder, condition, path_name(name));
+
+    scratch_write(folder, path, text, 0755);
+}
+
+static void no_loss_is_missed_and_every_last_word_is_true(void **state) {
+    Walk walk = {
+        *state, first_seed * 0x9e3779b97f4a7c15 | 1, .world.microcode = MICROCODE_BEST,
+        .auditor = {shipped_knowledge(), .state.has_hooks = {true, true}, .config = config_defaults()}};
+
+    add_hook(*state, "steady", "true");
+    add_hook(*state, "shaky", "test ! -s down");
+    add_hook(*state, "policy/policy", "test ! -s down");
+    for (audit(&walk); walk.step < step_count; walk.step++) {
+        take_a_step(&walk);
+        audit(&walk);
+    }
+    check_last_words(&walk);
+    auditor_clear(&walk.auditor);
+    print_message("%zu losses, %zu approved, %zu of those lapsed; %zu audits at full protection\n",
+                  walk.losses, walk.approvals, walk.lapses, walk.full_protections);
+    assert_true(walk.losses > step_count / 10 && walk.lapses > step_count / 1000 &&
+                walk.full_protections > step_count / 20);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {scratch_test(no_loss_is_missed_and_every_last_word_is_true)};
+
+    if (argc == 3 && !(parse_unsigned(argv[1], 10, &first_seed) && parse_unsigned(argv[2], 10, &step_count)))
+        return 2;
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
