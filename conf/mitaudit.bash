@@ -7,7 +7,7 @@ _mitaudit() {
 
     for ((i = 1; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after | --test) ((i++)) ;;
+        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after | --test | --with) ((i++)) ;;
         --) kind=-c ;;
         -*) ;;
         *) [[ $verb ]] && action=${action:-${COMP_WORDS[i]}} || verb=${COMP_WORDS[i]} ;;
@@ -23,7 +23,7 @@ _mitaudit() {
     :--config:* | :--expect:* | :--html:* | :--csv:*) kind=-f ;;
     :--flaw:*) words=$flaws ;;
     :--test:*) words=$("$1" hooks 2>/dev/null | awk '$2 == "runs" { print $1 }') ;;
-    :--since:* | :--reason:* | :--silent-after:* | :--gate:*) ;;
+    :--since:* | :--reason:* | :--silent-after:* | :--gate:* | :--with:*) ;;
     :--show:*)
         words='todo alerts next-boot rollouts silent missing warnings weaker microcode lost cost waivers groups
             hosts events all'
@@ -34,6 +34,7 @@ _mitaudit() {
         status | '') words+=' --prometheus' ;;
         history) words+=' --since' ;;
         ack) words+=' --reason' ;;
+        cost) words+=' --with' ;;
         hooks) words+=' --test' ;;
         fleet) words+=' --flaw --html --csv --silent-after --show --since --expect --gate' ;;
         daemon) words+=' --once' ;;
@@ -42,7 +43,7 @@ _mitaudit() {
     *::) words='status diff check history ack hooks config probe cost baseline next-boot fleet daemon' ;;
     *:status: | *:ack:) words="$flaws microcode" ;;
     *:baseline:) words='list show export' ;;
-    *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk 'NR > 1 && /^  [^ ]/ { print $1 }') ;;
+    *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk '/^$/ { exit } NR > 1 && /^  [^ ]/ { print $1 }') ;;
     *:diff:* | *:fleet:* | *:config:) kind=-f ;;
     esac
 

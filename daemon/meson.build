@@ -163,6 +163,7 @@ core_sources = files(
   'fleet/sources.c',
 
   'report/report.c',
+  'report/what_if.c',
 
   'output/baseline.c',
   'output/command_cost.c',
@@ -184,6 +185,7 @@ core_sources = files(
   'output/sentences.c',
   'output/status_text.c',
   'output/terminal.c',
+  'output/what_if.c',
 
   'state/config.c',
   'state/deliveries.c',

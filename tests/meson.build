@@ -40,6 +40,7 @@ verbs = declare_dependency(
   compile_args: '-DBUILT_PROGRAM="@0@"'.format(mitaudit.full_path()),
   sources: files('unit/verbs.c'))
 verb_tests = [
+  'cost_verbs',
   'agreement',
   'daemon',
   'flaw_files',

@@ -58,7 +58,7 @@ void mechanisms_find(Assessment *assessment) {
     const Cpu *cpu = &assessment->snapshot.cpu;
     MechanismSet set = smt_was_switched_off(assessment) ? MECHANISM_BIT(MECHANISM_SMT_OFF) : 0;
 
-    FOREACH_REPORTED(flaw, assessment) {
+    FOREACH_REPORTED (flaw, assessment) {
         flaw->mechanisms = mechanisms_of(&flaw->status);
         set |= flaw->mechanisms;
     }

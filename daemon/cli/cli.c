@@ -110,6 +110,12 @@ void view_read_boot_files(View *view, const char *root) {
         state_take_boot_entry(&view->state, &entry);
 }
 
+void load_baselines_quietly(const Config *config, Baselines *baselines) {
+    AUTO_STRINGS Strings problems = {0};
+
+    load_baselines(config, baselines, &problems);
+}
+
 void view_catch_up(View *view, const char *root, const Estimate *estimate) {
     Observed *observed = &view->state.observed;
     Counters counters;

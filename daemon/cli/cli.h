@@ -30,6 +30,7 @@ typedef enum Option {
     OPTION_SHOW,
     OPTION_ONCE,
     OPTION_TEST,
+    OPTION_WITH,
     OPTION_COUNT,
 } Option;
 
@@ -104,6 +105,10 @@ void view_read_boot_files(View *view, const char *root);
 /* Runs one round now, to price these mechanisms, and adds it to the view's rounds. `ret_output` may be NULL.
  */
 int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error);
+
+/* For verbs that give a cost only by the way. A broken file does not fail them: `cost` and `status` name it.
+ */
+void load_baselines_quietly(const Config *config, Baselines *baselines);
 
 /* Adds the use since the service last saved, which it does seldom. */
 void view_catch_up(View *view, const char *root, const Estimate *estimate);

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "output/cost.h"
+#include "output/what_if.h"
 
 /* Like time(1), it reports on standard error and leaves the command's output alone. JSON is asked for by
  * programs, and follows on standard output. */
@@ -25,26 +26,56 @@ static int cost_of_command(const Invocation *invocation, const Estimate *estimat
     return run.exit_status;
 }
 
-static void cost_of_machine(const Invocation *invocation, const Estimate *estimate,
-                            const Observed *observed) {
+/* `other` is NULL, or the estimate for another state. */
+static void put_units(const Invocation *invocation, const Estimate *estimate, const Estimate *other,
+                      Json *document) {
     UnitUses uses = {0};
     UnitCosts units = {0};
 
     units_read(invocation->options[OPTION_ROOT], &uses);
-    units_that_paid(&uses, estimate, &units);
-    if (invocation->options[OPTION_JSON]) {
-        Json *document = cost_to_json(estimate, observed);
+    units_that_paid(&uses, estimate, other, &units);
+    if (document)
         units_to_json(&units, document);
-        print_json(document);
-    } else {
-        AUTO_FREE char *sentence = cost_sentence(estimate, observed);
-        puts(sentence);
-        observed_print(observed);
+    else
         units_print(&units, estimate->prices.unpriced != 0);
-        cost_print_tables(estimate);
-    }
     LIST_CLEAR(&units);
     LIST_CLEAR(&uses);
+}
+
+static void cost_of_machine(const Invocation *invocation, const Present *present, const Observed *observed) {
+    const Alternative alternative = alternative_find(present);
+
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = cost_to_json(present->estimate, observed);
+        put_units(invocation, present->estimate, NULL, document);
+        alternative_to_json(&alternative, document);
+        print_json(document);
+        return;
+    }
+
+    AUTO_FREE char *sentence = cost_sentence(present->estimate, observed);
+    puts(sentence);
+    observed_print(observed);
+    put_units(invocation, present->estimate, NULL, NULL);
+    cost_print_tables(present->estimate);
+    alternative_print(&alternative);
+}
+
+static int cost_with(const Invocation *invocation, const Present *present, const Observed *observed) {
+    CLEANUP(what_if_clear) WhatIf what_if;
+    Error error;
+
+    if (what_if_make(present, invocation->options[OPTION_WITH], &what_if, &error) < 0)
+        return fail("--with: %s", error.text);
+    if (invocation->options[OPTION_JSON]) {
+        Json *document = what_if_to_json(&what_if, present->estimate, observed);
+        put_units(invocation, present->estimate, &what_if.estimate, document);
+        alternative_to_json(&(Alternative){0}, document);
+        print_json(document);
+    } else {
+        what_if_print(&what_if, present->estimate, observed);
+    }
+    return EXIT_SUCCESS;
 }
 
 int verb_cost(const Invocation *invocation) {
@@ -55,6 +86,8 @@ int verb_cost(const Invocation *invocation) {
 
     if (invocation->command && !invocation->command[0])
         return fail("no command follows '--'");
+    if (invocation->command && invocation->options[OPTION_WITH])
+        return fail("--with goes with no command: that would run under this boot's mitigations");
     if (view_load(invocation, NEED_STATE | NEED_BASELINES | NEED_MACHINE, &view, &error) < 0)
         return fail("%s", error.text);
 
@@ -69,6 +102,13 @@ int verb_cost(const Invocation *invocation) {
         return cost_of_command(invocation, &estimate);
     }
     view_catch_up(&view, invocation->options[OPTION_ROOT], &estimate);
-    cost_of_machine(invocation, &estimate, &state->observed);
+    if (!state->has_boot_entry)
+        view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
+
+    const Present present = {&state->assessment, &state->boot_entry.running_build, &view.config.policy,
+                             &view.baselines, &estimate};
+    if (invocation->options[OPTION_WITH])
+        return cost_with(invocation, &present, &state->observed) | fail_on_problems(&view.problems);
+    cost_of_machine(invocation, &present, &state->observed);
     return fail_on_problems(&view.problems);
 }

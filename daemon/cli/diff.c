@@ -4,6 +4,7 @@
 #include "audit/compare.h"
 #include "base/file.h"
 #include "cli/cli.h"
+#include "output/cost.h"
 
 static int load(const Knowledge *knowledge, const char *path, Snapshot *ret, Error *error) {
     AUTO_JSON Json *document = NULL;
@@ -16,6 +17,16 @@ static int load(const Knowledge *knowledge, const char *path, Snapshot *ret, Err
         return r;
     r = snapshot_from_json(document, ret, error);
     return r < 0 ? error_prefix(error, r, path) : 0;
+}
+
+static CostShift cost_of(const Invocation *invocation, const Assessment *before, const Assessment *after) {
+    AUTO_STRINGS Strings problems = {0}; /* `config` names them */
+    AUTO_BASELINES Baselines baselines = {0};
+    CLEANUP(config_clear) Config config = {0};
+
+    config_load(invocation->options[OPTION_CONFIG], NULL, before->knowledge, &config, &problems);
+    load_baselines_quietly(&config, &baselines);
+    return cost_shift_between(before, after, &baselines);
 }
 
 int verb_diff(const Invocation *invocation) {
@@ -32,14 +43,16 @@ int verb_diff(const Invocation *invocation) {
     AUTO_ASSESSMENT Assessment new = assess(knowledge, &after, after.vulnerabilities.count > 0 ? &old : NULL);
     assessments_compare(&old, &new, &diff);
 
-    AUTO_FREE char *sentence = change_sentence(&diff);
+    const CostShift cost = cost_of(invocation, &old, &new);
+    AUTO_FREE char *sentence = change_sentence(&diff), *moves = cost_shift_sentence(&cost, false);
     if (invocation->options[OPTION_JSON]) {
         Json *document = json_new_document();
         json_put_string(document, "message", sentence);
         diff_to_json(&diff, document);
+        cost_shift_to_json(&cost, document);
         print_json(document);
     } else {
-        puts(sentence);
+        printf("%s%s%s\n", sentence, moves[0] ? " " : "", moves);
         diff_print(&diff);
     }
     return diff_severity(&diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;

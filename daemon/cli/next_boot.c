@@ -1,9 +1,12 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "output/cost.h"
 
-static void print_next_boot(const NextBoot *next, const char *sentence) {
-    puts(sentence);
+static void print_next_boot(const NextBoot *next, const char *sentence, const CostShift *cost) {
+    AUTO_FREE char *moves = cost_shift_sentence(cost, true);
+
+    printf("%s%s%s\n", sentence, moves[0] ? " " : "", moves);
     if (!next->entry->known)
         return;
     printf("Entry: %s (%s)\nKernel: %s\n", next->entry->title, next->entry->loader,
@@ -23,15 +26,20 @@ int verb_next_boot(const Invocation *invocation) {
         return fail("%s", error.text);
     view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
     next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy, &next);
+    load_baselines_quietly(&view.config, &view.baselines);
 
+    const CostShift cost =
+        cost_shift_ahead(&view.state.assessment, next_boot_is_known(&next) ? &next.predicted : NULL,
+                         &view.baselines, &view.state.rounds);
     AUTO_FREE char *sentence = next_boot_sentence(&next);
     if (invocation->options[OPTION_JSON]) {
         Json *document = json_new_document();
         json_put_string(document, "message", sentence);
         next_boot_to_json(&next, document);
+        cost_shift_to_json(&cost, document);
         print_json(document);
     } else {
-        print_next_boot(&next, sentence);
+        print_next_boot(&next, sentence, &cost);
     }
     /* "No change" would be a guess, so not knowing counts as trouble. */
     if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next_boot_is_known(&next))

@@ -23,6 +23,7 @@ const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_SHOW] = {"show", "SECTION", "print one section of the summary whole, or all"},
     [OPTION_ONCE] = {"once", NULL, "audit, probe, run the hooks and exit"},
     [OPTION_TEST] = {"test", "NAME", "send that hook the event 'test'"},
+    [OPTION_WITH] = {"with", "'PARAM...'", "what adding these boot parameters would change and cost"},
 };
 
 const Verb verbs[] = {
@@ -134,11 +135,14 @@ const Verb verbs[] = {
         verb_cost,
         0,
         0,
-        .usage = "[-- COMMAND]",
-        .summary = "cost by workload and mechanism, or for one command",
-        .description = "Estimates the slowdown by workload and by mechanism. With a COMMAND it runs\n"
-                       "that, and reports what it lost. Only root can count all its system calls.",
-        .examples = {"mitaudit cost", "sudo mitaudit cost -- make -j8"},
+        TAKES(OPTION_WITH),
+        .usage = "[--with 'PARAM...' | -- COMMAND]",
+        .summary = "cost here, by workload, or of one command",
+        .description = "Estimates what mitigations take of this machine's own use, who pays, and the\n"
+                       "slowdown by workload, mechanism and operation. With a COMMAND it runs that, and\n"
+                       "reports what it lost. Only root can count all its system calls.",
+        .examples = {"mitaudit cost", "mitaudit cost --with retbleed=stuff",
+                     "sudo mitaudit cost -- make -j8"},
         .exit_status = "0, or 2 for trouble; with a COMMAND, that command's",
         .page = "cost.md",
     },

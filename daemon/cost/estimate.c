@@ -66,8 +66,8 @@ static void carry_over(const Prices *present, Prices *prices) {
 static const char *lack_of_basis(const Assessment *machine, const SitePair *pair, const Model *model) {
     bool is_reported = false;
 
-    FOREACH_REPORTED(flaw, machine)
-    is_reported |= flaw->verdict != VERDICT_UNKNOWN;
+    FOREACH_REPORTED (flaw, machine)
+        is_reported |= flaw->verdict != VERDICT_UNKNOWN;
     if (!is_reported)
         return "the kernel does not say which mitigations run";
     if (model->tests.count == 0)
@@ -84,7 +84,7 @@ static void list_not_included(const Assessment *machine, Estimate *estimate) {
         strings_add(&estimate->not_included, mechanism_names[mechanism]);
     if (!(estimate->prices.unpriced & MECHANISM_BIT(MECHANISM_OTHER)))
         return;
-    FOREACH_REPORTED(flaw, machine) {
+    FOREACH_REPORTED (flaw, machine) {
         if (!(flaw->mechanisms & MECHANISM_BIT(MECHANISM_OTHER)))
             continue;
         strings_add(&estimate->not_included, flaw->name);
@@ -101,7 +101,7 @@ static void estimate_operation(ProbeId id, double cycles, const SitePair *pair, 
 
     if (isnan(cycles) && pair->file)
         cycles = pair->on->cycles[id];
-    estimate->operation_cycles[id] = isnan(cycles) ? counts_kernel_cycles(&counts) + charge : cycles;
+    estimate->operation_cycles[id] = cycles;
     estimate->operations[id] = (Figure){
         .slowdown = isnan(at_site) ? prices_slowdown(prices, id, cycles)
                                    : range_widen((Range){at_site, at_site, at_site}, SITE_SPREAD),
@@ -110,6 +110,27 @@ static void estimate_operation(ProbeId id, double cycles, const SitePair *pair, 
         /* The kernel itself hardly uses AVX. */
         .open_ended = (prices->unpriced & ~MECHANISM_BIT(MECHANISM_NO_AVX)) != 0,
     };
+}
+
+/* Where some operations were timed, the others are taken to be as much slower or faster than usual. The
+ * empty call says little of that, being nearly all entry. */
+static void expect_untimed_operations(Estimate *estimate) {
+    double usual[PROBE_COUNT] = {0}, fixed[PROBE_COUNT] = {0}, ratios[PROBE_COUNT];
+    size_t count = 0;
+
+    FOREACH_OPERATION (id) {
+        const Counts counts = counts_of_operation(id, estimate->prices.kernel);
+        fixed[id] = tariff_charge_for(&estimate->prices.total, &counts, GROWS_WITH_CROSSINGS).mid;
+        usual[id] =
+            counts_kernel_cycles(&counts) + tariff_charge(&estimate->prices.total, &counts).mid - fixed[id];
+        if (id != PROBE_SYSCALL && estimate->operation_cycles[id] > fixed[id])
+            ratios[count++] = (estimate->operation_cycles[id] - fixed[id]) / usual[id];
+    }
+
+    const double ratio = count > 0 ? median(ratios, count) : 1;
+    FOREACH_OPERATION (id)
+        if (isnan(estimate->operation_cycles[id]))
+            estimate->operation_cycles[id] = usual[id] * ratio + fixed[id];
 }
 
 /* An operation's time in another state: its own work, and the other prices. */
@@ -199,6 +220,7 @@ static void estimate_machine(const Assessment *machine, const Baselines *baselin
         estimate_operation(
             id, present ? cycles_in_other_state(present, &estimate->prices, id) : timings->cycles[id], &pair,
             estimate);
+    expect_untimed_operations(estimate);
     estimate_workloads(machine, baselines, &sources, estimate);
 }
 
@@ -221,6 +243,26 @@ void estimate_other_state(const Estimate *present, const Assessment *other, cons
         if (probe_infos[id].kind != PROBE_KIND_MECHANISM)
             ret->timings.cycles[id] = NAN;
     estimate_machine(other, baselines, &ret->timings, present, ret);
+}
+
+CostShift cost_shift_between(const Assessment *before, const Assessment *after, const Baselines *baselines) {
+    AUTO_ESTIMATE Estimate old, new;
+
+    estimate_make(before, baselines, &(Rounds){0}, &old);
+    estimate_make(after, baselines, &(Rounds){0}, &new);
+    return (CostShift){old.workloads[WORKLOAD_DESKTOP], new.workloads[WORKLOAD_DESKTOP]};
+}
+
+CostShift cost_shift_ahead(const Assessment *now, const Assessment *predicted, const Baselines *baselines,
+                           const Rounds *rounds) {
+    AUTO_ESTIMATE Estimate present, other;
+
+    estimate_make(now, baselines, rounds, &present);
+    if (predicted)
+        estimate_other_state(&present, predicted, baselines, &other);
+    else
+        begin(&other);
+    return (CostShift){present.workloads[WORKLOAD_DESKTOP], other.workloads[WORKLOAD_DESKTOP]};
 }
 
 Range estimate_share(const Estimate *estimate, ProbeId probe) {

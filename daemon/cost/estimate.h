@@ -56,6 +56,20 @@ void estimate_make(const Assessment *assessment, const Baselines *baselines, con
 void estimate_other_state(const Estimate *present, const Assessment *other, const Baselines *baselines,
                           Estimate *ret);
 
+/* The desktop slowdown on either side of a change. */
+typedef struct CostShift {
+    Figure before;
+    Figure after;
+} CostShift;
+
+/* Without probe rounds on either side: a new setup has none yet, and a difference in evidence is no
+ * difference in cost. */
+CostShift cost_shift_between(const Assessment *before, const Assessment *after, const Baselines *baselines);
+
+/* From the running machine's own estimate. `predicted` may be NULL, which leaves that side unknown. */
+CostShift cost_shift_ahead(const Assessment *now, const Assessment *predicted, const Baselines *baselines,
+                           const Rounds *rounds);
+
 /* The part of a probe's time that is put down to mitigations, from its own counts and time. */
 Range estimate_share(const Estimate *estimate, ProbeId probe);
 

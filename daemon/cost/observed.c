@@ -207,10 +207,11 @@ static int dearest_first(const void *left, const void *right) {
                                           : strcmp(a->unit->name, b->unit->name);
 }
 
-void units_that_paid(const UnitUses *units, const Estimate *estimate, UnitCosts *ret) {
+void units_that_paid(const UnitUses *units, const Estimate *estimate, const Estimate *other, UnitCosts *ret) {
     FOREACH (unit, units) {
         const Usage usage = {.faults = NAN, .system_s = unit->system_s, .user_s = unit->user_s};
-        const Range lost_s = usage_cost(estimate, &usage).lost_s;
+        const UsageCost cost = usage_cost(estimate, &usage);
+        const Range lost_s = other ? work_lost_s(other, &cost.work) : cost.lost_s;
         if (lost_s.mid >= LEAST_UNIT_LOSS_S)
             *LIST_ADD(ret) = (UnitCost){unit, lost_s};
     }

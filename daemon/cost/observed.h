@@ -60,5 +60,6 @@ typedef struct UnitCost {
 
 typedef LIST(UnitCost) UnitCosts;
 
-/* Those that have lost most, dearest first. The result points into the units. */
-void units_that_paid(const UnitUses *units, const Estimate *estimate, UnitCosts *ret);
+/* Those that have lost most, dearest first. The result points into the units. With `other`, which may be
+ * NULL, it is what they would have lost in that state. */
+void units_that_paid(const UnitUses *units, const Estimate *estimate, const Estimate *other, UnitCosts *ret);

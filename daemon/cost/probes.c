@@ -64,7 +64,7 @@ Sandbox sandbox_parse(const char *text) {
     Sandbox sandbox;
 
     STRING_SET(sandbox.filters, filters);
-    STRING_SET(sandbox.speculation, rest + strspn(rest, "; "));
+    STRING_SET(sandbox.speculation, *rest ? rest + 1 + (rest[1] == ' ') : "");
     return sandbox;
 }
 

@@ -151,9 +151,9 @@ static void list_topics(Profiles *profiles, Pool *pool) {
     FOREACH (profile, &profiles->all) {
         if ((*profile)->host_count == 0)
             continue;
-        FOREACH_REPORTED(flaw, &(*profile)->assessment)
-        if (!flaw->info)
-            add_bare_topic(&profiles->topics, pool, flaw->name);
+        FOREACH_REPORTED (flaw, &(*profile)->assessment)
+            if (!flaw->info)
+                add_bare_topic(&profiles->topics, pool, flaw->name);
         FOREACH (derived, &(*profile)->derived)
             add_bare_topic(&profiles->topics, pool, derived->name);
     }
@@ -186,7 +186,7 @@ static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTop
 static uint64_t protection_key(const Profile *profile) {
     uint64_t hash = hash_text(hash_text(hash_text(0, profile->model), profile->kernel), profile->microcode);
 
-    FOREACH_REPORTED(flaw, &profile->assessment) {
+    FOREACH_REPORTED (flaw, &profile->assessment) {
         hash = hash_mix(hash_text(hash, flaw->name), flaw->verdict == VERDICT_UNKNOWN);
         FOREACH (part, &flaw->status.parts)
             if (!(part->traits & TRAIT_KVM) || (part->level == LEVEL_OFF && !streq(part->name, PART_SMT)))

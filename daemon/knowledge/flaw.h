@@ -149,6 +149,8 @@ typedef struct ValueInfo {
     Heading heading;
     char *runs; /* the technique that then runs, although the line goes on naming another */
     bool stops_smt;
+    char *caveat;   /* with one, `cost` may offer it as a cheaper technique */
+    char *may_need; /* further parameters, without which some kernels pass it over */
 } ValueInfo;
 
 /* Its heading is a Kconfig name without "CONFIG_". */

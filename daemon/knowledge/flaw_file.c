@@ -105,6 +105,8 @@ static const Key parameter_keys[] = {
 static const Key value_keys[] = {
     {"runs", KEY_TEXT, offsetof(ValueInfo, runs)},
     {"stops_smt", KEY_BOOL, offsetof(ValueInfo, stops_smt)},
+    {"caveat", KEY_TEXT, offsetof(ValueInfo, caveat)},
+    {"may_need", KEY_TEXT, offsetof(ValueInfo, may_need)},
 };
 
 static const Key build_keys[] = {

@@ -8,8 +8,8 @@ void cost_summary_to_json(const Estimate *estimate, const Observed *observed, Js
 Json *cost_to_json(const Estimate *estimate, const Observed *observed);
 void units_to_json(const UnitCosts *units, Json *object);
 
-/* "cost": the desktop slowdown on either side of a change. */
-void cost_change_to_json(const Figure *before, const Figure *after, Json *object);
+/* Adds "cost". */
+void cost_shift_to_json(const CostShift *shift, Json *object);
 
 /* All that follows the first sentences. */
 void cost_print_tables(const Estimate *estimate);

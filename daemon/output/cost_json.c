@@ -153,7 +153,8 @@ void units_to_json(const UnitCosts *units, Json *object) {
     }
 }
 
-void cost_change_to_json(const Figure *before, const Figure *after, Json *object) {
+void cost_shift_to_json(const CostShift *shift, Json *object) {
+    const Figure *before = &shift->before, *after = &shift->after;
     Json *json = json_put_object(object, "cost");
 
     json_put_number(json, "before", before->slowdown.mid, RATIO_DECIMALS);

@@ -257,11 +257,15 @@ char *cost_sentence(const Estimate *estimate, const Observed *observed) {
     return text_take(&text);
 }
 
-char *cost_change_sentence(const Figure *before, const Figure *after, bool is_ahead) {
+char *cost_shift_sentence(const CostShift *shift, bool is_ahead) {
+    const Figure *before = &shift->before, *after = &shift->after;
     const ShortText from = figure_format(before->slowdown, before->open_ended),
                     to = figure_format(after->slowdown, after->open_ended);
 
-    if (isnan(before->slowdown.mid + after->slowdown.mid) || streq(from.text, to.text))
+    if (isnan(before->slowdown.mid + after->slowdown.mid) ||
+        (before->open_ended == after->open_ended &&
+         streq(percent_format(before->slowdown.mid).text, percent_format(after->slowdown.mid).text)) ||
+        streq(from.text, to.text))
         return string_copy("");
     return string_format("The slowdown of desktop benchmarks %s from %s to %s.",
                          is_ahead ? "would go" : "goes", from.text, to.text);

@@ -25,7 +25,7 @@ char *cost_sentence(const Estimate *estimate, const Observed *observed);
 char *period_sentence(const Period *period);
 
 /* Empty if the figure does not move. */
-char *cost_change_sentence(const Figure *before, const Figure *after, bool is_ahead);
+char *cost_shift_sentence(const CostShift *shift, bool is_ahead);
 
 char *step_sentence(const Step *step);
 char *step_likely_cause(const Step *step);

@@ -80,7 +80,7 @@ Entry entry_for_status(const Report *report) {
         open > 0 ? string_format("%s %zu open alert%s.", sentence, open, plural(open)) : TAKE(sentence));
     Text names[VERDICT_COUNT] = {0};
 
-    FOREACH_REPORTED(flaw, report->assessment) {
+    FOREACH_REPORTED (flaw, report->assessment) {
         Text *list = &names[flaw->verdict];
         text_separate(list, " ");
         text_add(list, "%s", flaw->name);
@@ -185,20 +185,27 @@ static void add_diff(Entry *entry, const Diff *diff) {
     }
 }
 
-Entry entry_for_diff(Event event, const char *message, const Diff *diff) {
-    Entry entry = entry_new(event, priorities[diff_severity(diff)], message);
+Entry entry_for_diff(Event event, const char *message, const Diff *diff, const CostShift *cost) {
+    AUTO_FREE char *moves = cost ? cost_shift_sentence(cost, false) : string_copy("");
+    AUTO_FREE char *whole = string_format("%s%s%s", message, moves[0] ? " " : "", moves);
+    Entry entry = entry_new(event, priorities[diff_severity(diff)], whole);
     Json *json = json_new_document();
 
     add_diff(&entry, diff);
     diff_to_json(diff, json);
+    if (cost) {
+        add_number(&entry, "COST_BEFORE", cost->before.slowdown.mid, 4);
+        add_number(&entry, "COST_AFTER", cost->after.slowdown.mid, 4);
+        cost_shift_to_json(cost, json);
+    }
     add_json(&entry, json);
     return entry;
 }
 
-Entry entry_for_change(const Diff *diff) {
+Entry entry_for_change(const Diff *diff, const CostShift *cost) {
     AUTO_FREE char *sentence = change_sentence(diff);
 
-    return entry_for_diff(EVENT_CHANGE, sentence, diff);
+    return entry_for_diff(EVENT_CHANGE, sentence, diff, cost);
 }
 
 Entry entry_for_next_boot(const NextBoot *next) {

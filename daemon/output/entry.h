@@ -21,9 +21,9 @@ Entry entry_for_status(const Report *report);
 Entry entry_for_policy(const Report *report);
 Entry entry_for_cost(const Report *report);
 Entry entry_for_step(const Step *step);
-Entry entry_for_change(const Diff *diff);
-/* With the fields and the priority of a `change` entry. */
-Entry entry_for_diff(Event event, const char *message, const Diff *diff);
+Entry entry_for_change(const Diff *diff, const CostShift *cost);
+/* With the fields and the priority of a `change` entry. `cost` may be NULL. */
+Entry entry_for_diff(Event event, const char *message, const Diff *diff, const CostShift *cost);
 Entry entry_for_next_boot(const NextBoot *next);
 
 typedef enum Sink {

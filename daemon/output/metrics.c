@@ -50,10 +50,10 @@ static void add_verdicts(Text *text, const Assessment *assessment) {
     AUTO_FAMILY Family family =
         begin(text, "vulnerability_info", "The verdict on each flaw that the kernel reports.");
 
-    FOREACH_REPORTED(flaw, assessment)
-    sample(&family, 1,
-           LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict], "technique",
-                  flaw_technique(flaw)));
+    FOREACH_REPORTED (flaw, assessment)
+        sample(&family, 1,
+               LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict], "technique",
+                      flaw_technique(flaw)));
 }
 
 static void add_alerts(Text *text, const Alerts *alerts) {

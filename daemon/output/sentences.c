@@ -11,7 +11,7 @@ char *status_sentence(const Assessment *assessment, const Findings *findings) {
     AUTO_TEXT Text counts = {0}, open = {0};
     size_t tally[VERDICT_COUNT] = {0}, unreported = 0;
 
-    FOREACH_REPORTED(flaw, assessment) {
+    FOREACH_REPORTED (flaw, assessment) {
         const Verdict verdict = flaw->verdict;
         const Finding *finding = findings_find(findings, flaw->name);
         tally[verdict]++;

@@ -30,7 +30,7 @@ static void print_vulnerabilities(const Assessment *assessment) {
     Table table = {"lll"};
 
     FOREACH_ROW (verdict, worst_first)
-        FOREACH_REPORTED(flaw, assessment) {
+        FOREACH_REPORTED (flaw, assessment) {
             if (flaw->verdict != *verdict)
                 continue;
             table_add(&table, COLOUR_NONE, "%s", flaw->name);

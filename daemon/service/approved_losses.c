@@ -98,7 +98,7 @@ static void raise_loss(State *state, Alert loss, const Waiver *expired, const Fi
                                             sentence, expired->name, date_format(expired->until_s).text);
     loss.time_s = now->snapshot.time_s;
     free(TAKE(loss.waiver));
-    alerts_raise(state, loss, entry_for_diff(EVENT_CHANGE, message, &diff), &diff, findings);
+    alerts_raise(state, loss, entry_for_diff(EVENT_CHANGE, message, &diff, NULL), &diff, findings);
 }
 
 static const Waiver *longest_lasting(const Waivers *waivers, const char *name, const Snapshot *now) {

@@ -48,8 +48,10 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
         update_record(state, before, &auditor->baselines);
         return;
     }
+
+    const CostShift cost = cost_shift_between(before, &state->assessment, &auditor->baselines);
     if (diff_severity(&diff) == SEVERITY_NOTICE) {
-        state_record(state, entry_for_change(&diff), now->time_s);
+        state_record(state, entry_for_change(&diff, &cost), now->time_s);
         return;
     }
     /* In this order, so that a hook's last word is the loss. */
@@ -58,7 +60,7 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
             state, true, "the machine has booted, and the next event tells what changed", now->time_s);
         state->marks[MARK_NEXT_BOOT] = 0;
     }
-    alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff), &diff,
+    alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff, &cost), &diff,
                  findings);
 }
 

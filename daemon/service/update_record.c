@@ -31,19 +31,10 @@ static void list_differences(const Snapshot *before, const Snapshot *after, Diff
         add_cause(diff, CAUSE_CMDLINE, "parameters", old_parameters, new_parameters);
 }
 
-/* Without probe rounds on either side: the new setup has none yet, and a difference in evidence is no
- * difference in cost. */
-static Figure desktop_cost(const Assessment *assessment, const Baselines *baselines) {
-    AUTO_ESTIMATE Estimate estimate = {0};
-
-    estimate_make(assessment, baselines, &(Rounds){0}, &estimate);
-    return estimate.workloads[WORKLOAD_DESKTOP];
-}
-
 static bool any_line_is_readable(const Assessment *assessment) {
-    FOREACH_REPORTED(flaw, assessment)
-    if (flaw->readable)
-        return true;
+    FOREACH_REPORTED (flaw, assessment)
+        if (flaw->readable)
+            return true;
     return false;
 }
 
@@ -61,8 +52,6 @@ void update_record(State *state, const Assessment *before, const Baselines *base
     text_add(&message, any_line_is_readable(now) ? ": protection unchanged."
                                                  : ": the kernel reports nothing to compare.");
 
-    const Figure old_cost = desktop_cost(before, baselines), new_cost = desktop_cost(now, baselines);
-    AUTO_FREE char *cost = cost_change_sentence(&old_cost, &new_cost, false);
-    text_add(&message, "%s%s", cost[0] ? " " : "", cost);
-    state_record(state, entry_for_diff(EVENT_UPDATE, message.data, &diff), now->snapshot.time_s);
+    const CostShift cost = cost_shift_between(before, now, baselines);
+    state_record(state, entry_for_diff(EVENT_UPDATE, message.data, &diff, &cost), now->snapshot.time_s);
 }

@@ -92,9 +92,9 @@ static void judgement_from_json(Json *json, State *state) {
     MechanismSet mechanisms_then = 0;
     Error ignored;
 
-    FOREACH_REPORTED(flaw, &state->assessment)
-    if (!streq(json_get_string(json_get(lines, flaw->name), "verdict"), verdict_names[flaw->verdict]))
-        strings_add(&rejudged, flaw->name);
+    FOREACH_REPORTED (flaw, &state->assessment)
+        if (!streq(json_get_string(json_get(lines, flaw->name), "verdict"), verdict_names[flaw->verdict]))
+            strings_add(&rejudged, flaw->name);
     json_get_strings(judged, "known_parameters", &state->known_parameters);
     learning_keep_alerts(state, &rejudged);
     learning_keep_rounds(

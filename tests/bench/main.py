@@ -6,6 +6,7 @@ from pathlib import Path
 
 import accuracy
 import footprint
+import observed
 import outside
 import scale
 import thunks
@@ -16,6 +17,7 @@ BENCHMARKS = {
     "false-steps": accuracy.false_steps,
     "tax": accuracy.known_cost,
     "model": accuracy.leave_one_out,
+    "observed": observed.from_counters,
     "outside": outside.later_results,
     "thunks": thunks.real_programs,
     "status": footprint.status_speed,

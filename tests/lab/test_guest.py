@@ -58,7 +58,12 @@ def test_a_machine_through_updates(workshop):
         [status] = guest.await_entries("status")
         assert status["MITAUDIT_KERNEL"].startswith("6.1.")
         assert guest.entries("change") == critical(guest) == []
-        assert json.loads(guest.sh(ASK_PROBE))["context"]["seccomp"] is False
+        probed = json.loads(guest.sh(ASK_PROBE))
+        assert probed["context"]["seccomp"] is False
+        # Emulation is never quiet, but a loopback that the unit had blocked would give another reason.
+        probes = probed["cores"][0]["probes"]
+        assert probes["tcp"].get("reason", "not quiet").count("not quiet") == 1, probes["tcp"]
+        assert "does not need it" in probes["switch_ibpb"]["reason"]
 
         # Another flavour of the same release: a harmless update.
         guest.sh("mv /opt/cloud/* /boot/ && update-grub")

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import costs
 import guest
 import kernels
 import matrix
@@ -80,7 +81,7 @@ def report(captures: Captures, hints: bool) -> bool:
         if judged := score.judge(captures, pairs, hints):
             print(f"  {group} changed: {score.summary(judged)}")
             outcomes += judged
-    return conclude(outcomes)
+    return conclude(outcomes) & (not hints or costs.report(captures))
 
 
 def report_corpus(path: Path, hints: bool) -> bool:

@@ -99,8 +99,7 @@ static void a_round_opts_in_to_ibpb_only_where_that_prices_something(void **stat
 static void a_round_of_the_first_release_still_counts_and_is_stored_as_it_was(void **state) {
     static const char stored[] =
         "{\"rounds\":[{\"time\":\"2027-01-15T08:00:00Z\",\"kernel\":\"6.1\",\"setup\":\"00000000000000ab\","
-        "\"mechanisms\":\"pti verw retpolines\",\"sandbox\":\"seccomp off (0 filters); thread vulnerable; "
-        "x\","
+        "\"mechanisms\":\"pti verw retpolines\",\"sandbox\":\"seccomp off (0 filters); ; \","
         "\"cores\":[{\"kind\":\"uniform\",\"cycle_ns\":0.3,\"cycles\":{\"syscall\":1200,\"switch\":9000}}]}]"
         "}";
     AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020);
@@ -117,7 +116,7 @@ static void a_round_of_the_first_release_still_counts_and_is_stored_as_it_was(vo
     assert_int_equal(rounds_timings(&rounds, &setup, &timings), 1);
     assert_true(timings.cycles[PROBE_SYSCALL] == 1200 && isnan(timings.cycles[PROBE_TCP]));
     rounds_to_json(&rounds, again);
-    assert_contains(json_compact(again), "\"seccomp off (0 filters); thread vulnerable; x\"");
+    assert_contains(json_compact(again), "\"seccomp off (0 filters); ; \"");
 }
 
 static void each_kind_of_core_keeps_its_own_reference(void **state) {

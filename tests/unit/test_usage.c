@@ -141,7 +141,7 @@ static void units_are_merged_across_users_and_counted_once(void **state) {
     add_cgroup(*state, "user.slice/user-1000.slice/session-3.scope", 2);
     add_cgroup(*state, "user.slice/user-1001.slice/session-c1.scope", 2);
     units_read(*state, &uses);
-    units_that_paid(&uses, &c.estimate, &costs);
+    units_that_paid(&uses, &c.estimate, NULL, &costs);
     FOREACH (cost, &costs)
         text_add(&names, "%s %.0f; ", cost->unit->name, cost->unit->system_s);
     assert_string_equal(names.data,

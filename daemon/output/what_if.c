@@ -1,0 +1,159 @@
+#include "output/what_if.h"
+
+#include <stdio.h>
+
+#include "assess/assessment_json.h"
+#include "assess/predict.h"
+#include "base/clock.h"
+#include "output/cost.h"
+#include "output/report.h"
+#include "output/terminal.h"
+
+static CostShift shift_of(const WhatIf *what_if, const Estimate *now) {
+    return (CostShift){now->workloads[WORKLOAD_DESKTOP], what_if->estimate.workloads[WORKLOAD_DESKTOP]};
+}
+
+static void add_protection(Text *text, const WhatIf *what_if) {
+    static const struct {
+        Kind kind;
+        const char *verb;
+    } clauses[] = {
+        {KIND_WEAKENED, "weaken"},
+        {KIND_EXPOSED, "open a gap in"},
+        {KIND_STRENGTHENED, "strengthen"},
+        {KIND_METHOD, "change the method for"},
+    };
+    AUTO_TEXT Text changes = {0};
+
+    FOREACH_ROW (clause, clauses) {
+        size_t count = 0;
+        FOREACH (change, &what_if->boot.diff.changes) {
+            if (change->kind != clause->kind)
+                continue;
+            text_separate(&changes, count > 0 ? ", " : "; ");
+            text_add(&changes, "%s%s%s", count > 0 ? "" : clause->verb, count > 0 ? "" : " ", change->name);
+            count++;
+        }
+    }
+
+    const bool is_certain = prediction_is_certain(&what_if->boot.predicted);
+    AUTO_FREE char *doubts = next_boot_doubts(&what_if->boot);
+    if (changes.length > 0 || is_certain)
+        text_add(text, "Adding %s would %s.", what_if->added, or_else(changes.data, "change no protection"));
+    else
+        text_add(text, "What adding %s would change cannot be told.", what_if->added);
+    if (!is_certain)
+        text_add(text, " In doubt, and with it the cost: %s.", doubts);
+}
+
+/* Those of the added parameters that would do nothing, since that is seldom what was meant. */
+static void add_idle_parameters(Text *text, const WhatIf *what_if) {
+    const Assessment *predicted = &what_if->boot.predicted;
+
+    for (size_t i = what_if->first_added; i < predicted->effects.count; i++) {
+        const ParameterEffect *effect = &predicted->effects.items[i];
+        if (effect->effect != EFFECT_APPLIED)
+            text_add(text, " %s would be %s%s%s.", parameter_format(effect->parameter).text,
+                     effect_names[effect->effect], effect->reason[0] ? ": " : "", effect->reason);
+    }
+}
+
+static void add_caveats(Text *text, const WhatIf *what_if) {
+    const Assessment *predicted = &what_if->boot.predicted;
+
+    for (size_t i = what_if->first_added; i < predicted->effects.count; i++) {
+        const ParameterEffect *effect = &predicted->effects.items[i];
+        const ValueInfo *value =
+            knowledge_value(predicted->knowledge, effect->parameter->name, effect->parameter->value);
+        if (effect->effect == EFFECT_APPLIED && value && value->caveat)
+            text_add(text, " %s", value->caveat);
+    }
+}
+
+char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    const CostShift shift = shift_of(what_if, now);
+    const Period used = observed_total(observed), other = period_repriced(&used, &what_if->estimate);
+    AUTO_FREE char *moves = cost_shift_sentence(&shift, true);
+    Text text = {0};
+
+    add_protection(&text, what_if);
+    add_idle_parameters(&text, what_if);
+    if (isnan(shift.after.slowdown.mid))
+        text_add(&text, " The cost is unknown: %s.",
+                 or_else(what_if->estimate.no_basis, "no baseline has the desktop tests"));
+    else if (moves[0])
+        text_add(&text, " %s", moves);
+    else if (prediction_is_certain(&what_if->boot.predicted))
+        text_add(&text, " The slowdown of desktop benchmarks would stay at %s.",
+                 figure_format(shift.after.slowdown, shift.after.open_ended).text);
+    if (period_is_telling(&used) && !isnan(other.lost_s.mid))
+        text_add(&text,
+                 " Of this machine's use since %s, mitigations took %s of CPU time, and would have taken %s.",
+                 date_format(used.start_s).text, seconds_range_format(used.lost_s, used.open_ended).text,
+                 seconds_range_format(other.lost_s, other.open_ended).text);
+    add_caveats(&text, what_if);
+    return text_take(&text);
+}
+
+Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
+    CLEANUP(observed_clear) Observed other = {0};
+    const Assessment *predicted = &what_if->boot.predicted;
+    const CostShift shift = shift_of(what_if, now);
+
+    FOREACH (day, &observed->days)
+        *LIST_ADD(&other.days) = period_repriced(day, &what_if->estimate);
+
+    Json *document = cost_to_json(&what_if->estimate, &other);
+    json_put_string(document, "message", sentence);
+    cost_shift_to_json(&shift, document);
+    json_put_bool(document, "certain", prediction_is_certain(predicted));
+    json_put_strings(document, "doubts", &predicted->doubts);
+    effects_to_json(predicted, json_put_array(document, "parameters"));
+    diff_to_json(&what_if->boot.diff, document);
+    return document;
+}
+
+void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
+    Table table = {"lll"};
+
+    puts(sentence);
+    diff_print(&what_if->boot.diff);
+    if (what_if->estimate.no_basis || now->no_basis ||
+        (what_if->estimate.prices.active == now->prices.active &&
+         !prediction_is_certain(&what_if->boot.predicted)))
+        return;
+    putchar('\n');
+    table_add_header(&table, "benchmarks|slowdown now|then");
+    FOREACH_WORKLOAD (workload) {
+        const Figure *before = &now->workloads[workload], *after = &what_if->estimate.workloads[workload];
+        table_add(&table, workload == WORKLOAD_DESKTOP ? COLOUR_BOLD : COLOUR_NONE, "%s",
+                  workload_names[workload]);
+        table_add(&table, COLOUR_NONE, "%s", figure_format(before->slowdown, before->open_ended).text);
+        table_add(&table, COLOUR_NONE, "%s", figure_format(after->slowdown, after->open_ended).text);
+    }
+    table_flush(&table);
+}
+
+void alternative_to_json(const Alternative *alternative, Json *object) {
+    if (!alternative->caveat) {
+        json_put(object, "alternative", NULL);
+        return;
+    }
+
+    Json *json = json_put_object(object, "alternative");
+    json_put_string(json, "parameters", alternative->parameters);
+    json_put_number(json, "slowdown", alternative->desktop.slowdown.mid, 4);
+    json_put_string(json, "caveat", alternative->caveat);
+}
+
+void alternative_print(const Alternative *alternative) {
+    if (alternative->caveat)
+        printf("\nWith %s, the kernel would report no less protection, and the desktop benchmarks would be "
+               "slowed "
+               "by %s. %s See: mitaudit cost --with '%s'\n",
+               alternative->parameters,
+               figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
+               alternative->caveat, alternative->parameters);
+}

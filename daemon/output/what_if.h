@@ -1,0 +1,12 @@
+/* `cost --with`, and the cheaper technique that `cost` may mention. */
+#pragma once
+
+#include "report/what_if.h"
+
+/* `observed` is the machine's use as it was. */
+char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observed *observed);
+Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const Observed *observed);
+void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed);
+
+void alternative_to_json(const Alternative *alternative, Json *object);
+void alternative_print(const Alternative *alternative);

@@ -1,0 +1,34 @@
+"""The observed cost under real systemd, with the real counters and cgroups."""
+
+import json
+
+from support import wait_for, write
+
+BURN = "systemd-run --unit=burner dd if=/dev/zero of=/dev/null bs=1"
+
+
+def test_a_busy_unit_pays_most_and_the_daily_entry_leads_with_the_figure(container):
+    write(container.root / "etc/mitaudit/mitaudit.conf.d/fast.conf", "[audit]\ninterval = 2s\n")
+    container.start().install().await_entries("cost")
+    container.sh(BURN)
+
+    def dearest():
+        cost = json.loads(container.sh("runuser -u nobody -- mitaudit cost --json"))
+        return cost["observed"] and cost["units"] and cost["units"][0]["busy_s"] > 3 and cost["units"][0]
+
+    assert wait_for(dearest, 120, pause=1)["name"] == "burner.service"
+
+    # A container cannot move the clock, so the record is made a day older instead.
+    container.sh(
+        "systemctl stop mitaudit; cd /var/lib/mitaudit\n"
+        "older=$(jq '.observed.days[0].start |= (fromdate - 86400 | todate)' state.json)\n"
+        'echo "$older" > state.json; systemctl start mitaudit'
+    )
+    entry = wait_for(
+        lambda: [each for each in container.entries("cost") if "MITAUDIT_LOST_S" in each], 60, 1
+    )[0]
+    assert entry["MESSAGE"].startswith("In the last day ")
+    assert 0 < float(entry["MITAUDIT_LOST_S"]) < float(entry["MITAUDIT_BUSY_S"])
+    assert "burner" not in container.sh(
+        "cat /var/lib/mitaudit/*.json; mitaudit --json; journalctl -o json -t mitaudit"
+    )
