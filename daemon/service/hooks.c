@@ -244,6 +244,8 @@ Json *hooks_deliver(const char *config_folder, Json *request) {
         json_put_string(result, "key", delivery->key);
         json_put_strings(result, "done", &delivery->done);
         json_put_bool(result, "complete", complete);
+        /* During an upgrade the caller may still be release 1.0.0, which strikes off what has none. */
+        json_put_strings(result, "failures", complete ? &(Strings){0} : &failures);
     }
     json_put_strings(answer, "failures", &failures);
     json_put_strings(answer, "output", &output);

@@ -63,6 +63,7 @@ typedef struct State {
     bool dirty;                  /* differs from what is on disk */
     bool boot_entry_is_as_saved; /* and nothing has been announced since it was loaded */
     bool is_learning_boot_files; /* release 1.0.0 did not judge them, so what they show is no news */
+    bool boot_reading_failed;
     bool has_hooks[AUDIENCE_COUNT];
     bool has_new_deliveries; /* that have not been tried yet */
 } State;

@@ -38,6 +38,16 @@ def test_a_reboot_that_loads_nothing_is_said_once(desk):
     ] == [1]
 
 
+def test_its_finding_opens_once_at_the_policy_hooks_and_is_named_once_a_boot(desk):
+    log = desk.folder / "events"
+    desk.hook("policy/keep", f"jq -r .event >> {log}")
+    for _ in range(3):
+        [entry] = install(desk.boot(), package=0xFA).audit("policy")
+        assert entry["MITAUDIT_FLAWS"] == "microcode" and log.read_text() == "policy\n"
+    install(desk.boot(microcode="0xfa"), 0xFA, 0xFA).audit()
+    assert log.read_text() == "policy\nresolved\n"
+
+
 def test_the_warning_before_a_reboot_that_loses_it(desk):
     assert install(desk, initramfs=0xF8).audit("next-boot") == []
     [warning] = install(desk).audit("next-boot")

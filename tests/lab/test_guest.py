@@ -35,7 +35,9 @@ def reboot(guest):
 
 def alerts_go_out_on_a_full_disk(guest):
     guest.sh("mitaudit ack; echo off > /sys/devices/system/cpu/smt/control")
-    guest.await_success("jq -e '.snapshot.cpu.smt == false and .deliveries == []' /var/lib/mitaudit/state.json")
+    guest.await_success(
+        "jq -e '.snapshot.cpu.smt == false and .deliveries == []' /var/lib/mitaudit/state.json"
+    )
     guest.sh(FILL_THE_DISK)
     assert "No space left" in guest.sh("mkdir /tmp/more", 1)
 

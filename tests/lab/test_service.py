@@ -195,7 +195,8 @@ def test_logins_and_systemctl_show_a_loss_while_it_lasts(container):
     [alert] = container.entries("change")
     line = "mitaudit: protection against CPU flaws was lost (meltdown). Run 'mitaudit check'."
     assert notices() == [[line], [line]]
-    assert f'Status: "CRITICAL alert {alert["MITAUDIT_ALERT_ID"]}' in container.sh("systemctl status mitaudit")
+    status = container.sh("systemctl status mitaudit")
+    assert f'Status: "CRITICAL alert {alert["MITAUDIT_ALERT_ID"]}' in status
 
     boot_with_nopti(container, off=False)
     restart(container)

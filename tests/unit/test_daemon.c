@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "service/metrics_file.h"
 #include "service/service.h"
 #include "state/store.h"
 #include "unit/verbs.h"
@@ -187,6 +188,22 @@ static void only_time_awake_makes_a_heartbeat_stale(void **state) {
     assert_int_equal(last_s, START_S);
 }
 
+static void the_metrics_link_moves_and_goes(void **state) {
+    AUTO_FREE char *first = path_join(*state, "first"), *second = path_join(*state, "second"),
+                   *record = path_join(*state, "record");
+    Error error;
+
+    scratch_write(*state, METRICS_FILE, "fresh", 0644);
+    scratch_write(first, METRICS_FILE, "stale", 0644);
+    scratch_write(second, "other.prom", "", 0644);
+    assert_int_equal(metrics_link(first, *state, record, &error), 0);
+    assert_true(file_has(first, METRICS_FILE, "fresh"));
+    assert_int_equal(metrics_link(second, *state, record, &error), 0);
+    assert_true(file_has(second, METRICS_FILE, "fresh") && !path_exists(first, METRICS_FILE));
+    assert_int_equal(metrics_link(NULL, *state, record, &error), 0);
+    assert_true(!path_exists(second, METRICS_FILE) && path_exists(second, "other.prom"));
+}
+
 static void the_running_service_takes_reloads_and_acks_and_keeps_the_notice(void **state) {
     BOOT(*state);
     add_hook(*state, "keep", "cat >> events");
@@ -260,6 +277,7 @@ int main(void) {
         scratch_test(the_largest_machine_gives_a_state_that_opens),
         scratch_test(a_damaged_state_gives_way_to_its_spare),
         scratch_test(only_time_awake_makes_a_heartbeat_stale),
+        scratch_test(the_metrics_link_moves_and_goes),
         scratch_test(the_running_service_takes_reloads_and_acks_and_keeps_the_notice),
         scratch_test(a_boot_may_settle_but_a_single_run_and_a_late_start_never_wait),
     };
