@@ -72,6 +72,15 @@ def plan_next_boot(desk, kernel="6.12.9-1-amd64", cmdline=""):
     write(desk.root / f"boot/vmlinuz-{kernel}", "a kernel")
 
 
+def count_work(desk, hours):
+    """The kernel's counters after that much CPU time of office work."""
+    write(
+        desk.root / "proc/stat",
+        f"cpu  {hours * 290000} 0 {hours * 70000} 0 0 0 0 0 0 0\nctxt {hours * 10**7}\n",
+    )
+    write(desk.root / "proc/vmstat", f"pgfault {hours * 3 * 10**7}\n")
+
+
 def live(kind, folder, program=PROGRAM):
     """Takes a real daemon through the kind's story. Gives its last `status --json`, and its entries."""
     folder.mkdir(parents=True)
@@ -81,10 +90,12 @@ def live(kind, folder, program=PROGRAM):
         desk.boot(**machine)
         running = {key: machine[key] for key in ("kernel", "cmdline") if key in machine}
         plan_next_boot(desk, **{**running, **kind.next_boot})
+        count_work(desk, 0)
         entries += desk.audit()
     if kind.acknowledges:
         desk.run("ack", "--reason", "the vendor's fix is due next week")
-        entries += desk.audit()
+    count_work(desk, 2)
+    entries += desk.audit()
     return desk.json(), entries
 
 

@@ -40,19 +40,27 @@ static CostRow make_estimate(Pool *pool, HostList hosts) {
     return row;
 }
 
+static void add_missing(Strings *missing, const Names *these, const Names *from) {
+    FOREACH_NAME(name, these)
+    if (!names_contain(from, *name))
+        strings_add_once(missing, *name);
+}
+
 static void find_differences(Pool *pool, const Costs *costs, CostRow *row) {
-    AUTO_STRINGS Strings own = {0};
+    AUTO_STRINGS Strings extra = {0}, lacking = {0};
 
     FOREACH (other, &costs->estimates) {
         if (other == row || other->model->model != row->model->model)
             continue;
         row->has_siblings = true;
         /* Beside a row with nothing running, every mechanism would be a difference. */
-        FOREACH_NAME(mechanism, row->mechanisms)
-        if (names_count(other->mechanisms) > 0 && !names_contain(other->mechanisms, *mechanism))
-            strings_add_once(&own, *mechanism);
+        if (names_count(other->mechanisms) > 0 && names_count(row->mechanisms) > 0) {
+            add_missing(&extra, row->mechanisms, other->mechanisms);
+            add_missing(&lacking, other->mechanisms, row->mechanisms);
+        }
     }
-    row->own_mechanisms = pool_names(pool, &own);
+    row->extra_mechanisms = pool_names(pool, &extra);
+    row->lacking_mechanisms = pool_names(pool, &lacking);
 }
 
 static int compare_estimates(const void *left, const void *right) {

@@ -10,8 +10,9 @@ typedef struct CostRow {
     const Profile *model;
     const Names *kernels;
     const Names *mechanisms;
-    const Names *own_mechanisms; /* those that some other row for this CPU lacks */
-    bool has_siblings;           /* there is another row for this CPU */
+    const Names *extra_mechanisms;   /* those that some other row for this CPU lacks */
+    const Names *lacking_mechanisms; /* and those that only others have */
+    bool has_siblings;               /* there is another row for this CPU */
     HostList hosts;
     Figure figure; /* the medians over those hosts */
 } CostRow;

@@ -234,7 +234,7 @@ void host_take_report(FleetHost *host, Pool *pool, Json *document) {
         *LIST_ADD(&host->waivers) = pool_record(pool, &waiver, sizeof waiver);
     }
     host->microcode_state = share(pool, json_get(document, "microcode"), "state");
-    host->microcode_installed = share(pool, json_get(document, "microcode"), "installed");
+    host->microcode_explanation = share(pool, json_get(document, "microcode"), "explanation");
     host->microcode_action =
         pool_string(pool, or_else(json_get_string(json_get(document, "microcode"), "action"),
                                   "update the microcode package, or else the BIOS"));

@@ -86,7 +86,7 @@ struct FleetHost {
     const Trial *waiting;        /* NULL unless another kernel boots next */
     const char *next_boot_doubt; /* why the next boot is not known, or empty */
     const char *microcode_state;
-    const char *microcode_installed;
+    const char *microcode_explanation;
     const char *microcode_action; /* if it turns out to be behind its peers */
 
     Figure desktop;

@@ -233,14 +233,32 @@ int profiles_find_topic(const Profiles *profiles, const char *query) {
     return exact;
 }
 
-Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after) {
+static bool is_switched_at_run_time(const Knowledge *knowledge, const Change *change) {
+    FOREACH (name, &change->parts) {
+        const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
+        if (part && part->switched_by && (part->covers_line || change->parts.count == 1))
+            return true;
+    }
+    return false;
+}
+
+static Outcome compare(Pool *pool, const Profile *before, const Profile *after, bool with_run_time) {
     AUTO_DIFF Diff diff = {0};
     Outcome outcome = {0};
 
     assessments_compare(&before->assessment, &after->assessment, &diff);
     FOREACH (change, &diff.changes)
-        if (change->kind != KIND_REWORDED && change->is_flaw)
+        if (change->kind != KIND_REWORDED && change->is_flaw &&
+            (with_run_time || !is_switched_at_run_time(after->assessment.knowledge, change)))
             outcome.flaws[change->kind] =
                 pool_names_union(pool, outcome.flaws[change->kind], pool_one_name(pool, change->name));
     return outcome;
+}
+
+Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after) {
+    return compare(pool, before, after, true);
+}
+
+Outcome profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after) {
+    return compare(pool, before, after, false);
 }

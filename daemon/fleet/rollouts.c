@@ -155,7 +155,7 @@ static const Profile *predecessor(const ProfileList *all, const Profile *profile
     return best;
 }
 
-/* Keeps a flaw only if all of them show it: one host's switch at run time is not the kernel's doing. */
+/* Keeps a flaw only if all of them show it: what one host alone does is not the kernel's doing. */
 static Outcome common_outcome(Pool *pool, const Profile *before, const ProfileList *running) {
     Outcome common = {0};
     bool is_first = true;
@@ -164,7 +164,7 @@ static Outcome common_outcome(Pool *pool, const Profile *before, const ProfileLi
         if (!differ_only_in_kernel(before, *after))
             continue;
 
-        const Outcome outcome = profile_compare(pool, before, *after);
+        const Outcome outcome = profile_compare_kernels(pool, before, *after);
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             AUTO_STRINGS Strings kept = {0};
             FOREACH_NAME(flaw, outcome.flaws[kind])

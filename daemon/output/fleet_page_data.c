@@ -199,22 +199,18 @@ static char *next_boot_of(const FleetHost *host) {
     return host->waiting ? string_format("kernel %s", host->waiting->kernel) : string_copy("the same kernel");
 }
 
-static char *microcode_of(const FleetHost *host) {
-    if (!host->microcode_installed[0])
-        return string_copy(host->microcode_state);
-    return string_format("%s; installed: %s", or_else(host->microcode_state, "unknown"),
-                         host->microcode_installed);
-}
-
 static void add_host(Writer *writer, const FleetHost *host, const Topics *topics) {
-    AUTO_FREE char *next_boot = next_boot_of(host), *microcode = microcode_of(host),
-                   *earlier = names_join(host->earlier_names, ", ");
+    AUTO_FREE char *next_boot = next_boot_of(host), *earlier = names_join(host->earlier_names, ", ");
     const ShortText cost = slowdown_format(&host->desktop);
     const ShortText lost = isnan(host->loss.busy_s)
                                ? (ShortText){""}
                                : seconds_range_format(host->loss.lost_s, host->loss.open_ended);
-    const char *const facts[] = {
-        host_state_names[host_state(host)], next_boot, microcode, cost.text, lost.text, earlier};
+    const char *const facts[] = {host_state_names[host_state(host)],
+                                 next_boot,
+                                 host->microcode_explanation,
+                                 cost.text,
+                                 lost.text,
+                                 earlier};
     Text *out = writer->out;
 
     open_with(out, "[");
@@ -273,6 +269,7 @@ static void put_sections(Writer *writer, const Sections *sections) {
         put_string(out, "title", section->title);
         put_string(out, "explanation", section->explanation);
         put_string(out, "ifEmpty", section->if_empty);
+        put_string(out, "digest", section->digest);
         add_key(out, "leads", section->leads ? "true" : "false");
         add_key(out, "columns", "[");
         for (const Column *column = section->columns; column->title; column++) {

@@ -162,6 +162,11 @@ static void fill_warnings(Section *section, const Answers *answers) {
             string_format("%zu about the input: %s", section->rows.count, section->rows.items[0].sentence);
 }
 
+/* An open-ended figure has only its lower bound to show. */
+static Range bar_for(Range range, bool open_ended) {
+    return open_ended ? (Range){range.low, range.low, range.low} : range;
+}
+
 static void fill_cost(Section *section, const Answers *answers) {
     FOREACH (cost, &answers->costs.estimates) {
         char *figure = string_copy(slowdown_format(&cost->figure).text),
@@ -170,7 +175,7 @@ static void fill_cost(Section *section, const Answers *answers) {
             .sentence = string_format("%s, %s: %s, %s", figure, evidence_names[cost->figure.evidence],
                                       cost->model->model, difference),
             .hosts = cost->hosts,
-            .bar = cost->figure.slowdown,
+            .bar = bar_for(cost->figure.slowdown, cost->figure.open_ended),
             .cells = {{string_copy(cost->model->model), difference},
                       {figure},
                       text_cell(evidence_names[cost->figure.evidence], NULL),
@@ -194,7 +199,7 @@ static void add_loss(Section *section, const LossRow *row) {
     *LIST_ADD(&section->rows) =
         (SectionRow){.sentence = string_format("%s: %s a day, %s of busy time", name, figure, share.text),
                      .hosts = row->hosts,
-                     .bar = row->loss.lost_s,
+                     .bar = bar_for(lost_s, row->loss.open_ended),
                      .cells = {text_cell(name, NULL),
                                {figure},
                                text_cell(each.text, NULL),

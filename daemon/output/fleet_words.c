@@ -44,17 +44,18 @@ ShortText slowdown_format(const Figure *figure) {
 
 char *cost_row_difference(const CostRow *cost) {
     AUTO_FREE char *kernels = names_join(cost->kernels, ", "),
-                   *running = names_join(cost->own_mechanisms, ", ");
+                   *extra = names_join(cost->extra_mechanisms, ", "),
+                   *lacking = names_join(cost->lacking_mechanisms, ", ");
     Text text = {0};
 
     if (names_count(cost->kernels) > KERNELS_NAMED)
         text_add(&text, "%zu kernels", cost->kernels->count);
     else
-        text_add(&text, "%s", kernels);
-    if (cost->has_siblings && (running[0] || names_count(cost->mechanisms) == 0)) {
-        text_separate(&text, ", ");
-        text_add(&text, "with %s", or_else(running, "no mitigation"));
-    }
+        text_add(&text, "%s", or_else(kernels, "an unknown kernel"));
+    if (extra[0] || lacking[0])
+        text_add(&text, ", %s %s", extra[0] ? "with" : "without", or_else(extra, lacking));
+    else if (cost->has_siblings && names_count(cost->mechanisms) == 0)
+        text_add(&text, ", with no mitigation");
     return text_take(&text);
 }
 

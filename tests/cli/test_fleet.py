@@ -60,6 +60,8 @@ def test_the_answers_for_what_real_daemons_said(fleet):
     assert [(row["name"], row["host_names"]) for row in result["waivers"]] == [
         ("gather_data_sampling", ["skylake4"])
     ]
+    lost = [json.loads(path.read_text())["cost"]["observed"]["lost_s"] for path in fleet.glob("[!5]*/tmp/*")]
+    assert result["lost_per_day"]["lost_s"] == pytest.approx(sum(lost), abs=0.1) and sum(lost) > 0
     costs = [row["slowdown"] for row in result["cost"]]
     assert costs == sorted(costs, reverse=True) and costs[0] > 0
     assert run_json("fleet", fleet, "--silent-after", "1w")["silent"] == []
@@ -152,7 +154,9 @@ def test_progress_shows_on_a_terminal_only(fleet):
 def test_the_textfile_is_what_status_prints(audited):
     folder = audited.folder / "metrics"
     audited.configure(f"[metrics]\ndirectory = {folder}\n")
-    audited.boot({"meltdown": "Vulnerable", 'a"b\\c': "Vulnerable", "new": "Mitigation: Moat"}, cmdline="nopti")
+    audited.boot(
+        {"meltdown": "Vulnerable", 'a"b\\c': "Vulnerable", "new": "Mitigation: Moat"}, cmdline="nopti"
+    )
     assert "Cannot write the metrics" in audited.audit("trouble")[0]["MESSAGE"]
     folder.mkdir()
     audited.audit()

@@ -20,7 +20,7 @@ LONG_NAME = "workstation-0123456789abcdef0123456789.department-of-long-names.org
 HOSTILE_NAME = "</script><img src=x onerror=alert(1)>"
 SECTIONS = (
     "todo alerts next-boot rollouts hosts flaws groups events silent missing warnings weaker microcode cost "
-    "waivers"
+    "lost waivers"
 )
 ADDRESSES = [
     "",
@@ -62,6 +62,11 @@ class Page:
 
     def go(self, address=""):
         visit(self.browser, self.path, address)
+        return self
+
+    def turn_to(self, address):
+        """Quicker than loading the page anew."""
+        self.script("history.replaceState(null, '', '#' + arguments[0]); show()", address)
         return self
 
     def click(self, text):
@@ -114,7 +119,7 @@ def test_every_count_leads_to_its_hosts(page):
             .querySelector('.heading button').textContent.split(' ')[1];
         return [counts.length,
             counts.filter((link) => copied(link) !== link.text.split(' ')[0]).map((link) => link.hash)];"""
-    results = [page.go(address).script(script) for address in ADDRESSES]
+    results = [page.turn_to(address).script(script) for address in ADDRESSES]
     assert sum(count for count, _ in results) > 100 and [wrong for _, wrong in results if wrong] == []
 
 
@@ -141,7 +146,7 @@ def test_a_host_opens_to_its_problems_and_their_fixes(page):
         "desk-9": ["The next boot will be less protected", "undo the update (new parameter nopti)"],
         "desk-10": ["acknowledged by", "fix is due next week"],
     }.items():
-        text = page.go(f"host={name}").text()
+        text = page.turn_to(f"host={name}").text()
         assert [part for part in parts if part not in text] == [], name
     assert HOSTILE_NAME in page.search("onerror").click("onerror").text()
 
@@ -190,10 +195,10 @@ def test_addresses_back_and_the_keyboard(page):
 def test_nothing_is_off_the_screen(page, width):
     set_screen(page.browser, width)
     for address in ADDRESSES:
-        overflowing = page.go(address).script(
+        overflowing = page.turn_to(address).script(
             "return [document.documentElement, ...document.querySelectorAll('main *')].filter((each) =>"
             " each.getBoundingClientRect().right > innerWidth + 1 ||"
-            " (each.matches('html, td') && each.scrollWidth > each.clientWidth + 1))"
+            " (each.matches('html, td, th') && each.scrollWidth > each.clientWidth + 1))"
             ".map((each) => each.outerHTML.slice(0, 150))"
         )
         assert overflowing == [], address

@@ -166,7 +166,7 @@ static void rows_of_cost_say_how_they_differ(void **state) {
 
     AUTO_FREE char *text = fleet_section_text(&test.answers, "cost", (Screen){200});
     assert_contains(text, "6/158/9), " NEW_KERNEL ", with ibrs\n");
-    assert_contains(text, "6/158/9), " OLD_KERNEL "\n");
+    assert_contains(text, "6/158/9), " OLD_KERNEL ", without ibrs\n");
 }
 
 /* START_S is 2027-01-15 08:00. */

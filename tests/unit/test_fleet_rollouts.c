@@ -59,7 +59,13 @@ static void the_gate(void **state) {
          {.more = WAITING},
          GATE_SHUT,
          "weaker than other hosts'"},
-        /* The kernel is not to blame for a parameter or for microcode. */
+        /* The kernel is not to blame for a sysctl, a parameter or microcode. */
+        {{.kernel = NEW_KERNEL,
+          .lines = "spectre_v2=Vulnerable: eIBRS with unprivileged eBPF",
+          .more = HARMLESS},
+         {.lines = "spectre_v2=Mitigation: Enhanced IBRS; IBPB: conditional; RSB filling", .more = WAITING},
+         GATE_OPEN,
+         "is open"},
         {{.kernel = NEW_KERNEL, .parameter = "nopti", .lines = NO_PTI, .more = ALERT("cmdline", "meltdown")},
          {.more = WAITING},
          GATE_OPEN,

@@ -74,6 +74,7 @@ interface Section {
     title: string;
     explanation: string;
     ifEmpty: string;
+    digest: string;
     leads: boolean;
     columns: Column[];
     rows: Row[];

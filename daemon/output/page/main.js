@@ -105,6 +105,9 @@ function show() {
     for (const item of byId("menu").querySelectorAll("a")) {
         const isCurrent = item.getAttribute("href") === current && (isOverview || address.has("view"));
         item.setAttribute("aria-current", isCurrent ? "page" : "false");
+        if (isCurrent) {
+            byId("menu").scrollLeft = item.offsetLeft - item.offsetWidth;
+        }
     }
     if (searchBox.value !== (address.get("q") || "")) {
         searchBox.value = address.get("q") || "";

@@ -46,14 +46,16 @@ function sectionTable(section, rows, batch = 100) {
         return forms[section.columns[place].kind]();
     }
 
+    const places = section.columns.map((column, place) => place).filter((place) => place === 0 ||
+        section.columns[place].kind !== "text" || section.rows.some((row) => row.cells[place].text));
     const columns = [
         ...(hasSeverity ? [{ title: "Severity", kind: "state" }] : []),
-        ...section.columns.map((column, place) => (place === 0 ? { ...column, kind: "lead" } : column)),
+        ...places.map((place) => ({ ...section.columns[place], ...(place === 0 ? { kind: "lead" } : {}) })),
         ...(counts.length === 1 ? [{ title: "Which", kind: "which" }] : []),
     ];
     return table(columns, rows, (row) => [
         ...(hasSeverity ? [row.severity && badge(row.severity)] : []),
-        ...row.cells.map((cell, place) => contentOf(row, cell, place)),
+        ...places.map((place) => contentOf(row, row.cells[place], place)),
         ...(counts.length === 1 ? [someNames(row.cells[last].hosts, address(row, last))] : []),
     ], { batch });
 }

@@ -15,12 +15,18 @@ function hostsByExposure(topic) {
 /** @returns {View} */
 function overview() {
     const shown = sections.filter((section) => section === sections[0] || (section.leads && section.rows.length > 0));
+    const others = sections.filter(({ leads, digest, rows }) => !leads && digest && rows.length > 0);
     return {
         title: "Overview",
-        content: shown.map((section) => card(
-            heading(section.title, section.rows.length > ROWS_IN_OVERVIEW &&
-                link({ view: section.name }, `All ${counted(section.rows.length, "row")}`)),
-            section.rows.length > 0 ? sectionTable(section, section.rows, ROWS_IN_OVERVIEW) : quiet(section.ifEmpty))),
+        content: [
+            shown.map((section) => card(
+                heading(section.title, section.rows.length > ROWS_IN_OVERVIEW &&
+                    link({ view: section.name }, `All ${counted(section.rows.length, "row")}`)),
+                section.rows.length > 0 ? sectionTable(section, section.rows, ROWS_IN_OVERVIEW) : quiet(section.ifEmpty))),
+            others.length > 0 && card(heading("Also"), element("dl", { class: "digests" }, others.map((section) =>
+                element("div", {}, element("dt", {}, link({ view: section.name }, section.title)),
+                    element("dd", {}, section.digest))))),
+        ],
     };
 }
 
@@ -170,7 +176,7 @@ function exposureView(topic, name) {
 function flawsView() {
     const all = data.topics.map((topic) => ({ topic, lists: hostsByExposure(topic) }));
     all.sort((a, b) => a.lists.map(({ some }, place) => b.lists[place].some.length - some.length).find(Boolean) || 0);
-    const columns = [{ title: "Flaw", kind: "lead wide" }, ...data.exposures.map((exposure) =>
+    const columns = [{ title: "Flaw", kind: "lead stretch" }, ...data.exposures.map((exposure) =>
         ({ title: exposure.name === "likely_unreported" ? "Likely affected" : exposure.title, kind: "count tally" }))];
     return {
         title: "Flaws",
