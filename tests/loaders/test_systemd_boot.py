@@ -102,7 +102,8 @@ def ask_systemd_boot(folder, cases):
         "qemu-system-x86_64 -accel tcg -icount shift=10,sleep=off -machine q35 -m 256 -nic none "
         f"-vga none -display none -no-reboot -serial file:{folder}/console "
         "-drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd "
-        f"-drive if=pflash,format=raw,file={folder}/variables -drive if=virtio,format=raw,file={disk}".split(),
+        f"-drive if=pflash,format=raw,file={folder}/variables "
+        f"-drive if=virtio,format=raw,file={disk}".split(),
         check=True,
         timeout=300 + 10 * len(cases),
     )
