@@ -43,8 +43,10 @@ verb_tests = [
   'cost_verbs',
   'agreement',
   'daemon',
+  'derived',
   'flaw_files',
   'kernel_updates',
+  'remedies',
 ]
 foreach name : verb_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: verbs),

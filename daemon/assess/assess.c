@@ -1,5 +1,6 @@
 #include "assess/assess.h"
 
+#include "assess/derived.h"
 #include "assess/effects.h"
 #include "assess/grammar.h"
 #include "assess/mechanisms.h"
@@ -37,8 +38,10 @@ static AssessedFlaw *add_flaw(Assessment *assessment, const char *name, FlawOrig
     flaw->status = status_parse(assessment->knowledge, flaw->info, line);
     flaw->verdict = flaw->status.verdict;
     flaw->readable = flaw->status.understood;
-    if (flaw->info && origin == FLAW_ABSENT)
+    if (flaw->info && origin != FLAW_FROM_FILE)
         flaw->affected = flaw_affects(flaw->info, &assessment->snapshot.cpu);
+    else if (flaw->verdict == VERDICT_NOT_AFFECTED && denial_is_stale(flaw->info, &assessment->snapshot))
+        flaw->affected = TRISTATE_YES;
     return flaw;
 }
 
@@ -52,8 +55,23 @@ static void add_flaws(Assessment *assessment) {
             vulnerability->problem;
     FOREACH (info, &assessment->knowledge->flaws)
         if (!snapshot_find(&assessment->snapshot, (*info)->name))
-            add_flaw(assessment, (*info)->name, FLAW_ABSENT, NULL);
+            add_flaw(assessment, (*info)->name, (*info)->has_file ? FLAW_ABSENT : FLAW_DERIVED, NULL);
     LIST_SORT(&assessment->flaws, compare_names);
+}
+
+/* The Spectre v2 line has an IBPB field wherever the microcode offers that, and IBRS came with it. */
+static bool lacks_branch_controls(const Assessment *assessment) {
+    const AssessedFlaw *v2 = assessment_flaw_of(assessment, PROTECTION_SPECTRE_V2);
+
+    return v2 && status_has_parts(&v2->status) && !v2->status.hides_parts &&
+           !status_part(&v2->status, PART_IBPB);
+}
+
+static bool needs_branch_controls(const Assessment *assessment, const AssessedFlaw *flaw) {
+    /* AMD's defence against Retbleed is a thunk, which needs no microcode. */
+    return protection_shows_in(assessment->knowledge, PROTECTION_VMSCAPE, flaw->info) ||
+           (protection_shows_in(assessment->knowledge, PROTECTION_RETBLEED, flaw->info) &&
+            streq(assessment->snapshot.cpu.signature.vendor, VENDOR_INTEL));
 }
 
 static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *flaw) {
@@ -65,14 +83,20 @@ static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *fl
     /* The store bypass line gives no reason. If the kernel protects against Spectre, it is the microcode. */
     if (protection_shows_in(assessment->knowledge, PROTECTION_STORE_BYPASS, flaw->info))
         return architecture == ARCHITECTURE_X86 &&
-               protection_seen(assessment, PROTECTION_SPECTRE_V2) != SEEN_OFF;
+               (protection_seen(assessment, PROTECTION_SPECTRE_V2) != SEEN_OFF ||
+                lacks_branch_controls(assessment));
+    if (flaw->status.verdict == VERDICT_VULNERABLE && needs_branch_controls(assessment, flaw))
+        return lacks_branch_controls(assessment);
     return flaw->status.no_microcode || (flaw->info && flaw->info->about_microcode);
 }
 
 static void explain_gaps(const Assessment *assessment, AssessedFlaw *flaw) {
     LIST_CLEAR(&flaw->openings);
+    const Phrase *phrase =
+        knowledge_phrase_of_technique(assessment->knowledge, flaw->info, PART_MAIN, flaw_technique(flaw));
+    flaw->outdated = phrase && phrase->outdated && flaw->verdict != VERDICT_VULNERABLE ? phrase : NULL;
     flaw->lacks_microcode = lacks_microcode(assessment, flaw);
-    FOREACH_PROTECTION (id, assessment->knowledge) {
+    FOREACH_PROTECTION(id, assessment->knowledge) {
         const Parameter *by = protection_opened_by(assessment, id, flaw);
         if (by)
             *LIST_ADD(&flaw->openings) = (Opening){id, by};
@@ -95,10 +119,13 @@ static void add_unreported_technique(const Assessment *assessment, ProtectionId 
 }
 
 void assessment_conclude(Assessment *assessment) {
-    FOREACH_PROTECTION (id, assessment->knowledge)
-        add_unreported_technique(assessment, id);
-    FOREACH_REPORTED (flaw, assessment)
-        explain_gaps(assessment, flaw);
+    FOREACH_PROTECTION(id, assessment->knowledge)
+    add_unreported_technique(assessment, id);
+    FOREACH_REPORTED(flaw, assessment)
+    explain_gaps(assessment, flaw);
+    FOREACH (flaw, &assessment->flaws)
+        if (flaw->origin == FLAW_DERIVED)
+            derived_judge(assessment, flaw);
     mechanisms_find(assessment);
 }
 

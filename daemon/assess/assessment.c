@@ -1,7 +1,5 @@
 #include "assess/assessment.h"
 
-#include "assess/models.h"
-
 const char *const effect_names[EFFECT_COUNT] = {
     [EFFECT_APPLIED] = "applied",
     [EFFECT_REDUNDANT] = "redundant",
@@ -13,6 +11,7 @@ void assessed_flaw_clear(AssessedFlaw *flaw) {
     status_clear(&flaw->status);
     LIST_CLEAR(&flaw->openings);
     free(TAKE(flaw->line));
+    free(TAKE(flaw->basis));
 }
 
 void assessment_clear(Assessment *assessment) {
@@ -52,9 +51,9 @@ bool protection_shows_in(const Knowledge *knowledge, ProtectionId id, const Flaw
 AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id) {
     const Flaw *info = knowledge_protection(assessment->knowledge, id)->flaw;
 
-    FOREACH_REPORTED (flaw, assessment)
-        if (info && flaw->info == info)
-            return flaw;
+    FOREACH_REPORTED(flaw, assessment)
+    if (info && flaw->info == info)
+        return flaw;
     return NULL;
 }
 
@@ -84,11 +83,13 @@ Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *f
         return (Standing){true, verdict_of_part(part)};
     if (info && cpu_is_among(&info->unaffected, &assessment->snapshot.cpu) == TRISTATE_YES)
         return unreported(TRISTATE_NO);
+    if (flaw && flaw->origin == FLAW_DERIVED)
+        return (Standing){true, flaw->verdict};
     if (!flaw_is_reported(flaw))
         return unreported(flaw ? flaw->affected : TRISTATE_UNKNOWN);
     /* A line that claims protection and says nothing of the part comes from a kernel that does not know it.
      */
     if (info && (flaw->verdict == VERDICT_MITIGATED || flaw->verdict == VERDICT_PARTIAL))
         return unreported(TRISTATE_UNKNOWN);
-    return (Standing){true, flaw->verdict};
+    return (Standing){true, flaw->verdict, flaw->affected};
 }

@@ -9,6 +9,7 @@
 typedef enum FlawOrigin {
     FLAW_FROM_FILE,
     FLAW_PREDICTED, /* what the file will say after another boot */
+    FLAW_DERIVED,   /* no kernel has a file for it, so the verdict is ours */
     FLAW_ABSENT,    /* a flaw file knows it, and this kernel has no file for it */
 } FlawOrigin;
 
@@ -27,8 +28,10 @@ typedef struct AssessedFlaw {
     bool readable; /* whether the line is there and understood */
     /* All that is known, also from earlier lines while this one is unreadable. */
     Status status;
-    Tristate affected; /* without a line, what the CPU's model suggests */
+    Tristate affected; /* by the CPU's model, where there is no line or its "Not affected" is out of date */
+    const Phrase *outdated; /* its technique, if later kernels call that insufficient */
     bool lacks_microcode;
+    bool echoes_other_flaw; /* open only by another flaw's line, whose finding stands for both */
     LIST(Opening) openings;
     const BuildRule *lacked_option; /* open for want of this; inferred where nothing else explains the line */
     bool is_in_doubt;               /* predicted, but a parameter for it has a value outside the rules */
@@ -36,6 +39,7 @@ typedef struct AssessedFlaw {
 
     /* For printing. Each may be NULL. */
     char *line;
+    char *basis;            /* what a derived verdict rests on */
     const char *problem;    /* why there is no line */
     const char *last_known; /* the earlier line that fills in for this one */
 } AssessedFlaw;
@@ -88,6 +92,11 @@ static inline const char *flaw_technique(const AssessedFlaw *flaw) {
             continue;                      \
         else
 
+/* Whether its derived verdict is one to show: the CPU has the flaw, or may. */
+static inline bool flaw_is_derived_here(const AssessedFlaw *flaw) {
+    return flaw->origin == FLAW_DERIVED && flaw->verdict != VERDICT_NOT_AFFECTED;
+}
+
 AssessedFlaw *assessment_flaw(const Assessment *assessment, const char *name);
 /* NULL unless the kernel reports it. */
 AssessedFlaw *assessment_reported(const Assessment *assessment, const char *name);
@@ -109,9 +118,9 @@ Topic assessment_find(const Assessment *assessment, const char *query);
 
 /* How the machine stands towards a flaw, or towards one part of it. */
 typedef struct Standing {
-    bool reported;     /* the kernel speaks of it */
+    bool reported;     /* the kernel speaks of it, or the verdict is a derived one */
     Verdict verdict;   /* unknown if it does not, unless the CPU is known to be unaffected */
-    Tristate affected; /* where it does not: what the CPU's model suggests */
+    Tristate affected; /* where it does not, or wrongly denies it: what the CPU's model suggests */
 } Standing;
 
 /* The flaw and the part may be NULL. */

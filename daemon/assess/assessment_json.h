@@ -6,6 +6,8 @@
 
 /* Adds the keys that `status --json` has for the machine. */
 void assessment_to_json(const Assessment *assessment, Json *object);
+/* Each flaw without a status file, by its name. */
+void derived_to_json(const Assessment *assessment, Json *object);
 /* The parameters, each with its effect. */
 void effects_to_json(const Assessment *assessment, Json *array);
 /* Adds "cves". The flaw may be NULL. */

@@ -1,30 +1,18 @@
 #include "assess/models.h"
 
-/* Yes if either is, and no only if both are. */
-static Tristate either(Tristate a, Tristate b) {
-    if (a == TRISTATE_YES || b == TRISTATE_YES)
-        return TRISTATE_YES;
-    return a == TRISTATE_NO && b == TRISTATE_NO ? TRISTATE_NO : TRISTATE_UNKNOWN;
-}
-
-Tristate cpu_is_among(const CpuRanges *ranges, const Cpu *cpu) {
-    Tristate found = TRISTATE_NO;
-
-    FOREACH (range, ranges)
-        found = either(found, cpu_range_contains(range, &cpu->signature));
-    return found;
+static Tristate cpu_is_in_group(const CpuGroup *group, const Cpu *cpu) {
+    /* Some members of a listed model lack the unit that has the flaw. */
+    if ((group->needs_flag && cpu_has_flag(cpu, group->needs_flag) == TRISTATE_NO) ||
+        (group->needs_hybrid && !cpu->hybrid))
+        return TRISTATE_NO;
+    return cpu_is_among(&group->cpus, cpu);
 }
 
 static Tristate cpu_is_in_groups(const CpuGroups *groups, const Cpu *cpu) {
     Tristate found = TRISTATE_NO;
 
-    FOREACH (group, groups) {
-        /* Some members of a listed model lack the unit that has the flaw. */
-        const bool is_exempt = (group->needs_flag && cpu_has_flag(cpu, group->needs_flag) == TRISTATE_NO) ||
-                               (group->needs_hybrid && !cpu->hybrid);
-        if (!is_exempt)
-            found = either(found, cpu_is_among(&group->cpus, cpu));
-    }
+    FOREACH (group, groups)
+        found = tristate_or(found, cpu_is_in_group(group, cpu));
     return found;
 }
 
@@ -42,11 +30,52 @@ Tristate flaw_affects(const Flaw *flaw, const Cpu *cpu) {
     if (cpu_is_in_groups(&flaw->unaffected, cpu) == TRISTATE_YES)
         return TRISTATE_NO;
     /* A hypervisor may show any model, but it does not change the vendor. */
-    if (flaw->affected.count == 0 || (cpu->hypervisor && vendor_is_listed(&flaw->affected, cpu)))
+    if (flaw->affected.count == 0 ||
+        ((flaw->has_file ? cpu->hypervisor : cpu_is_guest(cpu)) && vendor_is_listed(&flaw->affected, cpu)))
         return TRISTATE_UNKNOWN;
     return cpu_is_in_groups(&flaw->affected, cpu);
 }
 
-bool flaw_has_no_microcode(const Flaw *flaw, const Cpu *cpu) {
+const CpuGroup *flaw_group_of(const Flaw *flaw, const Cpu *cpu) {
+    FOREACH (group, &flaw->affected)
+        if (cpu_is_in_group(group, cpu) == TRISTATE_YES)
+            return group;
+    return NULL;
+}
+
+bool kernel_lists_cpu(const Flaw *flaw, const Snapshot *snapshot) {
+    const CpuGroup *group = flaw_group_of(flaw, &snapshot->cpu);
+
+    return group && kernels_include(&group->kernels, upstream_version(&snapshot->host));
+}
+
+bool denial_is_stale(const Flaw *flaw, const Snapshot *snapshot) {
+    const CpuGroup *group = flaw ? flaw_group_of(flaw, &snapshot->cpu) : NULL;
+
+    /* A kernel that lists the CPU and still denies the flaw has seen a reason that we cannot. */
+    return group && group->certain && flaw_affects(flaw, &snapshot->cpu) == TRISTATE_YES &&
+           !kernel_lists_cpu(flaw, snapshot);
+}
+
+bool flaw_has_no_microcode(const Knowledge *knowledge, const Flaw *flaw, const Cpu *cpu) {
+    if (flaw && knowledge->common)
+        FOREACH (last, &knowledge->common->last_microcode)
+            if (last->value < flaw->no_microcode_before &&
+                cpu_range_contains(&last->cpus, &cpu->signature) == TRISTATE_YES)
+                return true;
     return flaw && cpu_is_in_groups(&flaw->unfixable, cpu) == TRISTATE_YES;
+}
+
+int64_t fixed_revision(const Fix *fix, const Cpu *cpu) {
+    /* All but the last byte of an AMD revision name the CPU. */
+    const bool is_amd = streq(cpu->signature.vendor, VENDOR_AMD);
+    int64_t nearest = -1;
+
+    /* Where Intel numbers the platforms of one signature apart, the running revision shows which this is. */
+    FOREACH (row, &fix->revisions)
+        if (cpu_range_contains(&row->cpus, &cpu->signature) == TRISTATE_YES &&
+            (!is_amd || row->value >> 8 == cpu->microcode >> 8) &&
+            (nearest < 0 || llabs(row->value - cpu->microcode) < llabs(nearest - cpu->microcode)))
+            nearest = row->value;
+    return nearest;
 }

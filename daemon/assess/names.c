@@ -18,6 +18,7 @@ static const RuleName protections[PROTECTION_NAMED_COUNT] = {
     [PROTECTION_HUGE_PAGES] = {"itlb_multihit", "itlb_multihit"},
     [PROTECTION_TSX] = {"tsx_async_abort", "tsx"},
     [PROTECTION_RETBLEED] = {"retbleed", "retbleed"},
+    [PROTECTION_VMSCAPE] = {"vmscape", "vmscape"},
     [PROTECTION_SRSO] = {"spec_rstack_overflow", "spec_rstack_overflow"},
 };
 

@@ -111,9 +111,9 @@ Assessment assessment_predict(const Assessment *now, const BootPlan *plan) {
     foresee_files(now, &running, &planned, &snapshot);
 
     Assessment next = assess(now->knowledge, &snapshot, NULL);
-    FOREACH_REPORTED (flaw, &next)
-        if (!streq(flaw->line, assessment_flaw(now, flaw->name)->line))
-            flaw->origin = FLAW_PREDICTED;
+    FOREACH_REPORTED(flaw, &next)
+    if (!streq(flaw->line, assessment_flaw(now, flaw->name)->line))
+        flaw->origin = FLAW_PREDICTED;
     parts_foresee(now, &running, plan, &planned, &next);
     effects_set(&next, &planned);
     assessment_conclude(&next);
@@ -122,6 +122,6 @@ Assessment assessment_predict(const Assessment *now, const BootPlan *plan) {
 }
 
 bool prediction_loses_microcode(const Assessment *now, const Assessment *next) {
-    return next->settings.of[PROTECTION_MICROCODE].by && !now->snapshot.cpu.hypervisor &&
+    return next->settings.of[PROTECTION_MICROCODE].by && !cpu_is_guest(&now->snapshot.cpu) &&
            !now->settings.of[PROTECTION_MICROCODE].by;
 }

@@ -50,14 +50,21 @@ Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *
     return alert;
 }
 
+static bool derived_is_restored(const AlertItem *item, const AssessedFlaw *flaw) {
+    return flaw->verdict == VERDICT_MITIGATED ||
+           (flaw->verdict == VERDICT_PARTIAL && !strings_contain(&item->parts, PART_SMT));
+}
+
 static bool is_restored(const Alert *alert, const AlertItem *item, const Assessment *now) {
-    const AssessedFlaw *flaw = assessment_reported(now, item->name);
+    const AssessedFlaw *flaw = assessment_flaw(now, item->name);
     const Circumstances circumstances = {.smt_before = alert->smt_before, .smt_after = now->snapshot.cpu.smt};
     uint64_t revision = 0;
 
     if (streq(item->name, CHANGE_MICROCODE))
         return parse_unsigned(item->before, 16, &revision) &&
                now->snapshot.cpu.microcode >= (int64_t)revision;
+    if (flaw && flaw->origin == FLAW_DERIVED)
+        return derived_is_restored(item, flaw);
     if (!flaw || !flaw->status.understood)
         return false;
 

@@ -72,9 +72,9 @@ static void consider_parameters(const Search *search) {
         consider_late_changes(search, after);
         return;
     }
-    FOREACH_PROTECTION (id, search->after->knowledge)
-        if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
-            likelihood = likelihood_for(search, id);
+    FOREACH_PROTECTION(id, search->after->knowledge)
+    if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
+        likelihood = likelihood_for(search, id);
     if (likelihood == 0)
         return;
     add_missing(&text, "new", new, old);
@@ -88,7 +88,7 @@ static void consider_microcode(const Search *search) {
     const Cpu *old = &search->before->snapshot.cpu, *new = &search->after->snapshot.cpu;
     const ShortText before = microcode_format(old->microcode), after = microcode_format(new->microcode);
     const int likelihood = likelihood_for(search, PROTECTION_MICROCODE);
-    const bool comparable = old->microcode >= 0 && new->microcode >= 0 && !new->hypervisor;
+    const bool comparable = old->microcode >= 0 && new->microcode >= 0 && !cpu_is_guest(new);
 
     if (comparable && old->microcode != new->microcode)
         add_cause(search, CAUSE_MICROCODE, likelihood, before.text, after.text,

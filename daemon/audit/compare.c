@@ -63,14 +63,41 @@ static void compare_flaw(Diff *diff, const Assessment *before, const Assessment 
     describe_side(&change->after, new, new_status);
 }
 
+static char *describe_derived(const AssessedFlaw *flaw) {
+    return string_format("%s: %s", verdict_names[flaw->verdict], flaw->basis);
+}
+
+/* What cannot be decided is no loss, and neither is its becoming known. */
+static void compare_derived(Diff *diff, const AssessedFlaw *old, const AssessedFlaw *new) {
+    const bool fell = verdict_is_worse(new->verdict, old->verdict);
+
+    if (old->origin != FLAW_DERIVED || (!fell && !verdict_is_worse(old->verdict, new->verdict)))
+        return;
+
+    AUTO_FREE char *before = describe_derived(old), *after = describe_derived(new);
+    Change *change =
+        diff_add_change(diff, new->name, fell ? KIND_WEAKENED : KIND_STRENGTHENED, before, after);
+    change->is_flaw = true;
+    change->flaw = new->info;
+    change->about_microcode = old->lacks_microcode != new->lacks_microcode;
+    strings_add(&change->parts, old->verdict == VERDICT_VULNERABLE || new->verdict == VERDICT_VULNERABLE
+                                    ? PART_MAIN
+                                    : PART_SMT);
+    describe_side(&change->before, old, &old->status);
+    describe_side(&change->after, new, &new->status);
+}
+
 void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {
     const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
 
-    FOREACH_REPORTED (flaw, after)
+    FOREACH_REPORTED(flaw, after)
+    compare_flaw(diff, before, after, flaw);
+    FOREACH_REPORTED(flaw, before)
+    if (!assessment_reported(after, flaw->name))
         compare_flaw(diff, before, after, flaw);
-    FOREACH_REPORTED (flaw, before)
-        if (!assessment_reported(after, flaw->name))
-            compare_flaw(diff, before, after, flaw);
+    FOREACH (flaw, &after->flaws)
+        if (flaw->origin == FLAW_DERIVED)
+            compare_derived(diff, assessment_flaw(before, flaw->name), flaw);
     if (microcode_fell(old_cpu, new_cpu))
         diff_add_change(diff, CHANGE_MICROCODE, KIND_WEAKENED, microcode_format(old_cpu->microcode).text,
                         microcode_format(new_cpu->microcode).text);

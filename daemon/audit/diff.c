@@ -41,7 +41,7 @@ Change *diff_add_change(Diff *diff, const char *name, Kind kind, const char *bef
 
 bool microcode_fell(const Cpu *before, const Cpu *after) {
     /* A guest sees whatever number its hypervisor makes up. */
-    return !before->hypervisor && !after->hypervisor && cpu_signatures_agree(before, after) &&
+    return !cpu_is_guest(before) && !cpu_is_guest(after) && cpu_signatures_agree(before, after) &&
            after->microcode >= 0 && after->microcode < before->microcode;
 }
 

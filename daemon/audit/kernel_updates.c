@@ -47,11 +47,11 @@ void kernel_updates_note(KernelUpdates *updates, const Snapshot *before, const S
     STRING_SET(update->kernel, after->host.kernel);
     STRING_SET(update->previous, before->host.kernel);
     FOREACH (change, &diff->changes) {
-        /* Beside another cause, the kernel answers only for the flaws that another kernel would fix. */
+        /* Beside another cause, the kernel answers only for the flaws that nothing else explains. */
         const Finding *finding = findings_find(findings, change->name);
         if (change->kind != KIND_REWORDED && !change->approved &&
-            (!update->has_other_cause ||
-             (change->kind == KIND_WEAKENED && finding && finding->remedy == REMEDY_KERNEL)))
+            (!update->has_other_cause || (change->kind == KIND_WEAKENED && finding &&
+                                          (finding->remedy == REMEDY_KERNEL || finding->cause_is_unknown))))
             strings_add(&update->flaws[change->kind], change->name);
     }
 }

@@ -56,7 +56,7 @@ static bool is_intel(const MicrocodeFacts *facts) {
 static const char *reason_not_to_judge(const MicrocodeFacts *facts) {
     const MicrocodeFiles *files = facts->files;
 
-    if (facts->cpu->hypervisor && !files->is_xen_dom0)
+    if (cpu_is_guest(facts->cpu))
         return "a guest's microcode is up to its host";
     if (facts->cpu->microcode < 0)
         return "the running revision is not known";
@@ -91,7 +91,7 @@ static void advise_on_refusal(const MicrocodeFacts *facts, const char *last_step
     if (facts->loader_off_by) {
         status->remedy = REMEDY_PARAMETER;
         SAY(action, "remove %s from the kernel command line", facts->loader_off_by);
-    } else if (facts->files->is_xen_dom0 || facts->files->next_boot.kind == OFFER_UNKNOWN) {
+    } else if (facts->cpu->xen_dom0 || facts->files->next_boot.kind == OFFER_UNKNOWN) {
         SAY(action, "%s, %s", distribution_of(facts->files)->rebuild, last_step);
     } else {
         SAY(action, "see why in 'journalctl -k -g microcode'; %s",
@@ -105,7 +105,7 @@ static void explain(const MicrocodeFacts *facts, MicrocodeStatus *status) {
     const ShortText running = microcode_format(status->running),
                     installed = microcode_format(status->installed);
     const char *last_step =
-        facts->files->is_xen_dom0 ? "add ucode=scan to Xen's command line, and reboot" : "and reboot";
+        facts->cpu->xen_dom0 ? "add ucode=scan to Xen's command line, and reboot" : "and reboot";
 
     switch (status->state) {
     case MICROCODE_CURRENT:
@@ -169,6 +169,7 @@ MicrocodeStatus microcode_judge(const MicrocodeFacts *facts) {
     status.is_finding =
         (status.state == MICROCODE_NOT_IN_INITRAMFS || status.state == MICROCODE_NOT_LOADED) &&
         status.installed > status.running && !is_being_installed;
+    status.knows_distribution = !is_empty(distribution_of(files)->id);
     explain(facts, &status);
     return status;
 }

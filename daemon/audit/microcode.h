@@ -32,6 +32,7 @@ typedef struct MicrocodeStatus {
     int64_t installed;
     int64_t next_boot;
     bool is_finding;
+    bool knows_distribution;
     Remedy remedy;
     char explanation[448];
     char action[256]; /* in this distribution's commands; empty if there is nothing to do */

@@ -2,15 +2,10 @@
 
 #include "assess/models.h"
 
-const char *const remedy_names[REMEDY_COUNT] = {
-    [REMEDY_PARAMETER] = "parameter", [REMEDY_SETTING] = "setting", [REMEDY_MICROCODE] = "microcode",
-    [REMEDY_KERNEL] = "kernel",       [REMEDY_NONE] = "none",
-};
-
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_PARAMETER] = "parameter",         [FINDING_MICROCODE] = "microcode",
     [FINDING_BELOW_MINIMUM] = "below-minimum", [FINDING_UNREADABLE] = "unreadable",
-    [FINDING_UNREPORTED] = "unreported",
+    [FINDING_UNREPORTED] = "unreported",       [FINDING_OUTDATED] = "outdated",
 };
 
 static void describe(Finding *finding, FindingKind kind, Remedy remedy, const char *problem,
@@ -60,7 +55,7 @@ static Culprit find_culprit(Examination *exam) {
     Culprit culprit = {0};
 
     if (stops_loader && exam->flaw->lacks_microcode &&
-        !flaw_has_no_microcode(exam->flaw->info, &assessment->snapshot.cpu))
+        !flaw_has_no_microcode(assessment->knowledge, exam->flaw->info, &assessment->snapshot.cpu))
         consider_culprit(exam, stops_loader, PART_MAIN, &culprit);
     FOREACH (opening, &exam->flaw->openings)
         consider_culprit(exam, opening->by,
@@ -77,45 +72,77 @@ static void describe_parameter(Finding *finding, const Status *status, const Par
     describe(finding, FINDING_PARAMETER, REMEDY_PARAMETER, problem, action);
 }
 
-static void describe_microcode(Finding *finding, const Flaw *flaw, const Cpu *cpu) {
-    if (cpu->hypervisor)
-        describe(finding, FINDING_MICROCODE, REMEDY_NONE, "this guest is offered no microcode for it",
-                 "nothing inside the guest fixes it");
-    else if (flaw_has_no_microcode(flaw, cpu))
-        describe(finding, FINDING_MICROCODE, REMEDY_NONE, "no microcode",
-                 "no microcode update is known for this CPU");
-    else
-        describe(finding, FINDING_MICROCODE, REMEDY_MICROCODE,
-                 flaw && flaw->about_microcode ? "newer microcode exists" : "no microcode",
-                 "update the microcode package, or else the BIOS");
+static void describe_microcode(Finding *finding, const Assessment *assessment, const AssessedFlaw *flaw) {
+    const Cpu *cpu = &assessment->snapshot.cpu;
+    const char *way_round = flaw->info ? flaw->info->without_microcode : NULL;
+    const char *problem = flaw->info && flaw->info->about_microcode ? "newer microcode exists"
+                                                                    : or_else(flaw->basis, "no microcode");
+    const char *action = cpu->xen_dom0
+                             ? "update the microcode package, and add ucode=scan to Xen's command line"
+                             : "update the microcode package, or else the BIOS";
+
+    finding->is_unfixable =
+        cpu_is_guest(cpu) || flaw_has_no_microcode(assessment->knowledge, flaw->info, cpu);
+    if (cpu_is_guest(cpu)) {
+        problem = "this guest is offered no microcode for it";
+        action =
+            way_round ? "only the host can offer it" : "nothing inside the guest fixes it; only the host can";
+    } else if (finding->is_unfixable) {
+        action = "no microcode update is known for this CPU";
+    }
+    AUTO_FREE char *both =
+        finding->is_unfixable && way_round ? string_format("%s; %s", action, way_round) : NULL;
+    describe(finding, FINDING_MICROCODE, finding->is_unfixable ? REMEDY_NONE : REMEDY_MICROCODE, problem,
+             or_else(both, action));
 }
 
-/* The first of a file's parts that is open and that the admin can close. */
-static const PartInfo *closable_gap(const Flaw *file, const Status *status) {
-    const Part *main_part = status_main(status);
+static bool gap_fits(const Gap *gap, const Status *status, const Cpu *cpu) {
+    const Part *main_part = status_main(status), *part = status_part(status, gap->part);
 
+    if (!part || !part_is_gap(part) || !(gap->architectures & 1U << cpu->architecture))
+        return false;
+    if (part == main_part)
+        return part->level == LEVEL_OFF && (!gap->only_with_kvm || part->traits & TRAIT_KVM);
     /* While the protection is off altogether, closing a lesser gap gains nothing. */
-    if (!file || (main_part->level == LEVEL_OFF && !(main_part->traits & TRAIT_KVM)))
-        return NULL;
-    FOREACH (info, &file->parts) {
-        const Part *part = status_part(status, info->heading.name);
-        if (info->action && part && part_is_gap(part))
-            return info;
-    }
+    return main_part->level != LEVEL_OFF;
+}
+
+/* The first that fits, in the flaw's own file and then in the common one. */
+static const Gap *known_gap(const Examination *exam, const Status *status) {
+    const Flaw *const files[] = {exam->flaw->info, exam->assessment->knowledge->common};
+
+    FOREACH_ROW (file, files)
+        if (*file)
+            FOREACH (gap, &(*file)->gaps)
+                if (gap_fits(gap, status, &exam->assessment->snapshot.cpu))
+                    return gap;
     return NULL;
 }
 
-static void describe_gap(Finding *finding, const Examination *exam, const Status *status) {
-    const PartInfo *own = closable_gap(exam->flaw->info, status);
-    const PartInfo *gap = own ? own : closable_gap(exam->assessment->knowledge->common, status);
+const Gap *harmless_gap(const Assessment *assessment, const AssessedFlaw *flaw) {
+    const Gap *gap = known_gap(&(Examination){.assessment = assessment, .flaw = flaw}, &flaw->status);
 
-    if (gap)
-        describe(finding, FINDING_BELOW_MINIMUM, REMEDY_SETTING, gap->problem, gap->action);
-    else
-        describe(finding, FINDING_BELOW_MINIMUM, REMEDY_KERNEL,
+    return gap && gap->harmless ? gap : NULL;
+}
+
+/* Returns false if the gap is harmless. */
+static bool describe_gap(Finding *finding, const Examination *exam, const Status *status) {
+    const Gap *gap = known_gap(exam, status);
+    const Flaw *info = exam->flaw->info;
+
+    if (gap) {
+        describe(finding, FINDING_BELOW_MINIMUM, gap->remedy, gap->problem, gap->action);
+        finding->is_unfixable = gap->remedy == REMEDY_NONE || gap->remedy == REMEDY_FIRMWARE;
+    } else if (exam->flaw->origin == FLAW_DERIVED && info->fixes.count > 0) {
+        describe(finding, FINDING_BELOW_MINIMUM, info->fixes.items[0].remedy, exam->flaw->basis, info->fix);
+    } else {
+        describe(finding, FINDING_BELOW_MINIMUM, REMEDY_NONE,
                  status->verdict == VERDICT_PARTIAL ? "partly open, and no boot parameter explains it"
                                                     : "open, and no boot parameter explains it",
-                 "install a newer kernel, or check how this one was built");
+                 "the cause is not known; the kernel's log (journalctl -k -b) may give it");
+        finding->cause_is_unknown = true;
+    }
+    return !gap || !gap->harmless;
 }
 
 static bool is_below_minimum(const Status *status, const Policy *policy) {
@@ -139,10 +166,13 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
         describe_parameter(finding, &flaw->status, culprit.parameter);
         finding->waived = culprit.waived;
     } else if (!culprit.parameter && flaw->lacks_microcode) {
-        describe_microcode(finding, flaw->info, &assessment->snapshot.cpu);
-        finding->waived = policy->accept_unfixable && finding->remedy == REMEDY_NONE;
+        describe_microcode(finding, assessment, flaw);
+    } else if (flaw->outdated && !has_other_gaps) {
+        AUTO_FREE char *problem = string_format("it relies on %s, which later kernels call insufficient",
+                                                flaw->outdated->technique);
+        describe(finding, FINDING_OUTDATED, REMEDY_PARAMETER, problem, flaw->outdated->outdated);
     } else if (is_below_minimum(&flaw->status, policy)) {
-        describe_gap(finding, &exam, has_other_gaps ? &exam.rest : &flaw->status);
+        found = describe_gap(finding, &exam, has_other_gaps ? &exam.rest : &flaw->status);
         finding->waived = !has_other_gaps;
     } else {
         found = false;
@@ -151,14 +181,30 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
     return found;
 }
 
+static void describe_unreported(Finding *finding, const AssessedFlaw *flaw, const Cpu *cpu) {
+    const bool is_denied = flaw_is_reported(flaw);
+    const Kernels *kernels = &flaw_group_of(flaw->info, cpu)->kernels;
+    AUTO_FREE char *versions = kernels_format(kernels);
+    AUTO_FREE char *action = is_denied && kernels_are_named(kernels)
+                                 ? string_format("install a newer kernel: %s", versions)
+                                 : NULL;
+
+    describe(finding, FINDING_UNREPORTED, REMEDY_KERNEL,
+             is_denied ? "this kernel says \"Not affected\", but current ones list this CPU"
+                       : "unreported: this CPU is likely affected, but the kernel is too old to say",
+             or_else(action, "install a newer kernel"));
+}
+
 static bool examine(const Policy *policy, const Assessment *assessment, const AssessedFlaw *flaw,
                     Finding *finding) {
-    if (flaw->origin == FLAW_ABSENT) {
-        describe(finding, FINDING_UNREPORTED, REMEDY_KERNEL,
-                 "unreported: this CPU is likely affected, but the kernel is too old to say",
-                 "install a newer kernel");
-        return flaw->affected == TRISTATE_YES;
+    /* Without any status file, it is not the kernel's age that keeps it silent. */
+    if (flaw->origin != FLAW_DERIVED && flaw->affected == TRISTATE_YES &&
+        assessment->snapshot.vulnerabilities.count > 0) {
+        describe_unreported(finding, flaw, &assessment->snapshot.cpu);
+        return true;
     }
+    if (flaw->origin == FLAW_ABSENT || flaw->echoes_other_flaw || (flaw->info && flaw->info->needs_privilege))
+        return false;
     if (flaw->readable)
         return status_has_parts(&flaw->status) && examine_line(policy, assessment, flaw, finding);
     if (flaw->line)
@@ -188,6 +234,7 @@ void policy_findings(const Policy *policy, const Assessment *assessment, Finding
         if (!examine(policy, assessment, flaw, &finding))
             continue;
         STRING_SET(finding.name, flaw->name);
+        finding.waived |= finding.is_unfixable && policy->accept_unfixable;
         finding.waived |= flaw_is_waived(&policy->waivers, &assessment->snapshot, flaw->name, NULL);
         *LIST_ADD(ret) = finding;
     }

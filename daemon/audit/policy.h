@@ -9,23 +9,13 @@ typedef struct Policy {
     Waivers waivers;
 } Policy;
 
-typedef enum Remedy {
-    REMEDY_PARAMETER,
-    REMEDY_SETTING,
-    REMEDY_MICROCODE,
-    REMEDY_KERNEL,
-    REMEDY_NONE,
-    REMEDY_COUNT,
-} Remedy;
-
-extern const char *const remedy_names[REMEDY_COUNT];
-
 typedef enum FindingKind {
     FINDING_PARAMETER,
     FINDING_MICROCODE,
     FINDING_BELOW_MINIMUM,
     FINDING_UNREADABLE,
     FINDING_UNREPORTED,
+    FINDING_OUTDATED,
     FINDING_KIND_COUNT,
 } FindingKind;
 
@@ -37,8 +27,10 @@ typedef struct Finding {
     Severity severity;
     Remedy remedy;
     bool waived;
+    bool is_unfixable; /* by the admin */
+    bool cause_is_unknown;
     char problem[256];
-    char action[256];
+    char action[384];
 } Finding;
 
 typedef LIST(Finding) Findings;
@@ -50,5 +42,7 @@ static inline void findings_clear(Findings *findings) {
 /* Worst first. */
 void policy_findings(const Policy *policy, const Assessment *assessment, Findings *ret);
 void findings_sort(Findings *findings);
+/* The reason why an open flaw is no finding, or NULL. */
+const Gap *harmless_gap(const Assessment *assessment, const AssessedFlaw *flaw);
 bool findings_any_unwaived(const Findings *findings);
 const Finding *findings_find(const Findings *findings, const char *name);

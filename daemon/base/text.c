@@ -238,6 +238,13 @@ bool strings_contain(const Strings *strings, const char *string) {
     return false;
 }
 
+bool strings_equal(const Strings *a, const Strings *b) {
+    for (size_t i = 0; a->count == b->count && i < a->count; i++)
+        if (!streq(a->items[i], b->items[i]))
+            return false;
+    return a->count == b->count;
+}
+
 bool strings_remove(Strings *strings, const char *string) {
     FOREACH (item, strings)
         if (streq(*item, string)) {

@@ -11,6 +11,13 @@ typedef enum Tristate {
     TRISTATE_YES,
 } Tristate;
 
+/* Yes if either is, and no only if both are. */
+static inline Tristate tristate_or(Tristate a, Tristate b) {
+    if (a == TRISTATE_YES || b == TRISTATE_YES)
+        return TRISTATE_YES;
+    return a == TRISTATE_NO && b == TRISTATE_NO ? TRISTATE_NO : TRISTATE_UNKNOWN;
+}
+
 static inline const char *or_empty(const char *string) {
     return string ? string : "";
 }
@@ -108,6 +115,7 @@ void strings_add(Strings *strings, const char *string);
 void strings_add_owned(Strings *strings, char *owned);
 void strings_add_once(Strings *strings, const char *string);
 bool strings_contain(const Strings *strings, const char *string);
+bool strings_equal(const Strings *a, const Strings *b);
 /* Returns whether it was there. */
 bool strings_remove(Strings *strings, const char *string);
 void strings_sort(Strings *strings);

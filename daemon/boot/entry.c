@@ -8,13 +8,14 @@
 #include "base/file.h"
 #include "boot/early_microcode.h"
 #include "boot/image.h"
-#include "boot/kernel_config.h"
 #include "boot/loader.h"
+#include "machine/kernel_config.h"
 
 void boot_entry_clear(BootEntry *entry) {
     parameters_clear(&entry->parameters);
     build_options_clear(&entry->next_build);
     build_options_clear(&entry->running_build);
+    strings_clear(&entry->installed_kernels);
     *entry = (BootEntry){0};
 }
 
@@ -57,8 +58,8 @@ static uint32_t files_digest(const Choice *choice) {
     return (uint32_t)string_hash(text_string(&text));
 }
 
-static int describe(const Knowledge *knowledge, const char *root, const char *running_release, Choice *choice,
-                    BootEntry *entry, Error *error) {
+static int describe(const Knowledge *knowledge, const char *root, Choice *choice, BootEntry *entry,
+                    Error *error) {
     const char *loader = NULL;
 
     int r = loader_choose(root, &loader, choice, error);
@@ -74,8 +75,7 @@ static int describe(const Knowledge *knowledge, const char *root, const char *ru
 
     CLEANUP(built_in_clear)
     BuiltIn next = kernel_config_read(knowledge, root, entry->kernel, choice->image_path, &entry->next_build);
-    BuiltIn running = kernel_config_read(knowledge, root, running_release, NULL, &entry->running_build);
-    built_in_clear(&running);
+
     if (next.has_microcode)
         string_replace(&choice->initrd_doubt, string_copy("the next kernel has microcode built in"));
 
@@ -108,17 +108,41 @@ static void read_microcode(const char *root, const char *running_release, const 
     files->this_boot_is_certain = files->this_boot.kind != OFFER_UNKNOWN && arrival_s < files->booted_s;
 }
 
+/* Distributions keep an image either in /boot or beside its modules. */
+static void list_installed_kernels(const char *root, Strings *releases) {
+    AUTO_FREE char *boot = path_join(root, "boot"), *modules = path_join(root, "usr/lib/modules");
+    AUTO_STRINGS Strings files = {0}, folders = {0};
+    Error ignored;
+
+    folder_list(boot, "", BOOT_ENTRY_LIMIT, &files, &ignored);
+    FOREACH (file, &files) {
+        const char *release = starts_with(*file, "vmlinuz-");
+        if (release && kernel_version(release) > 0)
+            strings_add_owned(releases, string_copy_clean(release));
+    }
+    folder_list(modules, "", BOOT_ENTRY_LIMIT, &folders, &ignored);
+    FOREACH (folder, &folders) {
+        AUTO_FREE char *image = path_join(*folder, "vmlinuz"), *release = string_copy_clean(*folder);
+        if (path_exists(modules, image))
+            strings_add_once(releases, release);
+    }
+}
+
 void boot_entry_find(const Knowledge *knowledge, const char *root, BootEntry *ret) {
     AUTO_FREE char *running_release = file_read_value(root, "proc/sys/kernel/osrelease");
     CLEANUP(choice_clear) Choice choice = {0};
     Error error;
 
     *ret = (BootEntry){0};
-    ret->known = describe(knowledge, root, or_empty(running_release), &choice, ret, &error) >= 0;
+    ret->known = describe(knowledge, root, &choice, ret, &error) >= 0;
     if (!ret->known) {
         boot_entry_clear(ret);
         STRING_SET(ret->reason, error.text);
     }
+    BuiltIn running =
+        kernel_config_read(knowledge, root, or_empty(running_release), NULL, &ret->running_build);
+    built_in_clear(&running);
+    list_installed_kernels(root, &ret->installed_kernels);
     read_microcode(root, or_empty(running_release), &choice, ret);
 }
 
@@ -141,6 +165,7 @@ bool boot_entries_equal(const BootEntry *a, const BootEntry *b) {
            parameters_equal(&a->parameters, &b->parameters) &&
            build_options_equal(&a->next_build, &b->next_build) &&
            build_options_equal(&a->running_build, &b->running_build) &&
+           strings_equal(&a->installed_kernels, &b->installed_kernels) &&
            microcode_files_equal(&a->microcode, &b->microcode);
 }
 
@@ -158,6 +183,7 @@ void boot_entry_to_json(const BootEntry *entry, Json *object) {
     parameters_to_json(&entry->parameters, json_put_array(object, "parameters"));
     build_options_to_json(&entry->next_build, object, "build_options");
     build_options_to_json(&entry->running_build, object, "running_build_options");
+    json_put_strings(object, "installed_kernels", &entry->installed_kernels);
     microcode_files_to_json(&entry->microcode, json_put_object(object, "microcode"));
 }
 
@@ -168,6 +194,7 @@ int boot_entry_from_json(Json *object, BootEntry *ret, Error *error) {
     STRING_SET(ret->title, json_get_string(object, "entry"));
     STRING_SET(ret->kernel, json_get_string(object, "kernel"));
     STRING_SET(ret->caveat, json_get_string(object, "caveat"));
+    json_get_strings(object, "installed_kernels", &ret->installed_kernels);
     ret->microcode = microcode_files_from_json(json_get(object, "microcode"));
     build_options_from_json(object, "build_options", &ret->next_build);
     build_options_from_json(object, "running_build_options", &ret->running_build);

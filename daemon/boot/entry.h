@@ -15,8 +15,9 @@ typedef struct BootEntry {
     Parameters parameters;
     BuildOptions next_build;
     BuildOptions running_build;
-    char caveat[160];         /* what the answer assumes */
-    MicrocodeFiles microcode; /* also if the entry is not known */
+    char caveat[160];          /* what the answer assumes */
+    MicrocodeFiles microcode;  /* also if the entry is not known */
+    Strings installed_kernels; /* their releases; likewise */
 
     /* Not saved. */
     uint32_t files_digest; /* moves when the entry's kernel or initramfs is written anew */

@@ -176,9 +176,10 @@ static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTop
     FOREACH (derived, &profile->derived)
         if (derived->name == topic->name && !reading.has_file)
             return (FlawReading){derived->basis, by_verdict[derived->verdict]};
-    if (!standing.reported && standing.verdict == VERDICT_UNKNOWN &&
-        !(flaw && flaw->info && !flaw->info->has_file))
-        reading.exposure = standing.affected == TRISTATE_YES ? EXPOSURE_LIKELY_AFFECTED : EXPOSURE_UNREPORTED;
+    if (standing.affected == TRISTATE_YES)
+        reading.exposure = EXPOSURE_LIKELY_AFFECTED;
+    else if (!standing.reported && standing.verdict == VERDICT_UNKNOWN)
+        reading.exposure = EXPOSURE_UNREPORTED;
     return reading;
 }
 

@@ -5,6 +5,17 @@ const char *const verdict_names[VERDICT_COUNT] = {
     [VERDICT_VULNERABLE] = "vulnerable",     [VERDICT_UNKNOWN] = "unknown",
 };
 
+const char *const remedy_names[REMEDY_COUNT] = {
+    [REMEDY_PARAMETER] = "parameter", [REMEDY_SETTING] = "setting", [REMEDY_MICROCODE] = "microcode",
+    [REMEDY_KERNEL] = "kernel",       [REMEDY_NONE] = "none",       [REMEDY_REBOOT] = "reboot",
+    [REMEDY_FIRMWARE] = "firmware",
+};
+
+bool verdict_is_worse(Verdict verdict, Verdict than) {
+    return (verdict == VERDICT_VULNERABLE && (than == VERDICT_PARTIAL || than == VERDICT_MITIGATED)) ||
+           (verdict == VERDICT_PARTIAL && than == VERDICT_MITIGATED);
+}
+
 int kernel_version(const char *release) {
     int version = 0;
 
@@ -17,6 +28,34 @@ int kernel_version(const char *release) {
         release = *end == '.' ? end + 1 : "";
     }
     return version;
+}
+
+bool kernels_include(const Kernels *kernels, int version) {
+    FOREACH (first, &kernels->stable)
+        if (version / 1000 == *first / 1000 && version >= *first)
+            return true;
+    return kernels->from > 0 && version >= kernels->from;
+}
+
+static void add_version(Text *text, int version) {
+    text_add(text, "%d.%d", version / 1000000, version / 1000 % 1000);
+    if (version % 1000 > 0)
+        text_add(text, ".%d", version % 1000);
+}
+
+char *kernels_format(const Kernels *kernels) {
+    Text text = {0};
+
+    FOREACH (first, &kernels->stable) {
+        text_separate(&text, ", ");
+        add_version(&text, *first);
+    }
+    if (kernels->from > 0) {
+        text_separate(&text, ", or ");
+        add_version(&text, kernels->from);
+        text_add(&text, " and later");
+    }
+    return text_take(&text);
 }
 
 bool parameter_names_equal(const char *a, const char *b) {

@@ -21,6 +21,22 @@ typedef enum Verdict {
 
 extern const char *const verdict_names[VERDICT_COUNT];
 
+/* Only mitigated, partial and vulnerable rank; with any other verdict it is false. */
+bool verdict_is_worse(Verdict verdict, Verdict than);
+
+typedef enum Remedy {
+    REMEDY_PARAMETER,
+    REMEDY_SETTING,
+    REMEDY_MICROCODE,
+    REMEDY_KERNEL,
+    REMEDY_NONE,
+    REMEDY_REBOOT,
+    REMEDY_FIRMWARE,
+    REMEDY_COUNT,
+} Remedy;
+
+extern const char *const remedy_names[REMEDY_COUNT];
+
 /* From LEVEL_OFF upwards, more is safer. The first two do not rank. */
 typedef enum Level {
     LEVEL_HIDDEN, /* the line cannot tell just now */
@@ -78,7 +94,20 @@ typedef struct StatedMechanisms {
     MechanismSet set;
 } StatedMechanisms;
 
-typedef LIST(CpuRange) CpuRanges;
+/* One value for some CPUs, written "VALUE for CPU". */
+typedef struct CpuValue {
+    CpuRange cpus;
+    int64_t value; /* a microcode revision, or a month as YYYYMM */
+} CpuValue;
+
+typedef LIST(CpuValue) CpuValues;
+typedef LIST(int) Versions;
+
+/* The kernels that have something, by upstream's numbers. */
+typedef struct Kernels {
+    Versions stable; /* each stands for itself and the rest of its branch */
+    int from;        /* this and all later ones; 0 if none is known */
+} Kernels;
 
 typedef struct PartInfo {
     Heading heading;
@@ -92,8 +121,6 @@ typedef struct PartInfo {
     char *when_lost; /* these three complete "FLAW is ..." */
     char *when_added;
     char *when_dropped;
-    char *problem; /* these two make the finding, if the admin can close the gap */
-    char *action;
     char *switched_by; /* what opens it at run time */
 } PartInfo;
 
@@ -108,6 +135,7 @@ typedef struct Phrase {
     StatedMechanisms mechanisms;
     char *example;
     Verdict example_verdict;
+    char *outdated; /* what to do, if later kernels call this technique insufficient */
 } Phrase;
 
 /* An index into Knowledge's protections. */
@@ -160,6 +188,7 @@ typedef struct BuildRule {
     char *protection;
     ProtectionId protection_id;
     bool sets_default_only; /* otherwise the code is missing without it */
+    char *switched_on_by;   /* the parameter that makes up for it, if it only sets the default */
 } BuildRule;
 
 typedef struct CpuGroup {
@@ -167,9 +196,50 @@ typedef struct CpuGroup {
     CpuRanges cpus;
     char *needs_flag;
     bool needs_hybrid;
+    bool certain;    /* nothing exempts these CPUs, so a kernel that says "Not affected" is out of date */
+    Kernels kernels; /* those that list them */
 } CpuGroup;
 
 typedef LIST(CpuGroup) CpuGroups;
+
+/* A known reason for an open part of the line, and what to do about it. */
+typedef struct Gap {
+    Heading heading;
+    char *part;
+    unsigned architectures;
+    bool only_with_kvm; /* only where the line speaks of KVM */
+    bool harmless;      /* it is no finding */
+    Remedy remedy;
+    char *problem;
+    char *action;
+} Gap;
+
+/* One thing that closes a flaw without a status file, and the ways in which to see it. */
+typedef struct Fix {
+    Heading heading;
+    Remedy remedy;
+    CpuRanges cpus;      /* to which it is limited, if any */
+    CpuValues revisions; /* the first that has it */
+    bool proves_only;    /* an older revision does not show it to be missing */
+    char *flag;
+    char *hidden_flag;
+    char *bug;
+    char *build_option;
+    char *same_microcode_as; /* a flaw that has a file */
+    char *protection;
+    ProtectionId protection_id;
+    bool smt_off;
+    Kernels kernels;
+    bool leaves_smt_open;
+    char *when_unknown;
+} Fix;
+
+/* A CVE that hides behind the flaw's line: the line reads the same with and without its fix. */
+typedef struct HiddenCve {
+    Heading heading;
+    char *effect;
+    Kernels kernels;
+} HiddenCve;
 
 struct Flaw {
     char *name; /* of the file here, and of the kernel's */
@@ -182,10 +252,13 @@ struct Flaw {
     Strings sources;
     unsigned architectures;
     bool has_file;
-    bool about_microcode;  /* the line judges the microcode's revision, and nothing else */
-    bool has_workaround;   /* `fix` names a way round missing microcode */
-    Strings cpu_flags;     /* to keep in a snapshot */
-    Strings build_options; /* to keep of a configuration, besides those of any [build] */
+    bool about_microcode;        /* the line judges the microcode's revision, and nothing else */
+    bool needs_privilege;        /* root or physical access, so it is never a finding */
+    char *without_microcode;     /* a way round missing microcode */
+    int64_t no_microcode_before; /* as YYYYMM: no older microcode has the fix */
+    CpuValues last_microcode;    /* the month of the last, for CPUs that get no more */
+    Strings cpu_flags;           /* to keep in a snapshot */
+    Strings build_options;       /* to keep of a configuration, besides those of any [build] */
 
     CpuGroups affected; /* only where the model alone decides */
     CpuGroups unaffected;
@@ -196,6 +269,9 @@ struct Flaw {
     LIST(ParameterInfo) parameters;
     LIST(ValueInfo) values;
     LIST(BuildRule) builds;
+    LIST(Gap) gaps;
+    LIST(Fix) fixes;
+    LIST(HiddenCve) hidden;
 };
 
 /* The file that holds what the flaws share. */
@@ -207,6 +283,14 @@ const Phrase *flaw_phrase_of_technique(const Flaw *flaw, const char *part, const
 
 /* The first of its aliases or CVEs, under which people ask for it. */
 const char *part_common_name(const PartInfo *part);
+
+static inline bool kernels_are_named(const Kernels *kernels) {
+    return kernels->stable.count > 0 || kernels->from > 0;
+}
+
+bool kernels_include(const Kernels *kernels, int version);
+/* "6.1.169, 6.12.82, or 7.1 and later" */
+char *kernels_format(const Kernels *kernels);
 
 /* Hyphens and underscores are the same in a parameter's name. */
 bool parameter_names_equal(const char *a, const char *b);

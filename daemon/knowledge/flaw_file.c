@@ -35,7 +35,9 @@ static const Key flaw_keys[] = {
     {"architectures", KEY_BITS, offsetof(Flaw, architectures), KEY_WORDS_FROM(architecture_names)},
     {"has_file", KEY_BOOL, offsetof(Flaw, has_file)},
     {"about_microcode", KEY_BOOL, offsetof(Flaw, about_microcode)},
-    {"has_workaround", KEY_BOOL, offsetof(Flaw, has_workaround)},
+    {"needs_privilege", KEY_BOOL, offsetof(Flaw, needs_privilege)},
+    {"without_microcode", KEY_TEXT, offsetof(Flaw, without_microcode)},
+    {"no_microcode_before", KEY_MONTH, offsetof(Flaw, no_microcode_before)},
     {"source", KEY_LINES, offsetof(Flaw, sources), REQUIRED},
 };
 
@@ -48,6 +50,9 @@ static const Key group_keys[] = {
     {"cpu", KEY_CPUS, offsetof(CpuGroup, cpus), REQUIRED},
     {"needs_flag", KEY_TEXT, offsetof(CpuGroup, needs_flag)},
     {"needs_hybrid", KEY_BOOL, offsetof(CpuGroup, needs_hybrid)},
+    {"certain", KEY_BOOL, offsetof(CpuGroup, certain)},
+    {"kernels", KEY_VERSIONS, offsetof(CpuGroup, kernels.stable)},
+    {"kernels_from", KEY_VERSION, offsetof(CpuGroup, kernels.from)},
 };
 
 static const Key part_keys[] = {
@@ -61,8 +66,6 @@ static const Key part_keys[] = {
     {"when_lost", KEY_TEXT, offsetof(PartInfo, when_lost)},
     {"when_added", KEY_TEXT, offsetof(PartInfo, when_added)},
     {"when_dropped", KEY_TEXT, offsetof(PartInfo, when_dropped)},
-    {"problem", KEY_TEXT, offsetof(PartInfo, problem)},
-    {"action", KEY_TEXT, offsetof(PartInfo, action)},
     {"switched_by", KEY_TEXT, offsetof(PartInfo, switched_by)},
 };
 
@@ -75,6 +78,7 @@ static const Key phrase_keys[] = {
     {"level", KEY_CHOICE, offsetof(Phrase, level), KEY_WORDS_FROM(level_words)},
     {"traits", KEY_BITS, offsetof(Phrase, traits), KEY_WORDS_FROM(trait_words)},
     {"mechanisms", KEY_MECHANISMS, offsetof(Phrase, mechanisms)},
+    {"outdated", KEY_TEXT, offsetof(Phrase, outdated)},
 };
 
 static const Key protection_keys[] = {
@@ -113,6 +117,45 @@ static const Key build_keys[] = {
     {"other_names", KEY_WORDS, offsetof(BuildRule, other_names)},
     {"protection", KEY_TEXT, offsetof(BuildRule, protection)},
     {"sets_default_only", KEY_BOOL, offsetof(BuildRule, sets_default_only)},
+    {"switched_on_by", KEY_TEXT, offsetof(BuildRule, switched_on_by)},
+};
+
+static const Key servicing_keys[] = {
+    {"last_microcode", KEY_MONTHS_FOR, offsetof(Flaw, last_microcode)},
+};
+
+static const Key gap_keys[] = {
+    {"part", KEY_TEXT, offsetof(Gap, part)},
+    {"architectures", KEY_BITS, offsetof(Gap, architectures), KEY_WORDS_FROM(architecture_names)},
+    {"only_with_kvm", KEY_BOOL, offsetof(Gap, only_with_kvm)},
+    {"harmless", KEY_BOOL, offsetof(Gap, harmless)},
+    {"remedy", KEY_CHOICE, offsetof(Gap, remedy), KEY_WORDS_FROM(remedy_names)},
+    {"problem", KEY_TEXT, offsetof(Gap, problem), REQUIRED},
+    {"action", KEY_TEXT, offsetof(Gap, action), REQUIRED},
+};
+
+static const Key fix_keys[] = {
+    {"remedy", KEY_CHOICE, offsetof(Fix, remedy), REQUIRED, KEY_WORDS_FROM(remedy_names)},
+    {"cpu", KEY_CPUS, offsetof(Fix, cpus)},
+    {"revision", KEY_REVISIONS_FOR, offsetof(Fix, revisions)},
+    {"proves_only", KEY_BOOL, offsetof(Fix, proves_only)},
+    {"flag", KEY_TEXT, offsetof(Fix, flag)},
+    {"hidden_flag", KEY_TEXT, offsetof(Fix, hidden_flag)},
+    {"bug", KEY_TEXT, offsetof(Fix, bug)},
+    {"build_option", KEY_TEXT, offsetof(Fix, build_option)},
+    {"same_microcode_as", KEY_TEXT, offsetof(Fix, same_microcode_as)},
+    {"protection", KEY_TEXT, offsetof(Fix, protection)},
+    {"smt_off", KEY_BOOL, offsetof(Fix, smt_off)},
+    {"kernels", KEY_VERSIONS, offsetof(Fix, kernels.stable)},
+    {"kernels_from", KEY_VERSION, offsetof(Fix, kernels.from)},
+    {"leaves_smt_open", KEY_BOOL, offsetof(Fix, leaves_smt_open)},
+    {"when_unknown", KEY_TEXT, offsetof(Fix, when_unknown)},
+};
+
+static const Key hidden_keys[] = {
+    {"effect", KEY_TEXT, offsetof(HiddenCve, effect), REQUIRED},
+    {"kernels", KEY_VERSIONS, offsetof(HiddenCve, kernels.stable)},
+    {"kernels_from", KEY_VERSION, offsetof(HiddenCve, kernels.from)},
 };
 
 /* Any section may say where its facts come from. */
@@ -129,6 +172,11 @@ static void preset_protection(void *row) {
 
 static void preset_parameter(void *row) {
     *(ParameterInfo *)row = (ParameterInfo){.architectures = ANY_ARCHITECTURE};
+}
+
+static void preset_gap(void *row) {
+    *(Gap *)row =
+        (Gap){.part = string_copy(PART_MAIN), .architectures = ANY_ARCHITECTURE, .remedy = REMEDY_SETTING};
 }
 
 typedef struct Section {
@@ -148,6 +196,7 @@ typedef struct Section {
 static const Section sections[] = {
     {"flaw", KEYS(flaw_keys)},
     {"snapshot", KEYS(snapshot_keys)},
+    {"servicing", KEYS(servicing_keys)},
     {"affected", KEYS(group_keys), ROWS(affected)},
     {"unaffected", KEYS(group_keys), ROWS(unaffected)},
     {"unfixable", KEYS(group_keys), ROWS(unfixable)},
@@ -157,6 +206,9 @@ static const Section sections[] = {
     {"parameter", KEYS(parameter_keys), ROWS(parameters), true, preset_parameter},
     {"value", KEYS(value_keys), ROWS(values), true},
     {"build", KEYS(build_keys), ROWS(builds), true},
+    {"gap", KEYS(gap_keys), ROWS(gaps), true, preset_gap},
+    {"fix", KEYS(fix_keys), ROWS(fixes), true},
+    {"hidden", KEYS(hidden_keys), ROWS(hidden), true},
 };
 
 /* Any of Flaw's lists. Each row begins with its Heading. */
@@ -314,6 +366,8 @@ static const char *what_is_wrong(const Flaw *flaw) {
                ".conf";
     if (!flaw->title && !streq(name, FLAW_COMMON))
         return "it has no [flaw] section";
+    if (flaw->has_file && flaw->fixes.count > 0)
+        return "[fix] is for a flaw with 'has_file = no'; otherwise the kernel's line decides";
     return NULL;
 }
 

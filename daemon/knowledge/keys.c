@@ -4,9 +4,17 @@
 
 #define DIGITS "0123456789"
 
-bool key_may_repeat(const Key *key) {
+static bool holds_strings(const Key *key) {
     return key->type == KEY_WORDS || key->type == KEY_NAMES || key->type == KEY_CVES ||
-           key->type == KEY_LINES || key->type == KEY_CPUS || key->type == KEY_NOTE;
+           key->type == KEY_LINES;
+}
+
+static bool holds_cpu_values(const Key *key) {
+    return key->type == KEY_REVISIONS_FOR || key->type == KEY_MONTHS_FOR;
+}
+
+bool key_may_repeat(const Key *key) {
+    return holds_strings(key) || holds_cpu_values(key) || key->type == KEY_CPUS || key->type == KEY_NOTE;
 }
 
 static int find_word(const Key *key, const char *word, Error *error) {
@@ -73,6 +81,45 @@ static int read_version(const char *value, int *ret, Error *error) {
     return *ret > 0 ? 0 : error_set(error, EINVAL, "'%.40s' is not a kernel version such as 6.12", value);
 }
 
+static int read_versions(const char *value, Versions *versions, Error *error) {
+    AUTO_FREE char *copy = string_copy(value);
+
+    FOREACH_WORD (word, copy, ", ")
+        if (read_version(word, LIST_ADD(versions), error) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+static int read_month(const char *value, int64_t *ret, Error *error) {
+    uint64_t month = 0;
+
+    if (strspn(value, DIGITS) != 4 || !parse_unsigned(starts_with(value + 4, "-"), 10, &month) || month < 1 ||
+        month > 12)
+        return error_set(error, EINVAL, "'%.40s' is not a month such as 2019-05", value);
+    *ret = strtol(value, NULL, 10) * 100 + (int64_t)month;
+    return 0;
+}
+
+static int read_revision(const char *value, int64_t *ret, Error *error) {
+    uint64_t revision = 0;
+
+    if (!starts_with(value, "0x") || !parse_unsigned(value, 16, &revision) || revision > UINT32_MAX)
+        return error_set(error, EINVAL, "'%.40s' is not a microcode revision such as 0x12f", value);
+    *ret = (int64_t)revision;
+    return 0;
+}
+
+static int read_cpu_value(const Key *key, const char *text, CpuValues *values, Error *error) {
+    AUTO_FREE char *value = string_until(text, " ");
+    const char *cpus = strstr(text, " for ");
+    CpuValue *row = LIST_ADD(values);
+
+    if (!cpus)
+        return error_set(error, EINVAL, "write it as 'VALUE for CPU', not '%.60s'", text);
+    const int r = (key->type == KEY_MONTHS_FOR ? read_month : read_revision)(value, &row->value, error);
+    return r < 0 ? r : cpu_range_parse(cpus + strlen(" for "), &row->cpus, error);
+}
+
 int key_read(const Key *key, const char *value, void *object, Error *error) {
     void *field = (char *)object + key->offset;
 
@@ -99,6 +146,13 @@ int key_read(const Key *key, const char *value, void *object, Error *error) {
         return read_bits(key, value, field, error);
     case KEY_VERSION:
         return read_version(value, field, error);
+    case KEY_VERSIONS:
+        return read_versions(value, field, error);
+    case KEY_MONTH:
+        return read_month(value, field, error);
+    case KEY_REVISIONS_FOR:
+    case KEY_MONTHS_FOR:
+        return read_cpu_value(key, value, field, error);
     case KEY_CPUS:
         return cpu_range_parse(value, LIST_ADD((CpuRanges *)field), error);
     case KEY_MECHANISMS:
@@ -117,6 +171,10 @@ void key_clear(const Key *key, void *object) {
         string_replace(field, NULL);
     else if (key->type == KEY_CPUS)
         LIST_CLEAR((CpuRanges *)field);
-    else if (key->type != KEY_NOTE && key_may_repeat(key))
+    else if (key->type == KEY_VERSIONS)
+        LIST_CLEAR((Versions *)field);
+    else if (holds_cpu_values(key))
+        LIST_CLEAR((CpuValues *)field);
+    else if (holds_strings(key))
         strings_clear(field);
 }

@@ -4,18 +4,22 @@
 #include "knowledge/flaw.h"
 
 typedef enum KeyType {
-    KEY_TEXT,       /* char *, where "none" is NULL */
-    KEY_WORDS,      /* Strings, separated by spaces */
-    KEY_NAMES,      /* Strings, separated by commas */
-    KEY_CVES,       /* Strings */
-    KEY_LINES,      /* Strings, one for each time that the key stands */
-    KEY_BOOL,       /* bool */
-    KEY_CHOICE,     /* an enum: the index of one of the words */
-    KEY_BITS,       /* unsigned: a bit for each of the words, or "none" */
-    KEY_VERSION,    /* int, as from kernel_version() */
-    KEY_CPUS,       /* CpuRanges */
-    KEY_MECHANISMS, /* StatedMechanisms */
-    KEY_NOTE,       /* for the file's reader only */
+    KEY_TEXT,          /* char *, where "none" is NULL */
+    KEY_WORDS,         /* Strings, separated by spaces */
+    KEY_NAMES,         /* Strings, separated by commas */
+    KEY_CVES,          /* Strings */
+    KEY_LINES,         /* Strings, one for each time that the key stands */
+    KEY_BOOL,          /* bool */
+    KEY_CHOICE,        /* an enum: the index of one of the words */
+    KEY_BITS,          /* unsigned: a bit for each of the words, or "none" */
+    KEY_VERSION,       /* int, as from kernel_version() */
+    KEY_CPUS,          /* CpuRanges */
+    KEY_VERSIONS,      /* Versions */
+    KEY_MONTH,         /* int64_t, as YYYYMM */
+    KEY_REVISIONS_FOR, /* CpuValues */
+    KEY_MONTHS_FOR,    /* CpuValues */
+    KEY_MECHANISMS,    /* StatedMechanisms */
+    KEY_NOTE,          /* for the file's reader only */
 } KeyType;
 
 typedef struct Key {

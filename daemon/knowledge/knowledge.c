@@ -21,12 +21,24 @@ static bool has_same_letters(const char *a, const char *b) {
     }
 }
 
+static bool names_cve(const char *cve, const char *query) {
+    return has_same_letters(cve, query) || has_same_letters(cve + strlen("CVE-"), query);
+}
+
+const HiddenCve *flaw_hidden_cve(const Flaw *flaw, const char *query) {
+    if (flaw)
+        FOREACH (hidden, &flaw->hidden)
+            if (names_cve(hidden->heading.name, query))
+                return hidden;
+    return NULL;
+}
+
 static bool is_among(const Strings *aliases, const Strings *cves, const char *query) {
     FOREACH (alias, aliases)
         if (has_same_letters(*alias, query))
             return true;
     FOREACH (cve, cves)
-        if (has_same_letters(*cve, query) || has_same_letters(*cve + strlen("CVE-"), query))
+        if (names_cve(*cve, query))
             return true;
     return false;
 }
@@ -136,6 +148,10 @@ bool knowledge_has_build_option(const Knowledge *knowledge, const char *name) {
     FOREACH (rule, &knowledge->builds)
         if (build_rule_has_name(*rule, name))
             return true;
+    FOREACH (flaw, &knowledge->flaws)
+        FOREACH (fix, &(*flaw)->fixes)
+            if (fix->build_option && streq(fix->build_option, name))
+                return true;
     /* The kernel gives each new one this prefix. Losing one that no file knows is a reason for doubt. */
     return starts_with(name, "MITIGATION_") ||
            (knowledge->common && strings_contain(&knowledge->common->build_options, name));

@@ -35,6 +35,9 @@ typedef struct FlawQuery {
 /* Takes a file name, a common name or a CVE, however it is capitalised or hyphenated. */
 FlawQuery knowledge_find(const Knowledge *knowledge, const char *query);
 
+/* The flaw may be NULL. */
+const HiddenCve *flaw_hidden_cve(const Flaw *flaw, const char *query);
+
 /* These look in the flaw's own file and then in the common one. The flaw may be NULL. */
 const PartInfo *knowledge_part(const Knowledge *knowledge, const Flaw *flaw, const char *name);
 const Phrase *knowledge_phrase_of_technique(const Knowledge *knowledge, const Flaw *flaw, const char *part,

@@ -22,9 +22,9 @@ void knowledge_unlink(Knowledge *knowledge) {
 }
 
 static int find_protection(const Knowledge *knowledge, const char *name) {
-    FOREACH_PROTECTION (id, knowledge)
-        if (name && streq(knowledge_protection(knowledge, id)->heading.name, name))
-            return (int)id;
+    FOREACH_PROTECTION(id, knowledge)
+    if (name && streq(knowledge_protection(knowledge, id)->heading.name, name))
+        return (int)id;
     return -1;
 }
 
@@ -127,8 +127,6 @@ static int link_parts(Linker *linker) {
         if (!streq(name, PART_MAIN) && !has_phrase_of_part(linker->flaw, name) &&
             !has_phrase_of_part(linker->knowledge->common, name))
             return error_set(linker->error, ENOENT, "no [phrase] belongs to the part '%.60s'", name);
-        if (!part->problem != !part->action)
-            return error_set(linker->error, EINVAL, "'problem' and 'action' go together");
     }
     return 0;
 }
@@ -181,6 +179,15 @@ static int link_values(Linker *linker) {
     return 0;
 }
 
+static bool switches_on(const Knowledge *knowledge, const char *typed, ProtectionId id) {
+    AUTO_FREE char *name = string_until(typed, "=");
+    const ParameterInfo *parameter = knowledge_parameter(knowledge, name);
+    const char *value = starts_with(typed + strlen(name), "=");
+
+    return parameter && parameter->protection_id == id &&
+           (value ? parameter_stance(parameter, value) : parameter->alone) == STANCE_ON;
+}
+
 static int link_builds(Linker *linker) {
     FOREACH (rule, &linker->flaw->builds) {
         linker->heading = &rule->heading;
@@ -188,7 +195,34 @@ static int link_builds(Linker *linker) {
             return error_set(linker->error, EINVAL, "write the option's name without CONFIG_");
         if (link_protection(linker, rule->protection, &rule->protection_id) < 0)
             return -ENOENT;
+        if (rule->switched_on_by &&
+            !switches_on(linker->knowledge, rule->switched_on_by, rule->protection_id))
+            return error_set(linker->error, ENOENT, "no [parameter] switches this protection on with '%.80s'",
+                             rule->switched_on_by);
         *LIST_ADD(&linker->knowledge->builds) = rule;
+    }
+    return 0;
+}
+
+static int link_remedies(Linker *linker) {
+    FOREACH (gap, &linker->flaw->gaps) {
+        linker->heading = &gap->heading;
+        if (check_part(linker, or_empty(gap->part)) < 0)
+            return -ENOENT;
+    }
+    FOREACH (fix, &linker->flaw->fixes) {
+        linker->heading = &fix->heading;
+        if (fix->protection && link_protection(linker, fix->protection, &fix->protection_id) < 0)
+            return -ENOENT;
+        if (fix->same_microcode_as && !knowledge_flaw(linker->knowledge, fix->same_microcode_as))
+            return error_set(linker->error, ENOENT, "there is no flaw file %.60s.conf",
+                             fix->same_microcode_as);
+    }
+    FOREACH (hidden, &linker->flaw->hidden) {
+        linker->heading = &hidden->heading;
+        if (!strings_contain(&linker->flaw->cves, hidden->heading.name))
+            return error_set(linker->error, ENOENT, "'%.40s' is not among the flaw's cves",
+                             hidden->heading.name);
     }
     return 0;
 }
@@ -199,6 +233,12 @@ static int collect_cpu_flags(Linker *linker) {
 
     FOREACH (flag, &linker->flaw->cpu_flags)
         strings_add_once(&linker->knowledge->cpu_flags, *flag);
+    FOREACH (fix, &linker->flaw->fixes) {
+        if (fix->flag)
+            strings_add_once(&linker->knowledge->cpu_flags, fix->flag);
+        if (fix->hidden_flag)
+            strings_add_once(&linker->knowledge->cpu_flags, fix->hidden_flag);
+    }
     FOREACH_ROW (groups, lists)
         FOREACH (group, *groups)
             if (group->needs_flag)
@@ -236,9 +276,9 @@ static int run_step(Linker *linker, int (*step)(Linker *), Flaw *flaw) {
 
 int knowledge_link(Knowledge *knowledge, const RuleNames *rules, Flaw **ret_culprit, Error *error) {
     /* Each step runs over all files before the next, which may use its results. */
-    static int (*const steps[])(Linker *) = {add_protections,  link_phrases,      link_parts,
-                                             link_protections, link_parameters,   link_values,
-                                             link_builds,      collect_cpu_flags, check_rule_names};
+    static int (*const steps[])(Linker *) = {
+        add_protections, link_phrases, link_parts,    link_protections,  link_parameters,
+        link_values,     link_builds,  link_remedies, collect_cpu_flags, check_rule_names};
     Linker linker = {knowledge, rules, .error = error};
     int r = 0;
 

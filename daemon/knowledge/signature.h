@@ -52,6 +52,8 @@ typedef struct CpuRange {
     NumberRange numbers[3]; /* family, model, stepping */
 } CpuRange;
 
+typedef LIST(CpuRange) CpuRanges;
+
 int cpu_range_parse(const char *string, CpuRange *ret, Error *error);
 bool cpu_range_has_vendor(const CpuRange *range, const Signature *signature);
 /* Unknown where the signature lacks a number that would decide. */

@@ -54,6 +54,33 @@ void cpu_note_flag(Cpu *cpu, const char *flag, Tristate has_it) {
         stpcpy(stpcpy(list + used, used > 0 ? " " : ""), flag);
 }
 
+Tristate cpu_is_among(const CpuRanges *ranges, const Cpu *cpu) {
+    Signature other = cpu->signature;
+    Tristate found = TRISTATE_NO;
+
+    FOREACH (range, ranges) {
+        found = tristate_or(found, cpu_range_contains(range, &cpu->signature));
+        FOREACH_ROW (model, cpu->other_models) {
+            other.model = *model;
+            if (*model != 0)
+                found = tristate_or(found, cpu_range_contains(range, &other));
+        }
+    }
+    return found;
+}
+
+static void note_other_model(Cpu *cpu, const char *value) {
+    int model = 0;
+
+    if (!signature_parse_number(value, &model) || model == cpu->signature.model)
+        return;
+    FOREACH_ROW (other, cpu->other_models)
+        if (*other == 0 || *other == model) {
+            *other = model;
+            return;
+        }
+}
+
 bool cpu_lacks_smt(const Cpu *cpu) {
     return has_word("notsupported notimplemented", cpu->smt_control);
 }
@@ -74,6 +101,8 @@ static void take_field(Cpu *cpu, Field field, const char *value, bool first, con
     if (field == FIELD_MICROCODE && parse_unsigned(value, 16, &revision) && revision <= UINT32_MAX &&
         (cpu->microcode < 0 || (int64_t)revision < cpu->microcode))
         cpu->microcode = (int64_t)revision;
+    if (field == FIELD_MODEL && !first)
+        note_other_model(cpu, value);
     if (!first)
         return;
 
@@ -130,8 +159,9 @@ bool cpu_equal(const Cpu *a, const Cpu *b) {
            a->signature.model == b->signature.model && a->signature.stepping == b->signature.stepping &&
            a->architecture == b->architecture && streq(a->name, b->name) && a->microcode == b->microcode &&
            a->smt == b->smt && streq(a->smt_control, b->smt_control) && a->hypervisor == b->hypervisor &&
-           a->hybrid == b->hybrid && streq(a->flags, b->flags) && streq(a->lacked_flags, b->lacked_flags) &&
-           streq(a->bugs, b->bugs);
+           a->xen_dom0 == b->xen_dom0 &&
+           memcmp(a->other_models, b->other_models, sizeof a->other_models) == 0 && a->hybrid == b->hybrid &&
+           streq(a->flags, b->flags) && streq(a->lacked_flags, b->lacked_flags) && streq(a->bugs, b->bugs);
 }
 
 static bool numbers_agree(int a, int b) {
@@ -178,6 +208,12 @@ ShortText microcode_format(int64_t revision) {
     return result;
 }
 
+bool root_is_xen_dom0(const char *root) {
+    AUTO_FREE char *capabilities = file_read_value(root, "proc/xen/capabilities");
+
+    return strstr(or_empty(capabilities), "control_d") != NULL;
+}
+
 Cpu cpu_read_first(const char *root) {
     AUTO_FREE char *path = path_join(root, "proc/cpuinfo");
     char text[8 * KIB] = "";
@@ -192,5 +228,6 @@ Cpu cpu_read_first(const char *root) {
     if (end)
         *end = '\0';
     cpu_parse_cpuinfo(text, &(Strings){0}, &cpu);
+    cpu.xen_dom0 = cpu.hypervisor && root_is_xen_dom0(root);
     return cpu;
 }

@@ -11,7 +11,9 @@ typedef struct Cpu {
     Tristate smt;
     char smt_control[24];
     bool hypervisor;
+    bool xen_dom0; /* it runs under a hypervisor, but on the real CPU, and owns the microcode */
     bool hybrid;
+    int other_models[3]; /* of further kinds of core, as on Arm; 0 for none */
     /* Of the flags that the flaw files name, those that it has and those that it lacks. Use cpu_has_flag().
      */
     char flags[512];
@@ -30,6 +32,15 @@ Cpu cpu_read_first(const char *root);
 Tristate cpu_has_flag(const Cpu *cpu, const char *flag);
 Tristate cpu_has_bug(const Cpu *cpu, const char *bug);
 void cpu_note_flag(Cpu *cpu, const char *flag, Tristate has_it);
+
+bool root_is_xen_dom0(const char *root);
+
+static inline bool cpu_is_guest(const Cpu *cpu) {
+    return cpu->hypervisor && !cpu->xen_dom0;
+}
+
+/* Whether any of its kinds of core is in one of the ranges. */
+Tristate cpu_is_among(const CpuRanges *ranges, const Cpu *cpu);
 
 /* Whether the CPU, its firmware or the kernel rules SMT out. */
 bool cpu_lacks_smt(const Cpu *cpu);

@@ -173,10 +173,8 @@ static int64_t read_boot_time_s(const char *root) {
 
 bool microcode_read_package(const char *root, const Cpu *cpu, MicrocodeSearch *ret_search,
                             MicrocodeFiles *ret) {
-    AUTO_FREE char *xen = cpu->hypervisor ? file_read_value(root, "proc/xen/capabilities") : NULL;
-
-    *ret = (MicrocodeFiles){.is_xen_dom0 = strstr(or_empty(xen), "control_d") != NULL};
-    if (!microcode_vendor(cpu) || cpu->microcode < 0 || (cpu->hypervisor && !ret->is_xen_dom0))
+    *ret = (MicrocodeFiles){0};
+    if (!microcode_vendor(cpu) || cpu->microcode < 0 || cpu_is_guest(cpu))
         return false;
     *ret_search =
         (MicrocodeSearch){root,
@@ -206,10 +204,10 @@ static bool offers_equal(const MicrocodeOffer *a, const MicrocodeOffer *b) {
 }
 
 bool microcode_files_equal(const MicrocodeFiles *a, const MicrocodeFiles *b) {
-    return a->is_xen_dom0 == b->is_xen_dom0 && streq(a->distribution, b->distribution) &&
-           offers_equal(&a->installed, &b->installed) && offers_equal(&a->next_boot, &b->next_boot) &&
-           offers_equal(&a->this_boot, &b->this_boot) && a->this_boot_is_certain == b->this_boot_is_certain &&
-           a->booted_s == b->booted_s && a->installed_s == b->installed_s;
+    return streq(a->distribution, b->distribution) && offers_equal(&a->installed, &b->installed) &&
+           offers_equal(&a->next_boot, &b->next_boot) && offers_equal(&a->this_boot, &b->this_boot) &&
+           a->this_boot_is_certain == b->this_boot_is_certain && a->booted_s == b->booted_s &&
+           a->installed_s == b->installed_s;
 }
 
 static void offer_to_json(const MicrocodeOffer *offer, Json *object) {
@@ -228,7 +226,6 @@ static MicrocodeOffer offer_from_json(Json *object) {
 }
 
 void microcode_files_to_json(const MicrocodeFiles *files, Json *object) {
-    json_put_bool(object, "xen_dom0", files->is_xen_dom0);
     json_put_string(object, "distribution", files->distribution);
     offer_to_json(&files->installed, json_put_object(object, "installed"));
     offer_to_json(&files->next_boot, json_put_object(object, "next_boot"));
@@ -241,7 +238,6 @@ void microcode_files_to_json(const MicrocodeFiles *files, Json *object) {
 
 MicrocodeFiles microcode_files_from_json(Json *object) {
     MicrocodeFiles files = {
-        .is_xen_dom0 = json_get_bool(object, "xen_dom0"),
         .installed = offer_from_json(json_get(object, "installed")),
         .next_boot = offer_from_json(json_get(object, "next_boot")),
         .this_boot = offer_from_json(json_get(object, "this_boot")),

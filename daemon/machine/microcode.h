@@ -40,7 +40,6 @@ typedef struct MicrocodeOffer {
 } MicrocodeOffer;
 
 typedef struct MicrocodeFiles {
-    bool is_xen_dom0;      /* it looks like a guest, but Xen loads the microcode from its initramfs */
     char distribution[72]; /* os-release's ID and ID_LIKE */
     MicrocodeOffer installed;
     MicrocodeOffer next_boot;

@@ -1,5 +1,16 @@
 #include "machine/snapshot.h"
 
+int upstream_version(const Host *host) {
+    const char *debian = strstr(host->build, "Debian ");
+    const int released = kernel_version(host->kernel),
+              built = debian ? kernel_version(debian + strlen("Debian ")) : 0;
+
+    /* A release candidate comes before the version that it names. */
+    if (strstr(host->kernel, "-rc") && released > 0)
+        return released - 1;
+    return built / 1000 == released / 1000 ? built : released;
+}
+
 void snapshot_clear(Snapshot *snapshot) {
     FOREACH (vulnerability, &snapshot->vulnerabilities) {
         free(vulnerability->raw);
@@ -8,6 +19,7 @@ void snapshot_clear(Snapshot *snapshot) {
     }
     LIST_CLEAR(&snapshot->vulnerabilities);
     parameters_clear(&snapshot->parameters);
+    build_options_clear(&snapshot->build);
     *snapshot = (Snapshot){0};
 }
 
@@ -39,7 +51,7 @@ bool snapshot_equal(const Snapshot *a, const Snapshot *b) {
         if (!streq(one->last_known, snapshot_find(b, one->name)->last_known))
             return false;
     return hosts_equal(&a->host, &b->host) && cpu_equal(&a->cpu, &b->cpu) &&
-           parameters_equal(&a->parameters, &b->parameters);
+           build_options_equal(&a->build, &b->build) && parameters_equal(&a->parameters, &b->parameters);
 }
 
 bool snapshot_same_kernel(const Snapshot *a, const Snapshot *b) {

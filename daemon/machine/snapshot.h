@@ -2,6 +2,7 @@
  * they mean. */
 #pragma once
 
+#include "machine/build_options.h"
 #include "machine/cmdline.h"
 #include "machine/cpu.h"
 
@@ -23,12 +24,16 @@ typedef struct Host {
     char boot_id[40];
 } Host;
 
+/* As from kernel_version(). Debian's releases hide the last number, which their build names. */
+int upstream_version(const Host *host);
+
 typedef struct Snapshot {
     int64_t time_s;
     Host host;
     Cpu cpu;
     LIST(Vulnerability) vulnerabilities; /* sorted by name */
     Parameters parameters;
+    BuildOptions build; /* read only where a flaw's verdict rests on it */
 } Snapshot;
 
 void snapshot_clear(Snapshot *snapshot);

@@ -28,6 +28,12 @@ void cpu_to_json(const Cpu *cpu, Json *json) {
     json_put_string(json, "flags", cpu->flags);
     json_put_string(json, "lacked_flags", cpu->lacked_flags);
     json_put_string(json, "bugs", cpu->bugs);
+    if (cpu->xen_dom0)
+        json_put_bool(json, "xen_dom0", true);
+    Json *others = cpu->other_models[0] != 0 ? json_put_array(json, "other_models") : NULL;
+    FOREACH_ROW (model, cpu->other_models)
+        if (others && *model != 0)
+            json_put_integer(json_append_object(others), "model", *model);
 }
 
 Cpu cpu_from_json(Json *json) {
@@ -53,6 +59,11 @@ Cpu cpu_from_json(Json *json) {
     STRING_SET(cpu.flags, json_get_string(json, "flags"));
     STRING_SET(cpu.lacked_flags, json_get_string(json, "lacked_flags"));
     STRING_SET(cpu.bugs, json_get_string(json, "bugs"));
+    cpu.xen_dom0 = json_get_bool(json, "xen_dom0");
+    size_t count = 0;
+    JSON_FOREACH (other, json_get(json, "other_models"))
+        if (count < ELEMENTS(cpu.other_models) && get_small_number(other, "model") > 0)
+            cpu.other_models[count++] = get_small_number(other, "model");
     cpu_note_flag(&cpu, "avx", json_get_tristate(json, "avx"));
     return cpu;
 }
@@ -148,6 +159,7 @@ int snapshot_from_json(Json *object, Snapshot *ret, Error *error) {
         vulnerability->problem = json_copy_string(json, "problem");
         vulnerability->last_known = json_copy_string(json, "last_known");
     }
+    build_options_from_json(object, "build_options", &snapshot.build);
     r = parameters_from_json(json_get(object, "parameters"), &snapshot.parameters, error);
     if (r < 0)
         return r;

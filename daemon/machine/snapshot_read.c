@@ -1,5 +1,6 @@
 /* Fills a snapshot from the kernel's files under a root. */
 #include "base/file.h"
+#include "machine/kernel_config.h"
 #include "machine/snapshot.h"
 
 #define CPU_FOLDER "sys/devices/system/cpu"
@@ -44,6 +45,7 @@ static int read_cpu(const Knowledge *knowledge, const char *root, Cpu *cpu, Erro
     *cpu = CPU_UNKNOWN;
     cpu_parse_cpuinfo(cpuinfo.data, &knowledge->cpu_flags, cpu);
     cpu->smt = streq(smt, "1") ? TRISTATE_YES : streq(smt, "0") ? TRISTATE_NO : TRISTATE_UNKNOWN;
+    cpu->xen_dom0 = cpu->hypervisor && root_is_xen_dom0(root);
     cpu->hybrid = path_exists(root, "sys/devices/cpu_atom/cpus");
     READ_VALUE(cpu->smt_control, root, CPU_FOLDER "/smt/control");
     return 0;
@@ -91,6 +93,24 @@ static int read_parameters(const Knowledge *knowledge, const char *root, Paramet
     return r < 0 ? error_prefix(error, r, "proc/cmdline") : 0;
 }
 
+static bool verdict_rests_on_build(const Flaw *flaw, const Cpu *cpu) {
+    FOREACH (fix, &flaw->fixes)
+        FOREACH (group, &flaw->affected)
+            if (fix->build_option && cpu_is_among(&group->cpus, cpu) == TRISTATE_YES)
+                return true;
+    return false;
+}
+
+/* The file is large, and most CPUs have no use for it. */
+static void read_build_if_needed(const Knowledge *knowledge, const char *root, Snapshot *snapshot) {
+    FOREACH (flaw, &knowledge->flaws)
+        if (verdict_rests_on_build(*flaw, &snapshot->cpu)) {
+            BuiltIn rest = kernel_config_read(knowledge, root, snapshot->host.kernel, NULL, &snapshot->build);
+            built_in_clear(&rest);
+            return;
+        }
+}
+
 int root_check(const char *root, Error *error) {
     if (root && !path_is_folder(root))
         return error_set_path(error, access(root, F_OK) == 0 ? ENOTDIR : errno, root);
@@ -114,6 +134,7 @@ int snapshot_read(const Knowledge *knowledge, const char *root, int64_t time_s, 
         r = read_parameters(knowledge, root, &snapshot.parameters, error);
     if (r < 0)
         return r;
+    read_build_if_needed(knowledge, root, &snapshot);
     *ret = TAKE(snapshot);
     return 0;
 }

@@ -48,6 +48,8 @@ static char *meaning_of_line(const Knowledge *knowledge, const AssessedFlaw *fla
 
     if (!flaw->readable)
         return string_format("Nothing is known: %s.", or_else(flaw->problem, "the line is not understood"));
+    if (flaw->affected == TRISTATE_YES)
+        return string_copy("This kernel knows of no such flaw in this CPU, but later ones do.");
     if (flaw->verdict == VERDICT_NOT_AFFECTED)
         return string_copy("The kernel knows of no such flaw in this CPU.");
     if (flaw->verdict == VERDICT_UNKNOWN)
@@ -68,9 +70,14 @@ static char *meaning_of_silence(const AssessedFlaw *flaw) {
         [TRISTATE_YES] = "and this CPU model is likely affected",
     };
 
-    if (!flaw->info->has_file && flaw->affected != TRISTATE_NO)
-        return string_copy("No kernel has a status file for this flaw, so mitaudit cannot tell whether this "
-                           "machine is affected or protected.");
+    if (flaw->origin == FLAW_DERIVED)
+        return string_format("No kernel has a status file for this flaw, so %s: %s.%s",
+                             flaw->verdict == VERDICT_UNKNOWN ? "mitaudit has to judge it, and cannot tell"
+                                                              : "the verdict is mitaudit's own",
+                             flaw->basis,
+                             flaw->info->needs_privilege
+                                 ? " It needs root or physical access, so it is never a finding."
+                                 : "");
     return string_format("This kernel does not know the flaw, %s.", endings[flaw->affected]);
 }
 
@@ -80,13 +87,15 @@ static char *fix_for(const Explanation *explanation, bool in_guest) {
     const bool reported = flaw_is_reported(explanation->flaw);
 
     if (finding && info && !in_guest && finding->kind != FINDING_PARAMETER &&
-        (finding->remedy == REMEDY_MICROCODE || finding->remedy == REMEDY_KERNEL || info->has_workaround))
+        explanation->flaw->origin != FLAW_DERIVED &&
+        (finding->remedy == REMEDY_MICROCODE || finding->remedy == REMEDY_KERNEL ||
+         finding->cause_is_unknown))
         return string_format("%s. In general: %s.", finding->action, info->fix);
     if (finding)
         return string_format("%s.", finding->action);
     if (explanation->verdict == VERDICT_NOT_AFFECTED || explanation->verdict == VERDICT_MITIGATED)
         return string_copy(NOTHING_NEEDED);
-    if (reported && in_guest && explanation->verdict == VERDICT_UNKNOWN)
+    if (explanation->flaw->origin != FLAW_ABSENT && in_guest && explanation->verdict == VERDICT_UNKNOWN)
         return string_copy("nothing inside this guest; it depends on the hypervisor.");
     if (!info)
         return string_copy("not known to mitaudit; see the kernel's hw-vuln documentation.");
@@ -124,6 +133,20 @@ static void speak_of_part(Explanation *explanation, const Standing *standing) {
         string_copy(standing->verdict == VERDICT_UNKNOWN ? "a newer kernel would tell." : NOTHING_NEEDED));
 }
 
+/* The line reads the same with and without the fix for such a CVE, so only the kernel's version can tell. */
+static void speak_of_hidden_cve(Explanation *explanation, const HiddenCve *hidden, const Host *host) {
+    const bool is_fixed = kernels_include(&hidden->kernels, upstream_version(host));
+    AUTO_FREE char *versions = kernels_format(&hidden->kernels);
+
+    string_replace(&explanation->meaning,
+                   string_format("%s The line does not show %s, which lets someone %s. %s",
+                                 explanation->meaning, hidden->heading.name, hidden->effect,
+                                 is_fixed ? "This kernel's version includes the fix."
+                                          : "Whether this kernel has the fix cannot be told."));
+    if (!is_fixed && !explanation->finding)
+        string_replace(&explanation->fix, string_format("Linux %s, or a vendor's backport.", versions));
+}
+
 int explanation_make(const Report *report, const char *query, Explanation *ret, Error *error) {
     const Assessment *assessment = report->assessment;
     const Topic topic = assessment_find(assessment, query);
@@ -146,9 +169,17 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
         .meaning =
             flaw_is_reported(flaw) ? meaning_of_line(assessment->knowledge, flaw) : meaning_of_silence(flaw),
     };
-    ret->fix = fix_for(ret, assessment->snapshot.cpu.hypervisor);
+    ret->fix = fix_for(ret, cpu_is_guest(&assessment->snapshot.cpu));
     if (topic.part && flaw->readable && flaw->verdict != VERDICT_NOT_AFFECTED)
         speak_of_part(ret, &standing);
+    const HiddenCve *hidden = flaw_hidden_cve(flaw->info, query);
+    if (hidden && standing.verdict != VERDICT_NOT_AFFECTED)
+        speak_of_hidden_cve(ret, hidden, &assessment->snapshot.host);
+    const Gap *harmless = ret->finding ? NULL : harmless_gap(assessment, flaw);
+    if (harmless) {
+        string_replace(&ret->meaning, string_format("The kernel calls it open, but %s.", harmless->problem));
+        string_replace(&ret->fix, string_format("%s.", harmless->action));
+    }
     return 0;
 }
 
@@ -163,6 +194,7 @@ Json *explanation_to_json(const Explanation *explanation) {
     flaw_cves_to_json(flaw->info, json);
     json_put_string(json, "verdict", verdict_names[explanation->verdict]);
     json_put_string(json, "raw", flaw->line);
+    json_put_string(json, "basis", flaw->basis);
     json_put_string(json, "effect", explanation->effect);
     json_put_string(json, "meaning", explanation->meaning);
     json_put_string(json, "problem", finding ? finding->problem : NULL);

@@ -56,6 +56,15 @@ static void add_verdicts(Text *text, const Assessment *assessment) {
                       flaw_technique(flaw)));
 }
 
+static void add_derived(Text *text, const Assessment *assessment) {
+    AUTO_FAMILY Family family = begin(
+        text, "derived_info", "mitaudit's own verdict on each flaw for which no kernel has a status file.");
+
+    FOREACH (flaw, &assessment->flaws)
+        if (flaw->origin == FLAW_DERIVED)
+            sample(&family, 1, LABELS("codename", flaw->name, "verdict", verdict_names[flaw->verdict]));
+}
+
 static void add_alerts(Text *text, const Alerts *alerts) {
     AUTO_FAMILY Family counts = begin(
         text, "alerts_open", "Open alerts: critical if protection was lost, warning if a gap came to light.");
@@ -181,6 +190,7 @@ char *report_to_metrics(const Report *report) {
            LABELS("version", MITAUDIT_VERSION, "kernel", snapshot->host.kernel, "cpu", cpu, "microcode",
                   microcode.text));
     add_verdicts(&text, report->assessment);
+    add_derived(&text, report->assessment);
     add_alerts(&text, report->alerts);
     add_policy(&text, &report->findings);
     add_next_boot(&text, &report->next_boot);

@@ -37,6 +37,7 @@ Json *report_to_json(const Report *report) {
 
     json_put_string(document, "version", MITAUDIT_VERSION);
     assessment_to_json(report->assessment, document);
+    derived_to_json(report->assessment, json_put_object(document, "derived"));
     mechanisms_names(report->estimate.prices.active, &active);
     json_put_strings(document, "mechanisms", &active);
     alerts_to_json(report->alerts, json_put_array(document, "alerts"));

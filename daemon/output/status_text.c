@@ -41,6 +41,24 @@ static void print_vulnerabilities(const Assessment *assessment) {
     table_flush(&table);
 }
 
+static void print_derived(const Assessment *assessment) {
+    Table table = {"lll"};
+
+    FOREACH (flaw, &assessment->flaws) {
+        /* In a guest every one of them would only say that it is a guest. */
+        if (!flaw_is_derived_here(flaw) || cpu_is_guest(&assessment->snapshot.cpu) ||
+            !assessment->snapshot.cpu.signature.vendor[0])
+            continue;
+        table_add(&table, COLOUR_NONE, "%s", flaw->name);
+        table_add(&table, verdict_colour(flaw->verdict), "%s", verdict_names[flaw->verdict]);
+        table_add(&table, COLOUR_NONE, "%s%s", flaw->basis,
+                  flaw->info->needs_privilege ? " (needs root or physical access)" : "");
+    }
+    if (table.cells.count > 0)
+        print_heading("Flaws without a kernel file");
+    table_flush(&table);
+}
+
 void parameters_print(const Assessment *assessment) {
     Table table = {"lll"};
 
@@ -97,6 +115,7 @@ void report_print(const Report *report) {
 
     print_machine(report);
     print_vulnerabilities(report->assessment);
+    print_derived(report->assessment);
     parameters_print(report->assessment);
     print_alerts(report->alerts);
     print_findings(report);

@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include "assess/predict.h"
+
 void report_clear(Report *report) {
     findings_clear(&report->findings);
     strings_clear(&report->expiry_notes);
@@ -13,6 +15,12 @@ void report_complete(Report *report, const Baselines *baselines, const Rounds *r
     report->microcode = microcode_status_of(report->assessment, &boot_entry->microcode,
                                             boot_entry->known ? &report->next_boot.predicted : NULL);
     policy_findings(report->policy, report->assessment, &report->findings);
+    const Assessment *next = &report->next_boot.predicted;
+    remedies_refine(
+        &(RemedyEvidence){report->assessment, boot_entry->known && prediction_is_certain(next) ? next : NULL,
+                          &boot_entry->running_build, &boot_entry->next_build, &boot_entry->installed_kernels,
+                          report->good_kernels, &report->microcode},
+        &report->findings);
     microcode_add_finding(&report->microcode, report->assessment, report->policy, &report->findings);
     waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
     estimate_make(report->assessment, baselines, rounds, &report->estimate);

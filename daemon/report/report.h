@@ -3,7 +3,7 @@
 
 #include "audit/alert.h"
 #include "audit/kernel_updates.h"
-#include "audit/microcode.h"
+#include "audit/remedies.h"
 #include "boot/next_boot.h"
 #include "cost/observed.h"
 
@@ -22,6 +22,7 @@ typedef struct Report {
     const CostChange *cost_change;
     const Observed *observed;
     const KernelUpdates *kernel_updates;
+    const GoodKernels *good_kernels;
     Findings findings;
     Strings expiry_notes;
     Estimate estimate;

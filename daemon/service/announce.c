@@ -79,9 +79,10 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
         state->status_logged_s = now_s;
         state_owe(state, entry_for_status(report));
     }
-    /* Or each boot would say "Policy is met" for a moment. */
-    if (!policy_events_await_boot_files(state) &&
-        state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
+    /* The boot files may still sharpen the remedies, and findings are named once. */
+    if (state->awaits_boot_files)
+        return;
+    if (state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
         state_owe(state, entry_for_policy(report));
     if (with_cost && state_mark(state, MARK_COST, cost_digest(report)))
         state_owe(state, entry_for_cost(report));

@@ -168,6 +168,8 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     state->has_snapshot = true;
     state->dirty |= !had_snapshot;
     learning_note_known_parameters(state);
+    if (compares)
+        good_kernels_update(&state->good_kernels, &before, &state->assessment);
 
     if (identity != IDENTITY_SAME)
         start_afresh(state, &before.snapshot, identity);

@@ -135,7 +135,3 @@ void policy_events_update_microcode(State *state, const Findings *findings) {
     else if (finding && is_news(state, finding))
         open_event(state, &(Findings){&(Finding[]){*finding}[0], 1});
 }
-
-bool policy_events_await_boot_files(const State *state) {
-    return !state->has_boot_entry && !state->boot_reading_failed && known_by_name(state, CHANGE_MICROCODE);
-}

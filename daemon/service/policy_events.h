@@ -11,8 +11,5 @@ void policy_events_update(State *state, const Policy *policy, const Assessment *
 /* The finding about the installed microcode comes from the boot files, which are read after the snapshot. */
 void policy_events_update_microcode(State *state, const Findings *findings);
 
-/* Whether that finding stood in the last boot, and this one's files are yet to be read. */
-bool policy_events_await_boot_files(const State *state);
-
 /* For a new CPU, of which the old findings say nothing. */
 void policy_events_drop_all(State *state, const char *message);

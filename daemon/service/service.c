@@ -145,6 +145,7 @@ static int audit(Service *service, Error *error) {
     }
     ledger->audited = now;
     auditor_take_snapshot(&ledger->auditor, &snapshot);
+    ledger->auditor.state.awaits_boot_files = !ledger->auditor.state.has_boot_entry;
     sample_use(service, now.real_s, service->options.once);
     ledger_commit(ledger);
     return 0;

@@ -17,6 +17,7 @@ void state_clear(State *state) {
     alerts_clear(&state->approved_losses);
     LIST_CLEAR(&state->known_findings);
     kernel_updates_clear(&state->kernel_updates);
+    LIST_CLEAR(&state->good_kernels);
     FOREACH (entry, &state->owed)
         strings_clear(entry);
     LIST_CLEAR(&state->owed);
@@ -88,8 +89,8 @@ ShortText state_next_id(State *state, const Entry *entry) {
 void state_report(const State *state, const Config *config, const Baselines *baselines, Report *ret) {
     static const BootEntry unread = {.reason = "the boot files have not been read yet"};
 
-    *ret = (Report){&state->assessment,  &config->policy,  &state->alerts,
-                    &state->cost_change, &state->observed, &state->kernel_updates};
+    *ret = (Report){&state->assessment, &config->policy,        &state->alerts,      &state->cost_change,
+                    &state->observed,   &state->kernel_updates, &state->good_kernels};
     report_complete(ret, baselines, &state->rounds, state->has_boot_entry ? &state->boot_entry : &unread);
 }
 

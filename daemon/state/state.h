@@ -45,6 +45,7 @@ typedef struct State {
     Alerts alerts;
     Alerts approved_losses;   /* by a waiver that will expire */
     char boot_warning_id[20]; /* of the hooks' `next-boot` event, while that is open */
+    GoodKernels good_kernels;
     LIST(KnownFinding) known_findings;
     uint64_t policy_digest; /* of the policy that found them; 0 in 1.0.0's state */
     LIST(Entry) owed;       /* accepted, but not yet in the journal */
@@ -60,10 +61,10 @@ typedef struct State {
     BootEntry boot_entry;
 
     /* These are not saved. */
+    bool awaits_boot_files;      /* the helper has not answered yet in this boot */
     bool dirty;                  /* differs from what is on disk */
     bool boot_entry_is_as_saved; /* and nothing has been announced since it was loaded */
     bool is_learning_boot_files; /* release 1.0.0 did not judge them, so what they show is no news */
-    bool boot_reading_failed;
     bool has_hooks[AUDIENCE_COUNT];
     bool has_new_deliveries; /* that have not been tried yet */
 } State;

@@ -120,6 +120,7 @@ Json *state_to_json(const State *state) {
         json_put_string(marks, mark_names[mark], digest);
     }
     json_put_time(marks, "status_time", state->status_logged_s);
+    good_kernels_to_json(&state->good_kernels, json_put_array(json, "good_kernels"));
     rounds_to_json(&state->rounds, json);
     observed_to_json(&state->observed, json);
     kernel_updates_to_json(&state->kernel_updates, json_put_array(json, "kernel_updates"));
@@ -213,6 +214,7 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
         r = boot_entry_from_json(json_get(json, "boot_entry"), &state.boot_entry, error);
     if (r < 0)
         return r;
+    good_kernels_from_json(json_get(json, "good_kernels"), &state.good_kernels);
     rounds_from_json(json, &state.rounds);
     observed_from_json(json, &state.observed);
     state.assessment = assess(knowledge, &snapshot, NULL);

@@ -24,7 +24,7 @@ def test_a_healthy_machine_with_performance_data(desk):
     "lines, facts, name, severity, remedy",
     [
         (NO_PTI, {"cmdline": "nopti"}, "meltdown", "critical", "parameter"),
-        (NO_PTI, {"cmdline": "mitigation=off"}, "meltdown", "warning", "kernel"),
+        (NO_PTI, {"cmdline": "mitigation=off"}, "meltdown", "warning", "none"),
         (
             {"spectre_v2": EIBRS + "Vulnerable, KVM: SW loop"},
             {"cmdline": "spectre_bhi=vmexit"},
@@ -83,7 +83,7 @@ def test_a_healthy_machine_with_performance_data(desk):
             "none",
         ),
         ({"retbleed": None}, {}, "retbleed", "warning", "kernel"),
-        ({}, {"cpu": "i5-9400F-13"}, "indirect_target_selection", "warning", "kernel"),
+        ({}, {"cpu": "i5-9400F-13", "microcode": "0x104"}, "indirect_target_selection", "warning", "kernel"),
         ({"meltdown": ""}, {}, "meltdown", "warning", "setting"),
     ],
 )

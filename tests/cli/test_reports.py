@@ -89,7 +89,7 @@ def test_no_x86_rules_elsewhere(desk):  # the checker's 410
     )
     write(desk.root / "proc/cpuinfo", "cpu\t: POWER9\n")
     assert {name: finding["remedy"] for name, finding in desk.findings().items()} == {
-        "spec_store_bypass": "kernel"
+        "spec_store_bypass": "none"
     }
     assert desk.json()["parameters"][0]["effect"] == "ignored"
 

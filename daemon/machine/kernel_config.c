@@ -1,7 +1,8 @@
-#include "boot/kernel_config.h"
+#include "machine/kernel_config.h"
 
 #include "base/file.h"
-#include "boot/choice.h"
+
+#define CONFIG_LIMIT_BYTES (4 * MIB)
 #include "machine/sysctl.h"
 
 void built_in_clear(BuiltIn *built_in) {
@@ -34,8 +35,8 @@ BuiltIn kernel_config_read(const Knowledge *knowledge, const char *root, const c
     BuiltIn built_in = {0};
     Error ignored;
 
-    build->installed = release[0] && !strchr(release, '/') &&
-                       file_read_text(path, BOOT_FILE_LIMIT_BYTES, &text, &ignored) >= 0;
+    build->installed =
+        release[0] && !strchr(release, '/') && file_read_text(path, CONFIG_LIMIT_BYTES, &text, &ignored) >= 0;
     if (!build->installed)
         return built_in;
     FOREACH_WORD (line, text.data, "\r\n") {

@@ -1,0 +1,58 @@
+#include "audit/good_kernels.h"
+
+const GoodKernel *good_kernel_for(const GoodKernels *good, const char *flaw) {
+    FOREACH (kernel, good)
+        if (streq(kernel->flaw, flaw))
+            return kernel;
+    return NULL;
+}
+
+/* A kernel that has lost the flaw's file has lost its protection too. */
+static bool stands_worse(const Assessment *now, const char *name, Verdict than) {
+    const AssessedFlaw *flaw = assessment_flaw(now, name);
+
+    return !flaw || flaw->origin == FLAW_ABSENT || verdict_is_worse(flaw->verdict, than);
+}
+
+void good_kernels_update(GoodKernels *good, const Assessment *before, const Assessment *after) {
+    const Snapshot *old = &before->snapshot, *new = &after->snapshot;
+
+    for (size_t i = good->count; i-- > 0;)
+        if (!stands_worse(after, good->items[i].flaw, good->items[i].verdict) ||
+            streq(good->items[i].release, new->host.kernel))
+            LIST_REMOVE(good, i);
+    if (texts_agree(old->host.kernel, new->host.kernel) || old->cpu.smt != new->cpu.smt ||
+        !parameters_equal(&old->parameters, &new->parameters))
+        return;
+    FOREACH (flaw, &before->flaws) {
+        if ((flaw->verdict != VERDICT_MITIGATED && flaw->verdict != VERDICT_PARTIAL) ||
+            !stands_worse(after, flaw->name, flaw->verdict) || good_kernel_for(good, flaw->name) ||
+            good->count == VULNERABILITY_LIMIT)
+            continue;
+        GoodKernel *kernel = LIST_ADD(good);
+        STRING_SET(kernel->flaw, flaw->name);
+        STRING_SET(kernel->release, old->host.kernel);
+        kernel->verdict = flaw->verdict;
+    }
+}
+
+void good_kernels_to_json(const GoodKernels *good, Json *array) {
+    FOREACH (kernel, good) {
+        Json *json = json_append_object(array);
+        json_put_string(json, "flaw", kernel->flaw);
+        json_put_string(json, "kernel", kernel->release);
+        json_put_string(json, "verdict", verdict_names[kernel->verdict]);
+    }
+}
+
+void good_kernels_from_json(Json *array, GoodKernels *good) {
+    JSON_FOREACH (json, array) {
+        const int verdict = NAME_LOOKUP(verdict_names, json_get_string(json, "verdict"));
+        if (verdict < 0 || good->count == VULNERABILITY_LIMIT)
+            continue;
+        GoodKernel *kernel = LIST_ADD(good);
+        STRING_SET(kernel->flaw, json_get_string(json, "flaw"));
+        STRING_SET(kernel->release, json_get_string(json, "kernel"));
+        kernel->verdict = (Verdict)verdict;
+    }
+}

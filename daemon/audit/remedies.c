@@ -1,0 +1,170 @@
+#include "audit/remedies.h"
+
+#include <stdio.h>
+
+#include "assess/models.h"
+
+/* The options that only set a default. */
+#define DEFAULT_OPTIONS_SINCE KERNEL_VERSION_OF(6, 12, 0)
+
+#define ADVISE(finding, kind, ...) \
+    ((finding)->remedy = (kind), (void)snprintf((finding)->action, sizeof(finding)->action, __VA_ARGS__))
+
+static bool knows_flaw(const BuildOptions *build, const Flaw *flaw) {
+    FOREACH (rule, &flaw->builds)
+        if (!rule->sets_default_only && build_options_have(build, rule) == TRISTATE_YES)
+            return true;
+    return false;
+}
+
+static bool next_boot_helps(const RemedyEvidence *evidence, const AssessedFlaw *flaw,
+                            const Finding *finding) {
+    const AssessedFlaw *next = evidence->next ? assessment_flaw(evidence->next, flaw->name) : NULL;
+
+    if (!next)
+        return false;
+    if (finding->kind != FINDING_UNREPORTED)
+        return verdict_is_worse(flaw->verdict, next->verdict) && next->openings.count == 0;
+    if (snapshot_same_kernel(&evidence->now->snapshot, &evidence->next->snapshot))
+        return false;
+    return kernel_lists_cpu(flaw->info, &evidence->next->snapshot) ||
+           (flaw->origin == FLAW_ABSENT && knows_flaw(evidence->next_build, flaw->info));
+}
+
+/* Whatever the cause, what is already set up to mend it is the least work. */
+static void prefer_next_boot(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    if (finding->kind == FINDING_UNREADABLE || !next_boot_helps(evidence, flaw, finding))
+        return;
+    if (snapshot_same_kernel(&evidence->now->snapshot, &evidence->next->snapshot))
+        ADVISE(finding, REMEDY_REBOOT, "reboot: the next boot's parameters already protect against it");
+    else
+        ADVISE(finding, REMEDY_REBOOT, "reboot into Linux %s, which is installed and boots next",
+               evidence->next->snapshot.host.kernel);
+}
+
+/* Whether a revision is known to be too old for this flaw. */
+static bool falls_short(const AssessedFlaw *flaw, const Cpu *cpu, int64_t revision) {
+    if (flaw->info)
+        FOREACH (fix, &flaw->info->fixes)
+            if (revision < fixed_revision(fix, cpu))
+                return true;
+    return false;
+}
+
+static bool try_microcode(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const MicrocodeStatus *microcode = evidence->microcode;
+    const Cpu *cpu = &evidence->now->snapshot.cpu;
+
+    if (finding->remedy != REMEDY_MICROCODE || microcode->state == MICROCODE_UNKNOWN)
+        return false;
+    if (microcode->state == MICROCODE_CURRENT && microcode->installed < 0)
+        ADVISE(finding, REMEDY_FIRMWARE,
+               "update the BIOS, or try a newer microcode package: this one has nothing for this CPU");
+    else if (microcode->state == MICROCODE_CURRENT ||
+             (microcode->state != MICROCODE_NO_PACKAGE && falls_short(flaw, cpu, microcode->installed)))
+        ADVISE(finding, REMEDY_MICROCODE,
+               "update the microcode package, or else the BIOS: the installed one has no fix");
+    else if (microcode->state == MICROCODE_REBOOT)
+        ADVISE(finding, REMEDY_REBOOT, "reboot, which loads the installed microcode %s",
+               microcode_format(microcode->next_boot).text);
+    else if (microcode->action[0] &&
+             (microcode->state != MICROCODE_NO_PACKAGE || microcode->knows_distribution))
+        ADVISE(finding, microcode->remedy, "%s; or else update the BIOS", microcode->action);
+    return true;
+}
+
+static bool has_gap_in(const Knowledge *knowledge, const AssessedFlaw *flaw, ProtectionId id) {
+    const Protection *protection = knowledge_protection(knowledge, id);
+    const Part *part = status_part(&flaw->status, protection->part);
+
+    return part && part_is_gap(part) &&
+           (protection_shows_in(knowledge, id, flaw->info) || id == PROTECTION_ALL);
+}
+
+/* Of several techniques for one flaw, a missing one explains the line only if the kernel's rules say so. */
+static bool option_explains(const AssessedFlaw *flaw, const BuildRule *rule) {
+    size_t techniques = 0;
+
+    if (flaw->info)
+        FOREACH (other, &flaw->info->builds)
+            techniques += other->protection_id == rule->protection_id && !other->sets_default_only;
+    return rule->sets_default_only || rule->protection_id == PROTECTION_ALL || techniques == 1 ||
+           rule == flaw->lacked_option;
+}
+
+/* The common file's options come first, and so does the umbrella, which explains most. */
+static const BuildRule *missing_option(const RemedyEvidence *evidence, const AssessedFlaw *flaw) {
+    const Knowledge *knowledge = evidence->now->knowledge;
+
+    FOREACH (rule, &knowledge->builds)
+        if (build_options_have(evidence->running_build, *rule) == TRISTATE_NO &&
+            has_gap_in(knowledge, flaw, (*rule)->protection_id) && option_explains(flaw, *rule))
+            return *rule;
+    return NULL;
+}
+
+static bool try_configuration(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const BuildRule *rule = finding->cause_is_unknown ? missing_option(evidence, flaw) : NULL;
+
+    if (!rule)
+        return false;
+    snprintf(finding->problem, sizeof finding->problem, "%sopen: the kernel is built without CONFIG_%s",
+             flaw->verdict == VERDICT_PARTIAL ? "partly " : "", rule->heading.name);
+    if (rule->switched_on_by)
+        ADVISE(finding, REMEDY_PARAMETER, "add the boot parameter %s", rule->switched_on_by);
+    else
+        ADVISE(finding, REMEDY_KERNEL, "use a kernel that is built with CONFIG_%s", rule->heading.name);
+    return true;
+}
+
+/* Without the configuration, the kernel's rules may still know of only one way to this line. */
+static bool try_likely_option(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const BuildRule *rule = flaw->lacked_option;
+    const bool has_default_options =
+        kernel_version(evidence->now->snapshot.host.kernel) >= DEFAULT_OPTIONS_SINCE;
+
+    if (!finding->cause_is_unknown || evidence->running_build->installed || !rule ||
+        (rule->sets_default_only && !has_default_options))
+        return false;
+    if (rule->switched_on_by)
+        ADVISE(finding, REMEDY_PARAMETER,
+               "add the boot parameter %s; the kernel is probably built without CONFIG_%s",
+               rule->switched_on_by, rule->heading.name);
+    else
+        ADVISE(finding, REMEDY_NONE,
+               "the cause is not known; a kernel needs CONFIG_%s, so check how this one was built",
+               rule->heading.name);
+    return true;
+}
+
+static bool try_good_kernel(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const GoodKernel *good = good_kernel_for(evidence->good_kernels, flaw->name);
+
+    if (!good || (!finding->cause_is_unknown && finding->kind != FINDING_UNREPORTED))
+        return false;
+    if (finding->cause_is_unknown)
+        snprintf(finding->problem, sizeof finding->problem, "%sopen since the update from Linux %s",
+                 flaw->verdict == VERDICT_PARTIAL ? "partly " : "", good->release);
+    if (strings_contain(evidence->installed_kernels, good->release))
+        ADVISE(finding, REMEDY_REBOOT, "boot Linux %s, which is still installed and protected against it",
+               good->release);
+    else
+        ADVISE(finding, REMEDY_KERNEL, "go back to Linux %s, which protected against it", good->release);
+    return true;
+}
+
+void remedies_refine(const RemedyEvidence *evidence, Findings *findings) {
+    /* What can be read outranks the past, and the past outranks a guess. */
+    static bool (*const explanations[])(const RemedyEvidence *, const AssessedFlaw *, Finding *) = {
+        try_microcode, try_configuration, try_good_kernel, try_likely_option};
+
+    FOREACH (finding, findings) {
+        const AssessedFlaw *flaw = assessment_flaw(evidence->now, finding->name);
+        if (!flaw)
+            continue;
+        FOREACH_ROW (explanation, explanations)
+            if ((*explanation)(evidence, flaw, finding))
+                break;
+        prefer_next_boot(evidence, flaw, finding);
+    }
+}

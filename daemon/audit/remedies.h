@@ -1,0 +1,18 @@
+/* Sharpens each finding's remedy with what an assessment alone cannot know: the kernel's configuration, the
+ * installed microcode and kernels, the next boot and the past. */
+#pragma once
+
+#include "audit/good_kernels.h"
+#include "audit/microcode.h"
+
+typedef struct RemedyEvidence {
+    const Assessment *now;
+    const Assessment *next; /* NULL if the next boot is not known for certain */
+    const BuildOptions *running_build;
+    const BuildOptions *next_build;
+    const Strings *installed_kernels;
+    const GoodKernels *good_kernels;
+    const MicrocodeStatus *microcode;
+} RemedyEvidence;
+
+void remedies_refine(const RemedyEvidence *evidence, Findings *findings);

@@ -1,0 +1,150 @@
+/* Advice must work on the machine that gets it. The expected remedies are model-labelled. */
+#include "unit/verbs.h"
+
+#define NO_IBPB                                                \
+    "spectre_v2=Mitigation: Retpolines; STIBP: disabled; RSB " \
+    "filling\nretbleed=Vulnerable\nvmscape=Vulnerable\n"
+#define MDS_UNFIXED "mds=Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable\n"
+#define BHI_OPEN "spectre_v2=Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; BHI: Vulnerable\n"
+#define PI_4 "spec_store_bypass=Vulnerable\nspectre_v2=Vulnerable\n", .cpu = "0x41 8/0xd08/0"
+#define ITS "indirect_target_selection"
+
+static void assert_advice(const char *desk, const char *flaw, const char *remedy, const char *action) {
+    verb(desk, "status --json");
+    assert_text(printed_finding(flaw, "remedy"), remedy);
+    assert_contains(printed_finding(flaw, "action"), action);
+}
+
+static void the_cpu_and_the_other_lines_decide(void **state) {
+    static const struct {
+        const char *flaw;
+        const char *remedy;
+        const char *action;
+        bool is_unfixable;
+        Machine machine;
+    } cases[] = {
+        {"retbleed", "microcode", "microcode package", false, {KABY_LAKE NO_IBPB}},
+        {"vmscape", "microcode", "microcode package", false, {KABY_LAKE NO_IBPB}},
+        {"retbleed", "none", "retbleed=stuff", true, {KABY_LAKE NO_IBPB, .flags = "hypervisor"}},
+        {"mds", "none", "only the host", true, {MDS_UNFIXED, .flags = "hypervisor"}},
+        {"mds", "none", "no microcode update", true, {MDS_UNFIXED, .cpu = "GenuineIntel 6/0x2c/2"}},
+        {"mds", "microcode", "microcode package", false, {MDS_UNFIXED, .cpu = "GenuineIntel 6/0x3a/9"}},
+        {"srbds",
+         "none",
+         "no microcode update",
+         true,
+         {"srbds=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x3a/9"}},
+        {"srbds",
+         "microcode",
+         "package",
+         false,
+         {"srbds=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x3c/3"}},
+        {"reg_file_data_sampling",
+         "none",
+         "no microcode update",
+         true,
+         {"reg_file_data_sampling=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x5c/9"}},
+        {"spectre_v2", "firmware", "firmware", true, {PI_4}},
+        {"spec_store_bypass", "firmware", "firmware", true, {PI_4}},
+        {"l1tf", "parameter", "mem=", false, {KABY_LAKE "l1tf=Vulnerable\n"}},
+        {"novel",
+         "none",
+         "the cause is not known",
+         false,
+         {KABY_LAKE "novel=Vulnerable\n", .kernel = "7.3.8"}},
+        {"spectre_v2",
+         "parameter",
+         "spectre_bhi=on",
+         false,
+         {BHI_OPEN, .cpu = "GenuineIntel 6/0xaa/4", .kernel = "7.1.5"}},
+    };
+
+    scratch_write(*state, "etc/mitaudit.conf", "[policy]\naccept_unfixable = yes\nminimum = mitigated\n",
+                  0644);
+    FOREACH_ROW (row, cases) {
+        boot_machine(*state, &row->machine);
+        assert_advice(*state, row->flaw, row->remedy, row->action);
+        assert_text(printed_finding(row->flaw, "waived"), row->is_unfixable ? "true" : "false");
+    }
+}
+
+static void xens_first_domain_is_no_guest(void **state) {
+    scratch_write(*state, "etc/mitaudit.conf", "[policy]\naccept_unfixable = yes\n", 0644);
+    BOOT(*state, MDS_UNFIXED, .flags = "hypervisor");
+    scratch_write(*state, "root/proc/xen/capabilities", "control_d\n", 0644);
+    assert_advice(*state, "mds", "microcode", "ucode=scan");
+    assert_int_equal(verb(*state, "check"), 1);
+}
+
+static void a_kernel_without_kvm_runs_no_guest(void **state) {
+    BOOT(*state, KABY_LAKE "itlb_multihit=Processor vulnerable\n");
+    assert_int_equal(verb(*state, "check"), 0);
+    verb(*state, "status multihit --json");
+    assert_text(printed_at("verdict"), "vulnerable");
+    assert_contains(printed_at("meaning"), "built without KVM");
+}
+
+static void the_running_configuration_names_the_option(void **state) {
+    BOOT(*state, KABY_LAKE "gather_data_sampling=Vulnerable\n" ITS "=Vulnerable\n");
+    scratch_write(
+        *state, "root/boot/config-6.12.9",
+        "CONFIG_CPU_MITIGATIONS=y\n# CONFIG_MITIGATION_GDS is not set\n# CONFIG_MITIGATION_ITS is not set\n",
+        0644);
+    assert_advice(*state, "gather_data_sampling", "parameter",
+                  "add the boot parameter gather_data_sampling=force");
+    assert_text(printed_finding("gather_data_sampling", "problem"),
+                "open: the kernel is built without CONFIG_MITIGATION_GDS");
+    assert_advice(*state, ITS, "kernel", "built with CONFIG_MITIGATION_ITS");
+}
+
+static void what_is_installed_needs_only_a_reboot(void **state) {
+    const char *desk = *state;
+
+    BOOT(desk, KABY_LAKE "gather_data_sampling=\n", .kernel = "6.1.20");
+    assert_advice(desk, "gather_data_sampling", "kernel", "install a newer kernel");
+    scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.9\n}\n", 0644);
+    assert_advice(desk, "gather_data_sampling", "reboot", "reboot into Linux 6.12.9");
+
+    BOOT(desk, KABY_LAKE "meltdown=Vulnerable\n", "nopti");
+    assert_advice(desk, "meltdown", "reboot", "parameters already protect");
+    assert_text(printed_finding("meltdown", "severity"), "critical");
+}
+
+static void the_past_names_the_last_good_kernel(void **state) {
+    const char *desk = *state;
+
+    BOOT(desk, KABY_LAKE "novel=Mitigation: Fence\n");
+    verb(desk, "daemon --once");
+    BOOT(desk, KABY_LAKE "novel=Vulnerable\n", .kernel = "6.12.10");
+    verb(desk, "daemon --once");
+    BOOT(desk, KABY_LAKE "novel=Vulnerable\n", .kernel = "6.12.11");
+    verb(desk, "daemon --once");
+    assert_advice(desk, "novel", "kernel", "go back to Linux 6.12.9");
+    scratch_write(desk, "root/boot/vmlinuz-6.12.9", "image", 0644);
+    verb(desk, "daemon --once");
+    assert_advice(desk, "novel", "reboot", "boot Linux 6.12.9, which is still installed");
+}
+
+static void silence_is_not_blamed_on_the_kernels_age_without_reason(void **state) {
+    BOOT(*state, "\n");
+    assert_int_equal(verb(*state, "check"), 3);
+    assert_lacks(printed(), "too old");
+
+    BOOT(*state, SWAPGS_ON "vmscape=Mitigation: IBPB before exit to userspace\n",
+         .cpu = "GenuineIntel 6/0x3a/9", .flags = "avx");
+    assert_int_equal(verb(*state, "check"), 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(the_cpu_and_the_other_lines_decide),
+        scratch_test(xens_first_domain_is_no_guest),
+        scratch_test(a_kernel_without_kvm_runs_no_guest),
+        scratch_test(the_running_configuration_names_the_option),
+        scratch_test(what_is_installed_needs_only_a_reboot),
+        scratch_test(the_past_names_the_last_good_kernel),
+        scratch_test(silence_is_not_blamed_on_the_kernels_age_without_reason),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
