@@ -148,6 +148,19 @@ char *alert_sentence(const Alert *alert) {
     return text_take(&text);
 }
 
+static void add_lacked_options(Text *text, const NextBoot *next) {
+    AUTO_STRINGS Strings names = {0};
+
+    FOREACH (change, &next->diff.changes) {
+        const AssessedFlaw *flaw = assessment_flaw(&next->predicted, change->name);
+        if (change->kind == KIND_WEAKENED && flaw && flaw->lacked_option)
+            strings_add_once(&names, flaw->lacked_option->heading.name);
+    }
+    AUTO_FREE char *joined = strings_join(&names, ", CONFIG_");
+    if (names.count > 0)
+        text_add(text, " The kernel is built without CONFIG_%s.", joined);
+}
+
 char *next_boot_sentence(const NextBoot *next) {
     static const char *const verbs[KIND_COUNT] = {[KIND_WEAKENED] = "weaken",
                                                   [KIND_EXPOSED] = "expose",
@@ -183,6 +196,7 @@ char *next_boot_sentence(const NextBoot *next) {
     text_add(&text, "The next boot will %s.", changes);
     if (next->diff.causes.count > 0)
         add_causes(&text, &next->diff);
+    add_lacked_options(&text, next);
     if (doubts[0])
         text_add(&text, " Cannot tell what else changes: %s.", doubts);
     return text_take(&text);

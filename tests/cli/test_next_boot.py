@@ -173,7 +173,9 @@ def test_a_kernel_that_allows_ebpf_unless_a_sysctl_file_forbids_it(desk, files, 
     write(desk.root / f"boot/config-{NEWER}", "# CONFIG_BPF_UNPRIV_DEFAULT_OFF is not set\nCONFIG_KVM=y\n")
     for path, text in files.items():
         write(desk.root / path, text + "\n")
-    assert kinds(plan(desk, kernel=NEWER).json("next-boot", status=len(expected))) == expected
+    result = plan(desk, kernel=NEWER).json("next-boot", status=len(expected))
+    assert kinds(result) == expected
+    assert ("built without CONFIG_BPF_UNPRIV_DEFAULT_OFF." in result["message"]) == bool(expected)
 
 
 def test_the_sentence_names_a_flaw_that_comes_to_light_and_no_rewording(desk):
