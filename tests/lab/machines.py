@@ -94,6 +94,8 @@ class Container(Machine):
                 "-D",
                 self.root,
             ],
+            # /tmp stays on the root file system, as it is on Debian 12.
+            env={**os.environ, "SYSTEMD_NSPAWN_TMPFS_TMP": "0"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )

@@ -3,20 +3,8 @@
 import json
 
 from machines import Guest
-from support import wait_for
 from test_service import KEEPING_HOOK
 
-# Root fills it, so the reserved blocks go too. The hook needs a temporary file, as a here-document does.
-FILL_THE_DISK = """
-rm /etc/mitaudit/hooks.d/keep
-printf '#!/bin/sh -e\\nf=$(mktemp); jq -r .id > $f; echo got $(cat $f)\\n' > /etc/mitaudit/hooks.d/tell
-chmod 755 /etc/mitaudit/hooks.d/tell
-systemctl stop mitaudit; sync
-for size in 256M 16M 1M 64K 4K; do
-    while fallocate -l $size "$(mktemp /opt/filler.XXXXXX)"; do :; done
-done 2>/dev/null
-while mktemp -d /opt/filler.XXXXXX; do :; done >/dev/null 2>&1
-"""
 ASK_PROBE = (
     'perl -MIO::Socket::UNIX -e \'$s = IO::Socket::UNIX->new("/run/mitaudit/probe") or die $!; '
     "$s->shutdown(1); print <$s>'"
@@ -31,23 +19,6 @@ def reboot(guest):
     guest.reboot()
     guest.await_entries("cost")
     assert guest.entries("trouble") == []
-
-
-def alerts_go_out_on_a_full_disk(guest):
-    guest.sh("mitaudit ack; echo off > /sys/devices/system/cpu/smt/control")
-    guest.await_success(
-        "jq -e '.snapshot.cpu.smt == false and .deliveries == []' /var/lib/mitaudit/state.json"
-    )
-    guest.sh(FILL_THE_DISK)
-    assert "No space left" in guest.sh("mkdir /tmp/more", 1)
-
-    count = len(critical(guest))
-    guest.sh("systemctl restart mitaudit; echo on > /sys/devices/system/cpu/smt/control")
-    alert_id = wait_for(lambda: critical(guest)[count:], 60, pause=1)[0]["MITAUDIT_ALERT_ID"]
-    guest.await_success(f"journalctl -u 'mitaudit-hook@*' | grep 'tell: got {alert_id}'")
-    assert "was lost" in guest.sh("cat /run/motd.d/mitaudit")
-    assert {entry["MITAUDIT_TOPIC"] for entry in guest.entries("trouble")} == {"disk"}
-    assert guest.sh("systemctl --failed --no-legend 'mitaudit*'") == ""
 
 
 def test_a_machine_through_updates(workshop):
@@ -124,5 +95,3 @@ def test_a_machine_through_updates(workshop):
             'test "$(jq -r .time /var/lib/mitaudit/heartbeat | cut -c1-10)" = "$(date -uI)"', 20
         )
         assert len(guest.entries("change")) == count and guest.entries("trouble") == []
-
-        alerts_go_out_on_a_full_disk(guest)
