@@ -47,13 +47,14 @@ typedef struct Service {
 static void load_flaw_files(Service *service) {
     AUTO_STRINGS Strings problems = {0};
     Auditor *auditor = &service->ledger.auditor;
-    AUTO_KNOWLEDGE Knowledge *old = service->knowledge;
+    Knowledge *old = service->knowledge;
 
     auditor->knowledge = service->knowledge = load_knowledge(service->options.config_path, &problems);
     ledger_problems(&service->ledger, TROUBLE_FLAWS, &problems,
                     "Auditing goes on with the flaw files that could be read.");
     if (auditor->state.has_snapshot)
         state_relearn(&auditor->state, auditor->knowledge);
+    knowledge_release(&old);
 }
 
 static void load_config(Service *service, bool is_reload) {

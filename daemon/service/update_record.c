@@ -17,8 +17,8 @@ static void list_differences(const Snapshot *before, const Snapshot *after, Diff
     AUTO_FREE char *old_parameters = parameters_join(&before->parameters),
                    *new_parameters = parameters_join(&after->parameters);
     AUTO_FREE char *build = string_format("kernel %s, build", after->host.kernel);
-    AUTO_DIFF Diff discarded = {.causes = TAKE(diff->causes)};
 
+    diff_clear(&(Diff){.causes = TAKE(diff->causes)});
     if (!texts_agree(before->host.kernel, after->host.kernel))
         add_cause(diff, CAUSE_KERNEL, "kernel", before->host.kernel, after->host.kernel);
     else if (!snapshot_same_kernel(before, after))
