@@ -37,7 +37,7 @@ static void put_units(const Invocation *invocation, const Estimate *estimate, co
     if (document)
         units_to_json(&units, document);
     else
-        units_print(&units, estimate->prices.unpriced != 0);
+        units_print(&units, usage_unpriced(estimate) != 0);
     LIST_CLEAR(&units);
     LIST_CLEAR(&uses);
 }

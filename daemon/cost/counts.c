@@ -94,34 +94,34 @@ Counts counts_of_operation(ProbeId operation, int kernel) {
     }};
 }
 
-Counts counts_of_workload(Workload workload, int kernel) {
-    Counts sum = {{0}};
-    double total = 0;
+void counts_of_workloads(int kernel, Counts ret[WORKLOAD_COUNT]) {
+    double totals[WORKLOAD_COUNT] = {0};
 
+    memset(ret, 0, WORKLOAD_COUNT * sizeof *ret);
     FOREACH_OPERATION (id)
-        total += mixes[workload][id];
+        FOREACH_WORKLOAD (workload)
+            totals[workload] += mixes[workload][id];
     FOREACH_OPERATION (id) {
-        if (mixes[workload][id] == 0)
-            continue;
         const Counts counts = counts_of_operation(id, kernel);
-        FOREACH_EVENT (event)
-            sum.of[event] += mixes[workload][id] / total * counts.of[event] / counts.of[ON_ENTRY];
+        FOREACH_WORKLOAD (workload) {
+            const double operations = mixes[workload][id] / totals[workload] / counts.of[ON_ENTRY];
+            FOREACH_EVENT (event)
+                ret[workload].of[event] += operations * counts.of[event];
+        }
     }
-    return sum;
 }
 
 /* Kernel code returns and branches about equally often whatever it does, so its time tells how often. */
-Counts counts_of_work(const Work *work, int kernel) {
-    const Counts typical = counts_of_workload(WORKLOAD_DESKTOP, kernel);
-    const double scale = work->kernel_cycles / counts_kernel_cycles(&typical);
+Counts counts_of_work(const Work *work, const Counts *typical) {
+    const double scale = work->kernel_cycles / counts_kernel_cycles(typical);
 
     return (Counts){{
         [ON_ENTRY] = work->entries,
         [ON_SYSCALL] = work->syscalls,
         [ON_SWITCH] = work->switches,
-        [ON_COLD_RETURN] = fmin(typical.of[ON_RETURN] * scale, COLD_RETURNS_PER_ENTRY * work->entries),
-        [ON_RETURN] = typical.of[ON_RETURN] * scale,
-        [ON_INDIRECT] = typical.of[ON_INDIRECT] * scale,
+        [ON_COLD_RETURN] = fmin(typical->of[ON_RETURN] * scale, COLD_RETURNS_PER_ENTRY * work->entries),
+        [ON_RETURN] = typical->of[ON_RETURN] * scale,
+        [ON_INDIRECT] = typical->of[ON_INDIRECT] * scale,
         [ON_KERNEL_WORK] = work->kernel_cycles / WORK_CYCLES,
         [ON_USER_WORK] = work->user_cycles / WORK_CYCLES,
     }};

@@ -61,8 +61,8 @@ static inline double counts_kernel_cycles(const Counts *counts) {
 /* `kernel` is as from kernel_version(); 0 stands for the newest that was counted. */
 Counts counts_of_operation(ProbeId operation, int kernel);
 
-/* For one entry of the operations that are typical of a workload. */
-Counts counts_of_workload(Workload workload, int kernel);
+/* For one entry of the operations that are typical of each workload. */
+void counts_of_workloads(int kernel, Counts ret[WORKLOAD_COUNT]);
 
 /* Work that is known only by its totals. The cycles are those that it would take without mitigations. */
 typedef struct Work {
@@ -73,7 +73,8 @@ typedef struct Work {
     double user_cycles;
 } Work;
 
-Counts counts_of_work(const Work *work, int kernel);
+/* `typical` is an entry of the desktop workload. */
+Counts counts_of_work(const Work *work, const Counts *typical);
 
 /* One row of conf/counts.tsv, which the build turns into this table. */
 typedef struct CountedOperation {

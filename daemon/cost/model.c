@@ -8,7 +8,7 @@
 #define RIDGE_KERNEL 0.001
 #define RIDGE_SANDBOX 0.01
 #define SWEEP_LIMIT 200
-#define SETTLED 1e-5
+#define SETTLED 1e-4
 
 /* How far the figure for a CPU that was left out is usually off. */
 #define ERROR_POINTS 0.015
@@ -23,7 +23,7 @@ void loads_of(const Prices *prices, MechanismSet set, Loads *ret) {
     const double stibp = (active & MECHANISM_BIT(MECHANISM_STIBP_SECCOMP)) != 0;
 
     FOREACH_WORKLOAD (class) {
-        const Counts counts = counts_of_workload(class, prices->kernel);
+        const Counts counts = prices->typical[class];
         const double scale = 1 / counts_kernel_cycles(&counts);
         const Range crossing = range_scale(tariff_charge_for(&tariff, &counts, GROWS_WITH_CROSSINGS), scale);
         const Range stretch = range_scale(tariff_charge_for(&tariff, &counts, GROWS_WITH_KERNEL_TIME), scale);
@@ -35,40 +35,34 @@ void loads_of(const Prices *prices, MechanismSet set, Loads *ret) {
 
 void model_clear(Model *model) {
     LIST_CLEAR(&model->tests);
-    hdestroy_r(&model->by_name);
+    free(model->slots);
 }
 
-/* The table holds each test's index, plus one. */
-static ModelTest *find_test(const Model *model, const char *name) {
-    ENTRY *found = NULL;
+/* The slot that holds this name, or else the empty one where it belongs. The C library's hsearch() is no use
+ * here: it hashes names that begin alike to the same few places. */
+static size_t *find_slot(const Model *model, const char *name) {
+    size_t at = string_hash(name) % model->slot_count;
 
-    hsearch_r((ENTRY){.key = (char *)name}, FIND, &found, (struct hsearch_data *)&model->by_name);
-    return found ? &model->tests.items[(uintptr_t)found->data - 1] : NULL;
+    while (model->slots[at] != 0 && strcmp(model->tests.items[model->slots[at] - 1].name, name) != 0)
+        at = (at + 1) % model->slot_count;
+    return &model->slots[at];
 }
 
 const ModelTest *model_find(const Model *model, const char *name) {
-    return find_test(model, name);
+    const size_t slot = *find_slot(model, name);
+
+    return slot != 0 ? &model->tests.items[slot - 1] : NULL;
 }
 
-static void collect_tests(const Lessons *lessons, Model *model) {
-    size_t most = 1;
+/* The address holds until the next test is added. */
+static ModelTest *find_or_add(Model *model, const TestResult *result) {
+    size_t *slot = find_slot(model, result->test);
 
-    FOREACH (lesson, lessons)
-        most += lesson->run->results.count;
-    if (!hcreate_r(most, &model->by_name))
-        allocated(NULL);
-    FOREACH (lesson, lessons) {
-        const bool in_desktop = streq(lesson->run->name, DESKTOP_PAGE);
-        FOREACH (result, &lesson->run->results) {
-            ENTRY *entry = NULL;
-            hsearch_r((ENTRY){.key = (char *)result->test}, ENTER, &entry, &model->by_name);
-            if (!entry->data) {
-                *LIST_ADD(&model->tests) = (ModelTest){result->test, result->class};
-                entry->data = (void *)(uintptr_t)model->tests.count; /* NOLINT(performance-no-int-to-ptr) */
-            }
-            model->tests.items[(uintptr_t)entry->data - 1].in_desktop |= in_desktop;
-        }
+    if (*slot == 0) {
+        *LIST_ADD(&model->tests) = (ModelTest){result->test, result->class};
+        *slot = model->tests.count;
     }
+    return &model->tests.items[*slot - 1];
 }
 
 static size_t features_in(Workload class) {
@@ -97,6 +91,8 @@ static void solve(Fit *fit, size_t count, const Fit *prior) {
     };
     double *weights = fit->sensitivity, moved = 1;
 
+    if (prior)
+        memcpy(weights, prior->sensitivity, sizeof fit->sensitivity);
     for (int sweep = 0; sweep < SWEEP_LIMIT && moved > SETTLED; sweep++) {
         moved = 0;
         for (size_t i = 0; i < count; i++) {
@@ -115,7 +111,8 @@ static void solve(Fit *fit, size_t count, const Fit *prior) {
 }
 
 /* The same test on the same page with SMT on. A page is the first word of a run's name. */
-static const TestResult *twin_with_smt(const Lesson *without, const Lessons *lessons, const char *test) {
+static const TestResult *twin_with_smt(const Lesson *without, const Lessons *lessons,
+                                       const TestResult *test) {
     const size_t page_length = strcspn(without->run->name, " ");
 
     FOREACH (lesson, lessons) {
@@ -125,7 +122,7 @@ static const TestResult *twin_with_smt(const Lesson *without, const Lessons *les
             strncmp(run->name, without->run->name, page_length) != 0)
             continue;
         FOREACH (result, &run->results)
-            if (streq(result->test, test))
+            if (result->class == test->class && streq(result->test, test->test))
                 return result;
     }
     return NULL;
@@ -141,15 +138,20 @@ void run_prices(const Baselines *baselines, const Baseline *baseline, const Base
 static void learn(Model *model, const Baselines *baselines, const Lessons *lessons, const Lesson *lesson) {
     const BaselineRun *run = lesson->run;
     const bool smt_off = run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
+    const bool in_desktop = streq(run->name, DESKTOP_PAGE);
     Prices prices;
     Loads loads;
 
     run_prices(baselines, lesson->baseline, run, &prices);
     loads_of(&prices, run->mechanisms, &loads);
     FOREACH (result, &run->results) {
-        Fit *const fits[] = {&find_test(model, result->test)->fit, &model->classes[result->class],
-                             &model->all};
-        const TestResult *twin = smt_off ? twin_with_smt(lesson, lessons, result->test) : NULL;
+        ModelTest *test = find_or_add(model, result);
+        test->in_desktop |= in_desktop;
+        if (lesson->only_names)
+            continue;
+
+        Fit *const fits[] = {&test->fit, &model->classes[result->class], &model->all};
+        const TestResult *twin = smt_off ? twin_with_smt(lesson, lessons, result) : NULL;
         FOREACH_ROW (fit, fits) {
             /* What an unpriced mechanism cost would be blamed on the priced ones. */
             if (!smt_off && !prices.unpriced)
@@ -163,11 +165,12 @@ static void learn(Model *model, const Baselines *baselines, const Lessons *lesso
 }
 
 void model_fit(const Baselines *baselines, const Lessons *lessons, Model *ret) {
-    *ret = (Model){0};
-    collect_tests(lessons, ret);
+    *ret = (Model){.slot_count = 1};
     FOREACH (lesson, lessons)
-        if (!lesson->only_names)
-            learn(ret, baselines, lessons, lesson);
+        ret->slot_count += lesson->run->results.count;
+    ret->slots = allocated(calloc(ret->slot_count, sizeof *ret->slots));
+    FOREACH (lesson, lessons)
+        learn(ret, baselines, lessons, lesson);
     FOREACH_WORKLOAD (class)
         solve(&ret->classes[class], features_in(class), NULL);
     FOREACH (test, &ret->tests)

@@ -2,8 +2,6 @@
  * the baselines of single CPU models. */
 #pragma once
 
-#include <search.h>
-
 #include "cost/prices.h"
 
 typedef enum Feature {
@@ -60,7 +58,8 @@ typedef LIST(Lesson) Lessons;
 
 typedef struct Model {
     LIST(ModelTest) tests;
-    struct hsearch_data by_name;
+    size_t *slots; /* a hash table by name: a test's index plus one, or 0 */
+    size_t slot_count;
     Fit classes[WORKLOAD_COUNT];
     Fit all; /* for SMT only, in a class that was never measured without it */
 } Model;

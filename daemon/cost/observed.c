@@ -46,7 +46,7 @@ static Period price_interval(const Counters *from, const Counters *to, const Est
                     system_s,
                     cost.lost_s,
                     cost.work,
-                    estimate->prices.unpriced ||
+                    usage_unpriced(estimate) ||
                         (guests_ran && mechanisms_in_role(estimate->prices.active, ROLE_GUESTS))};
 }
 
@@ -117,7 +117,7 @@ Period period_repriced(const Period *period, const Estimate *estimate) {
     other.busy_s += other.lost_s.mid - period->lost_s.mid;
     other.system_s = fmax(other.system_s + other.lost_s.mid - period->lost_s.mid, 0);
     other.lost_s.high = fmin(other.lost_s.high, other.busy_s);
-    other.open_ended = estimate->prices.unpriced != 0;
+    other.open_ended = usage_unpriced(estimate) != 0;
     return other;
 }
 

@@ -161,6 +161,7 @@ static void fit_into_syscall(Prices *prices, double syscall_cycles) {
 
 void prices_make(const PriceList *list, MechanismSet active, const Timings *timings, Prices *ret) {
     *ret = (Prices){.active = active, .kernel = list->kernel};
+    counts_of_workloads(list->kernel, ret->typical);
     FOREACH_MECHANISM (mechanism, active) {
         const Role role = mechanism_infos[mechanism].role;
         Price *price = &ret->of[mechanism];

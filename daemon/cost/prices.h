@@ -30,9 +30,10 @@ typedef struct Price {
 
 typedef struct Prices {
     MechanismSet active;
-    MechanismSet unpriced; /* and these may be large */
-    MechanismSet local;    /* priced or bounded on this machine, or on one like it at this site */
-    int kernel;            /* as from kernel_version() */
+    MechanismSet unpriced;          /* and these may be large */
+    MechanismSet local;             /* priced or bounded on this machine, or on one like it at this site */
+    int kernel;                     /* as from kernel_version() */
+    Counts typical[WORKLOAD_COUNT]; /* of one entry, in that kernel */
     Price of[MECHANISM_COUNT];
     Tariff total;
     bool bounded; /* the prices did not fit inside the measured system call, and were scaled to */

@@ -97,7 +97,7 @@ static void share_out(Prices *prices, double measured, const double *modelled, K
 void site_apply(const SitePair *pair, Prices *prices) {
     const MechanismSet timed = timed_by_probes(prices->active);
     const Counts call = counts_of_operation(PROBE_SYSCALL, prices->kernel);
-    const Counts typical = counts_of_workload(WORKLOAD_DESKTOP, prices->kernel);
+    const Counts typical = prices->typical[WORKLOAD_DESKTOP];
     double entries[MECHANISM_COUNT] = {0}, stretches[MECHANISM_COUNT] = {0}, modelled_stretch = 0;
 
     FOREACH_MECHANISM (mechanism, mechanisms_in_role(prices->active, ROLE_KERNEL)) {

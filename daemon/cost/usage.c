@@ -49,7 +49,7 @@ static void infer_counts(const Estimate *estimate, double system_cycles, Usage *
 }
 
 static double kernel_time_with_mitigations(const Prices *prices, const Work *work) {
-    Counts counts = counts_of_work(work, prices->kernel);
+    Counts counts = counts_of_work(work, &prices->typical[WORKLOAD_DESKTOP]);
 
     counts.of[ON_USER_WORK] = 0;
     return work->kernel_cycles + tariff_charge(&prices->total, &counts).mid;
@@ -71,7 +71,7 @@ static void take_out_mitigations(const Prices *prices, double system_cycles, Wor
 
 static Range lost_s(const Estimate *estimate, const Work *work, bool calls_were_counted) {
     const Prices *prices = &estimate->prices;
-    const Counts counts = counts_of_work(work, prices->kernel);
+    const Counts counts = counts_of_work(work, &prices->typical[WORKLOAD_DESKTOP]);
     Range crossings = tariff_charge_for(&prices->total, &counts, GROWS_WITH_CROSSINGS);
     Range inside = tariff_charge_for(&prices->total, &counts, GROWS_WITH_KERNEL_TIME);
 
@@ -129,7 +129,7 @@ CommandCost command_cost(const Estimate *estimate, const CommandRun *run) {
     usage.system_s -= run->counting_s;
 
     const UsageCost cost = usage_cost(estimate, &usage);
-    const Counts counts = counts_of_work(&cost.work, estimate->prices.kernel);
+    const Counts counts = counts_of_work(&cost.work, &estimate->prices.typical[WORKLOAD_DESKTOP]);
     const Tariff local = prices_of_set(&estimate->prices, estimate->prices.local);
     const Range lost = cost.lost_s;
     return (CommandCost){

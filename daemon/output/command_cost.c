@@ -65,8 +65,10 @@ char *command_cost_text(const Estimate *estimate, const CommandRun *run, const C
         text_add(&text, "What it lost to mitigations is unknown: %s.\n", estimate->no_basis);
         return text_take(&text);
     }
-    if (cost->lost_s.high == 0)
-        text_add(&text, "It lost no time to mitigations%s.\n", missing[0] ? " that can be priced" : "");
+    if (!figure_says_anything(cost->figure.slowdown, cost->figure.open_ended))
+        text_add(&text, "What it lost cannot be given: it is little, but for what is not included.\n");
+    else if (cost->lost_s.high == 0)
+        text_add(&text, "It lost no time to mitigations.\n");
     else
         add_loss(&text, estimate, cost);
     if (!usage->has_all_syscalls)

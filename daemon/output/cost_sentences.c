@@ -33,12 +33,16 @@ ShortText range_format(Range range) {
     return result;
 }
 
+bool figure_says_anything(Range range, bool open_ended) {
+    return !open_ended || range.low >= ONE_PERCENT;
+}
+
 ShortText figure_format(Range range, bool open_ended) {
     ShortText result = percent_format(range.mid);
 
     if (isnan(range.mid))
         return result;
-    if (open_ended && range.low < ONE_PERCENT)
+    if (!figure_says_anything(range, open_ended))
         STRING_SET(result.text, "an unknown amount");
     else if (open_ended)
         snprintf(result.text, sizeof result.text, "at least %.30s", percent_format(range.low).text);
@@ -176,7 +180,7 @@ char *period_sentence(const Period *period) {
     add_span(&text, period);
     if (period->lost_s.high == 0 && !period->open_ended)
         text_add(&text, " mitigations took no CPU time.");
-    else if (period_is_idle(period) || (period->open_ended && share.low < ONE_PERCENT))
+    else if (period_is_idle(period) || !figure_says_anything(share, period->open_ended))
         text_add(&text, "%s mitigations took %s%s of CPU time.",
                  period_is_idle(period) ? " this machine was nearly idle, and" : "", is_small ? "" : "about ",
                  seconds_range_format(period->lost_s, period->open_ended).text);
@@ -214,7 +218,7 @@ static void add_workloads(Text *text, const Estimate *estimate) {
     AUTO_FREE char *missing = unpriced_words(estimate, estimate->prices.unpriced),
                    *basis = basis_sentence(estimate);
 
-    if (desktop->open_ended && desktop->slowdown.low < ONE_PERCENT) {
+    if (!figure_says_anything(desktop->slowdown, desktop->open_ended)) {
         text_add(text,
                  "The cost of mitigations cannot be given: there is no price for %s, which may be large.",
                  missing);

@@ -11,6 +11,9 @@ ShortText range_format(Range range); /* "5-14%"; empty if it has no width */
 /* "9% (5-14%)". An open-ended one has no upper bound: "at least 5%", or "an unknown amount". */
 ShortText figure_format(Range range, bool open_ended);
 
+/* False for an open-ended one whose lower bound is next to nothing. */
+bool figure_says_anything(Range range, bool open_ended);
+
 ShortText seconds_format(double seconds); /* "40 ms", "6 minutes" */
 ShortText seconds_range_format(Range seconds, bool open_ended);
 
