@@ -31,15 +31,15 @@ static void begin(Estimate *estimate) {
 }
 
 static void choose_baseline(const Assessment *machine, const Baselines *baselines, const Baseline *family,
-                            const Sources *sources, Estimate *estimate) {
+                            const Baseline *of_model, Estimate *estimate) {
     const Baseline *measured = family;
 
     for (int depth = 0; measured && !baseline_has_measurements(measured) && depth < FAMILY_DEPTH_LIMIT;
          depth++)
         measured = baselines_parent(baselines, measured);
     estimate->measured_family = measured;
-    estimate->baseline = sources->model_baseline ? sources->model_baseline : family;
-    if (sources->model_baseline)
+    estimate->baseline = of_model ? of_model : family;
+    if (of_model)
         estimate->match = MATCH_MODEL;
     else if (family)
         estimate->match = measured == family && baseline_is_for(family, &machine->snapshot.cpu)
@@ -215,7 +215,8 @@ static void estimate_machine(const Assessment *machine, const Baselines *baselin
     if (estimate->no_basis)
         return;
 
-    choose_baseline(machine, baselines, family, &sources, estimate);
+    choose_baseline(machine, baselines, family,
+                    sources.own.count > 0 ? sources.own.items[0].baseline : pair.file, estimate);
     FOREACH_OPERATION (id)
         estimate_operation(
             id, present ? cycles_in_other_state(present, &estimate->prices, id) : timings->cycles[id], &pair,

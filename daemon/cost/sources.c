@@ -67,8 +67,6 @@ static bool take_baseline(const Baselines *baselines, const Baseline *baseline, 
                                                                baseline->path, run->name, figure));
             continue;
         }
-        if (is_own && !sources->model_baseline)
-            sources->model_baseline = baseline;
         if (run->results.count > 0)
             *LIST_ADD(lessons) = lesson;
         if (run->results.count > 0 && is_own)

@@ -9,8 +9,7 @@
 
 typedef struct Sources {
     Model model;
-    const Baseline *model_baseline; /* the first for this very model, or NULL */
-    Lessons own;                    /* the runs with results for this very model */
+    Lessons own; /* the runs with results for this very model */
     RunList left_out;
     Strings reasons;    /* one for each of those */
     Strings site_files; /* whose results count */

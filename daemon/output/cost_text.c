@@ -45,6 +45,12 @@ static void print_workloads(const Estimate *estimate) {
     table_flush(&table);
     puts("  desktop is a basket of benchmarks, not a working day. A class's range spans most of its "
          "programs.");
+    if (!isnan(estimate->smt_off[WORKLOAD_DESKTOP].mid))
+        printf("  SMT is off %s: %s for desktop, %s for build.\n",
+               estimate->smt_is_charged ? "as a mitigation, and part of these figures"
+                                        : "by hand, and comes on top",
+               figure_format(estimate->smt_off[WORKLOAD_DESKTOP], false).text,
+               figure_format(estimate->smt_off[WORKLOAD_BUILD], false).text);
 }
 
 static void print_operations(const Estimate *estimate) {

@@ -71,7 +71,8 @@ def later_results(scratch):
     yield from summarise("operations within 3 points or a factor of two", operations, "close", "80%")
     yield from summarise("applications, by class, likewise", programs, "close", "55%")
     yield from summarise("applications within the range", programs, "covered", "65%")
-    yield "  the ranges' median width", f"{statistics.median(row['width'] for row in programs) * 100:.1f} points", ""
+    width = statistics.median(row["width"] for row in programs)
+    yield "  the ranges' median width", f"{width * 100:.1f} points", ""
     yield "all these rows stand in family baselines, where they move no figure", "", ""
     for machine in dict.fromkeys(row["machine"] for row in operations + programs):
         yield machine + (f" (in-sample: {SET_A_PRICE[machine]})" if machine in SET_A_PRICE else ""), "", ""

@@ -36,7 +36,18 @@ def answer(syscall):
 def test_through_an_open_gate_every_operation_gives_a_figure(desk, live):
     result = run_json("probe", *live, program=with_probe(desk, f'exec {BUILD}/tests/probe-open-gate "$@"'))
     assert result["conclusive"] and isinstance(result["context"]["seccomp"], bool)
-    for name in ("syscall", "read", "switch", "socket", "tcp", "fault", "file", "thread", "process", "compute"):
+    for name in (
+        "syscall",
+        "read",
+        "switch",
+        "socket",
+        "tcp",
+        "fault",
+        "file",
+        "thread",
+        "process",
+        "compute",
+    ):
         probe = result["probes"][name]
         assert probe["conclusive"] and probe["ns"] > 0 and probe["batches"] >= 5, name
         assert probe["cycles"] == pytest.approx(4 * probe["ns"], rel=0.01), name

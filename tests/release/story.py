@@ -49,7 +49,12 @@ def live(desk):
     yield desk.alter().audit()
     desk.run("ack", "--reason", "SMT is wanted")
     yield desk.boot({"retbleed": "Mitigation: Stuffing"}, kernel="6.12.8-1-amd64").audit()
-    yield desk.boot({"spec_rstack_overflow": "Vulnerable", "gather_data_sampling": "Mitigation: AVX disabled, no microcode"}).audit()
+    yield desk.boot(
+        {
+            "spec_rstack_overflow": "Vulnerable",
+            "gather_data_sampling": "Mitigation: AVX disabled, no microcode",
+        }
+    ).audit()
     yield desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()
     yield desk.boot().audit()
     write(desk.folder / "down", "")

@@ -110,7 +110,7 @@ static void a_pair_of_site_runs_prices_what_nothing_else_can(void **state) {
     (void)state;
     /* 500 cycles an entry, and a fifth on all work. */
     case_add_site(&c, "on.conf", SITE_HEAD SITE_RUN("other") "probe.syscall = 740\nprobe.switch = 8000\n");
-    assert_true(c.estimate.workloads[WORKLOAD_DESKTOP].open_ended);
+    assert_true(c.estimate.workloads[WORKLOAD_DESKTOP].open_ended && c.estimate.match == MATCH_FAMILY);
     case_add_site(&c, "off.conf", SITE_HEAD SITE_RUN("none") "probe.syscall = 200\nprobe.switch = 5000\n");
     assert_near(prices[ON_ENTRY].mid, 500, 1e-6);
     assert_near(prices[ON_KERNEL_WORK].mid, 20, 1e-6);
