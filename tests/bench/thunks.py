@@ -8,7 +8,7 @@ from support import SOURCE, run
 HERE = SOURCE / "tests/bench/thunked"
 RETURNS_IN_A_PROBE = 8
 # As the kernel is built: a jump table would be an indirect branch.
-PLAIN = ["-O2", "-w", "-fcf-protection=none", "-fno-jump-tables", f"-I{SOURCE}"]
+PLAIN = ["-O2", "-w", "-fcf-protection=none", "-fno-jump-tables"]
 THUNKED = ["-mfunction-return=thunk-extern", "-mindirect-branch=thunk-extern", "-mindirect-branch-register"]
 
 

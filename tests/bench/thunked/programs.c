@@ -12,7 +12,7 @@
 #include <stb/stb_image.h>
 #include <stb/stb_image_write.h>
 
-#include "probes/gate.h"
+#include "../../../probes/gate.h"
 
 enum {
     SIDE = 96,
