@@ -47,6 +47,7 @@ verb_tests = [
   'flaw_files',
   'kernel_updates',
   'remedies',
+  'replay',
 ]
 foreach name : verb_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: verbs),

@@ -1,7 +1,8 @@
 /* Names what lies outside the rules, where a boot differs from the running one. */
 #pragma once
 
-#include "assess/predict.h"
+#include "assess/assessment.h"
+#include "assess/boot_plan.h"
 #include "assess/rules.h"
 
 /* Adds to the predicted assessment's doubts, and marks the flaws that they concern. */

@@ -3,14 +3,7 @@
 #pragma once
 
 #include "assess/assessment.h"
-#include "machine/build_options.h"
-
-typedef struct BootPlan {
-    const char *kernel; /* empty for the running one */
-    const Parameters *parameters;
-    const BuildOptions *build;
-    const BuildOptions *running_build;
-} BootPlan;
+#include "assess/boot_plan.h"
 
 /* A flaw that moves has the origin FLAW_PREDICTED. It has the line that the kernel will print where the x86
  * rules reach, and otherwise a few words in its place. The result's doubts name what lies outside the

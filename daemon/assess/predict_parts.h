@@ -2,7 +2,8 @@
  * is switched off falls, and one that is no longer held back rises. */
 #pragma once
 
-#include "assess/predict.h"
+#include "assess/assessment.h"
+#include "assess/boot_plan.h"
 #include "assess/rules.h"
 
 /* Edits the statuses in `next`, which begin as the running ones. */

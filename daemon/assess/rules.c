@@ -1,6 +1,7 @@
 #include "assess/rules.h"
 
 #include "assess/seen.h"
+#include "assess/x86_decide.h"
 #include "assess/x86_names.h"
 
 /* Bounds the search for a parameter that did not take. */

@@ -210,5 +210,3 @@ typedef struct X86Decisions {
 static inline bool x86_retbleed_is_futile(const X86Machine *machine, Mode mode) {
     return (mode == MODE_UNTRAIN || mode == MODE_IBPB) && !(machine->facts & BIT(FACT_AMD));
 }
-
-void x86_decide(const X86Machine *machine, const X86Requests *requests, X86Decisions *ret);

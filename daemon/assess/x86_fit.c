@@ -1,5 +1,7 @@
 #include "assess/x86_fit.h"
 
+#include "assess/x86_decide.h"
+
 #define F(name) BIT(FACT_##name)
 #define B(name) BIT(BUILD_##name)
 

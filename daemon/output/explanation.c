@@ -81,8 +81,7 @@ static char *meaning_of_silence(const AssessedFlaw *flaw) {
     return string_format("This kernel does not know the flaw, %s.", endings[flaw->affected]);
 }
 
-static char *fix_for(const Explanation *explanation, bool in_guest) {
-    const Finding *finding = explanation->finding;
+static char *fix_for(const Explanation *explanation, const Finding *finding, bool in_guest) {
     const Flaw *info = explanation->flaw->info;
     const bool reported = flaw_is_reported(explanation->flaw);
 
@@ -169,7 +168,10 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
         .meaning =
             flaw_is_reported(flaw) ? meaning_of_line(assessment->knowledge, flaw) : meaning_of_silence(flaw),
     };
-    ret->fix = fix_for(ret, cpu_is_guest(&assessment->snapshot.cpu));
+    CLEANUP(findings_clear) Findings strictest = {0};
+    report_strictest_findings(report, &strictest);
+    ret->fix = fix_for(ret, ret->finding ? ret->finding : findings_find(&strictest, flaw->name),
+                       cpu_is_guest(&assessment->snapshot.cpu));
     if (topic.part && flaw->readable && flaw->verdict != VERDICT_NOT_AFFECTED)
         speak_of_part(ret, &standing);
     const HiddenCve *hidden = flaw_hidden_cve(flaw->info, query);

@@ -9,18 +9,28 @@ void report_clear(Report *report) {
     next_boot_clear(&report->next_boot);
 }
 
+static void find_with_remedies(const Report *report, const Policy *policy, Findings *ret) {
+    const BootEntry *entry = report->next_boot.entry;
+    const Assessment *next = &report->next_boot.predicted;
+
+    policy_findings(policy, report->assessment, ret);
+    remedies_refine(&(RemedyEvidence){report->assessment,
+                                      entry->known && prediction_is_certain(next) ? next : NULL,
+                                      &entry->running_build, &entry->next_build, &entry->installed_kernels,
+                                      report->good_kernels, &report->microcode},
+                    ret);
+}
+
+void report_strictest_findings(const Report *report, Findings *ret) {
+    find_with_remedies(report, &(Policy){.minimum = VERDICT_MITIGATED}, ret);
+}
+
 void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
                      const BootEntry *boot_entry) {
     next_boot_predict(report->assessment, boot_entry, report->policy, &report->next_boot);
     report->microcode = microcode_status_of(report->assessment, &boot_entry->microcode,
                                             boot_entry->known ? &report->next_boot.predicted : NULL);
-    policy_findings(report->policy, report->assessment, &report->findings);
-    const Assessment *next = &report->next_boot.predicted;
-    remedies_refine(
-        &(RemedyEvidence){report->assessment, boot_entry->known && prediction_is_certain(next) ? next : NULL,
-                          &boot_entry->running_build, &boot_entry->next_build, &boot_entry->installed_kernels,
-                          report->good_kernels, &report->microcode},
-        &report->findings);
+    find_with_remedies(report, report->policy, &report->findings);
     microcode_add_finding(&report->microcode, report->assessment, report->policy, &report->findings);
     waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
     estimate_make(report->assessment, baselines, rounds, &report->estimate);

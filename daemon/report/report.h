@@ -38,3 +38,6 @@ const char *report_waiting_kernel(const Report *report);
 /* Fills in what follows from the report's pointers. The estimate is left unknown without baselines. */
 void report_complete(Report *report, const Baselines *baselines, const Rounds *rounds,
                      const BootEntry *boot_entry);
+
+/* What the strictest policy would find: the remedies for gaps that the one in force lets pass. */
+void report_strictest_findings(const Report *report, Findings *ret);

@@ -173,6 +173,53 @@ def test_reported_parameters_are_listed(tmp_path, name, expected):
     assert {parameter["name"]: parameter["effect"] for parameter in parameters} == expected
 
 
+@pytest.mark.parametrize(
+    "name, flaw, remedy, advice",
+    [
+        ("bhi-open-no-usable-fix", "bhi", None, "spectre_bhi=on"),
+        ("guest-retbleed", "retbleed", "none", "retbleed=stuff"),
+        ("ivy-bridge-srbds", "srbds", "none", "no microcode update is known"),
+        ("pi4-firmware", "spec_store_bypass", "firmware", "update the firmware"),
+        ("ubuntu-gds-advice", "downfall", "parameter", "gather_data_sampling=force"),
+        ("zen5-not-affected-on-6.8", "tsa", "kernel", "newer kernel"),
+        ("zen5-not-affected-on-6.8.without", "tsa", "kernel", "newer kernel"),
+    ],
+)
+def test_reported_machines_get_advice_that_helps(tmp_path, name, flaw, remedy, advice):
+    answer = run_json("--root", case(tmp_path, name), "status", flaw)
+    assert answer["remedy"] == remedy and advice in answer["fix"]
+
+
+@pytest.mark.parametrize("name", ["guest-retbleed", "ivy-bridge-srbds", "pi4-firmware"])
+def test_what_the_admin_cannot_fix_can_be_accepted(tmp_path, name):
+    config = write(tmp_path / "accept", "[policy]\naccept_unfixable = yes\n")
+    run("--root", case(tmp_path, name), "check", status=1)
+    assert run("--root", tmp_path / name, "--config", config, "check").stdout.startswith("OK")
+
+
+def test_cves_without_a_file_are_answered(tmp_path):
+    root = case(tmp_path, "cves-without-a-file")
+    for cve, name in {"CVE-2023-23583": "reptar", "CVE-2024-45332": "branch_privilege_injection"}.items():
+        answer = run_json("--root", root, "status", cve)
+        assert (answer["name"], answer["verdict"]) == (name, "not-affected")
+
+
+def test_a_vendors_remark_is_a_rewording(tmp_path):
+    before, after = case(tmp_path, "grsec-extra-words.before"), case(tmp_path, "grsec-extra-words")
+    assert kinds(diff(before, after)) == {"spectre_v1": "reworded"}
+
+
+def test_reported_costs_have_their_figures(tmp_path):
+    def cost(name):
+        return run_json("--root", case(tmp_path, name), "cost")
+
+    assert cost("gather-cost")["mechanisms"]["gds_microcode"]["such_code"]["low"] >= 0.5
+    assert cost("zen2-retbleed-cost")["mechanisms"]["return_thunk"]["desktop"] > 0
+    assert "return_thunk" not in cost("zen2-retbleed-cost.off")["mechanisms"]
+    before, after = (cost(f"ibpb-on-entry-cost{end}")["workloads"]["desktop"] for end in (".before", ""))
+    assert after["low"] > before["high"]
+
+
 def test_waivers_approve_what_their_parameters_did_to_real_kernels(tmp_path):
     boots = json.loads((DATA / "boots.json").read_text())
 

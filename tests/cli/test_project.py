@@ -1,5 +1,6 @@
 """Things that stand in two places and must agree, and the direction of includes."""
 
+import graphlib
 import re
 
 from support import SOURCE, run, run_json, write
@@ -12,6 +13,23 @@ def test_includes_point_one_way():
     for path in (SOURCE / "daemon").glob("*/*.[ch]"):
         for folder in re.findall(r'#include "(\w+)/', path.read_text()):
             assert folder == path.parent.name or LAYERS[folder] < LAYERS[path.parent.name], path
+
+
+def test_no_two_files_need_each_other():
+    needs = {}
+    for path in (SOURCE / "daemon").glob("*/*.[ch]"):
+        module = f"{path.parent.name}/{path.stem}"
+        needs.setdefault(module, set()).update(re.findall(r'#include "(\w+/\w+)\.h"', path.read_text()))
+        needs[module].discard(module)
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) > 100
+
+
+def test_only_the_kernels_rules_name_a_flaw():
+    names = {path.stem for path in (SOURCE / "conf/flaws").glob("*.conf")} - {"common"}
+    assert len(names) > 30
+    for path in (SOURCE / "daemon").glob("*/*.[ch]"):
+        if path.parent.name != "assess":
+            assert not names & set(re.findall(r'"(\w+)"', path.read_text())), path
 
 
 def test_every_event_has_its_catalog_text_and_is_in_the_reference():

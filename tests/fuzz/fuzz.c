@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "assess/names.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "boot/bls.h"
@@ -9,6 +10,8 @@
 #include "boot/grub_run.h"
 #include "boot/gvariant.h"
 #include "boot/image.h"
+#include "knowledge/flaw_file.h"
+#include "knowledge/load.h"
 #include "machine/cpio.h"
 #include "output/fleet.h"
 #include "unit/fixtures.h"
@@ -73,6 +76,28 @@ static void fuzz_config(Text *input) {
         return;
     config_add_text(&auditor.config, shipped_knowledge(), "fuzz", input->data, &problems);
     audit(&auditor, "nopti", "meltdown=Vulnerable\n");
+}
+
+/* As a site's file beside the shipped ones, and in use if it links. */
+static void fuzz_flaw(Text *input) {
+    static Knowledge *knowledge;
+    AUTO_STRINGS Strings problems = {0};
+    Flaw *flaw = flaw_from_text("new.conf", input->data, &problems), *culprit = NULL;
+    Error error;
+
+    if (!knowledge)
+        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, &rule_names, &problems);
+    if (!flaw)
+        return;
+    *LIST_ADD(&knowledge->flaws) = flaw;
+    if (knowledge_link(knowledge, &rule_names, &culprit, &error) >= 0) {
+        CLEANUP(auditor_clear) Auditor auditor = {knowledge, .config = config_defaults()};
+        audit(&auditor, "", SKYLAKE_2020 "new=Mitigation: Microcode\n");
+        audit(&auditor, "mitigations=off", SKYLAKE_2020 "new=Vulnerable\n");
+    }
+    knowledge_unlink(knowledge);
+    knowledge->flaws.count--;
+    flaw_free(flaw);
 }
 
 static void fuzz_baseline(Text *input) {
@@ -224,7 +249,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         {"config", fuzz_config}, {"baseline", fuzz_baseline},   {"state", fuzz_state},
         {"fleet", fuzz_fleet},   {"grub", fuzz_grub},           {"bls", fuzz_bls},
         {"image", fuzz_image},   {"microcode", fuzz_microcode}, {"initrd", fuzz_initrd},
-        {"ostree", fuzz_ostree}, {"inventory", fuzz_inventory},
+        {"ostree", fuzz_ostree}, {"inventory", fuzz_inventory}, {"flaw", fuzz_flaw},
     };
     AUTO_TEXT Text input = {0};
 

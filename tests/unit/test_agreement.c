@@ -176,6 +176,9 @@ static void a_missing_file_is_no_gap_on_an_unaffected_cpu(void **state) {
     save_status(desk, "amd");
     verb(desk, "fleet %s/fleet --flaw downfall --json", desk);
     assert_text(printed_at("flaw.safe"), "[\"amd\"]");
+    verb(desk, "fleet %s/fleet --csv -", desk);
+    assert_contains(printed(), "\n\"amd\"");
+    assert_lacks(strstr(printed(), "\n\"amd\""), "unreported");
 }
 
 static void a_mitigation_that_stops_is_an_entry(void **state) {

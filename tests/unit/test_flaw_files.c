@@ -64,9 +64,22 @@ static void every_flaw_and_part_is_found_by_each_of_its_names(void **state) {
 /* Where a letter put into this line would break a join, or NULL. */
 static const char *joining_name(const char *line) {
     static const char *const leads[] = {
-        "[part ",        "[parameter ", "[value ",       "part = ",    "further_parts = ",
-        "protection = ", "follows = ",  "mechanisms = ", "same_as = ", "runs = ",
-        "traits = ",     "level = ",    "vectors = ",    "cpu = ",
+        "[part ",
+        "[parameter ",
+        "[value ",
+        "part = ",
+        "further_parts = ",
+        "protection = ",
+        "follows = ",
+        "mechanisms = ",
+        "same_as = ",
+        "runs = ",
+        "traits = ",
+        "level = ",
+        "vectors = ",
+        "cpu = ",
+        "same_microcode_as = ",
+        "switched_on_by = ",
     };
 
     FOREACH_ROW (lead, leads)

@@ -1,6 +1,7 @@
 /* What emulation cannot show: other builds, other architectures, CPU bits that QEMU lacks, and doubt. The
  * expected values follow the kernel's source and are model-labelled. ./dev oracle covers the rest. */
 #include "assess/predict.h"
+#include "assess/x86_decide.h"
 #include "assess/x86_lines.h"
 #include "assess/x86_names.h"
 #include "unit/fixtures.h"

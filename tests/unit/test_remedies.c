@@ -68,6 +68,18 @@ static void the_cpu_and_the_other_lines_decide(void **state) {
     }
 }
 
+static void a_gap_that_the_policy_lets_pass_is_explained_with_its_remedy(void **state) {
+    const char *desk = *state;
+
+    BOOT(desk, "spectre_v2=Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; BHI: Vulnerable\n",
+         .cpu = "GenuineIntel 6/0xaa/4", .microcode = "0x28");
+    scratch_write(desk, "root/boot/config-6.12.9",
+                  "CONFIG_CPU_MITIGATIONS=y\n# CONFIG_MITIGATION_SPECTRE_BHI is not set\n", 0644);
+    assert_int_equal(verb(desk, "status bhi --json"), 0);
+    assert_null(printed_at("problem"));
+    assert_contains(printed_at("fix"), "add the boot parameter spectre_bhi=on");
+}
+
 static void xens_first_domain_is_no_guest(void **state) {
     scratch_write(*state, "etc/mitaudit.conf", "[policy]\naccept_unfixable = yes\n", 0644);
     BOOT(*state, MDS_UNFIXED, .flags = "hypervisor");
@@ -138,6 +150,7 @@ static void silence_is_not_blamed_on_the_kernels_age_without_reason(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_cpu_and_the_other_lines_decide),
+        scratch_test(a_gap_that_the_policy_lets_pass_is_explained_with_its_remedy),
         scratch_test(xens_first_domain_is_no_guest),
         scratch_test(a_kernel_without_kvm_runs_no_guest),
         scratch_test(the_running_configuration_names_the_option),

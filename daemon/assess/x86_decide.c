@@ -1,3 +1,5 @@
+#include "assess/x86_decide.h"
+
 #include "assess/x86_steps.h"
 
 /* In the order of cpu_select_mitigations(): a step may read what those before it have decided. */
