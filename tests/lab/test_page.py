@@ -87,6 +87,10 @@ class Page:
         return " ".join(self.script("return document.querySelector('main').innerText").split())
 
     def hosts(self):
+        self.script("showAllRows()")
+        return self.hosts_shown()
+
+    def hosts_shown(self):
         return self.script(
             "return [...document.querySelectorAll('.hosts td.lead')].map(cell => cell.textContent)"
         )
@@ -126,7 +130,9 @@ def test_every_count_leads_to_its_hosts(page):
 def test_a_list_is_copied_whole(page, made):
     row = max(made[1]["todo"], key=lambda row: row["hosts"])
     assert sorted(page.click(f"and {row['hosts'] - 3} more").copy()) == sorted(row["host_names"])
-    assert len(page.go("view=hosts").hosts()) == 100 and len(set(page.copy())) == HOSTS
+    assert len(page.go("view=hosts").hosts_shown()) == 50 and len(set(page.copy())) == HOSTS
+    page.browser.find_element(By.XPATH, "//button[starts-with(., 'Show')]").click()
+    assert len(page.hosts_shown()) == HOSTS
     assert page.go("view=missing").copy() == ["lost-1", "lost-2"]
     assert sorted(page.go("state=silent").hosts()) == sorted(host["name"] for host in made[1]["silent"])
     assert "cut.json: not valid JSON" in page.click("about the input").text()
@@ -215,7 +221,7 @@ def test_dark_and_print(page):
     set_screen(page.browser, scheme="dark")
     assert page.script(background) == "rgb(13, 17, 23)" and "Filtered" not in page.search("desk-1").text()
     set_screen(page.browser, scheme="dark", media="print")
-    wait_for(lambda: len(page.hosts()) == 111)
+    wait_for(lambda: len(page.hosts_shown()) == 111)
     assert page.script(background) == "rgb(255, 255, 255)"
     assert 'not the whole fleet of 400 hosts, but a search for "desk-1"' in page.text()
     assert "Filtered" not in page.go().text()

@@ -172,6 +172,8 @@ function start() {
     addEventListener("beforeprint", showAllRows);
     matchMedia("print").addEventListener("change", ({ matches }) => matches && showAllRows());
     show();
+    // After the first frame, and before the first key.
+    requestAnimationFrame(() => setTimeout(prepareSearch));
 }
 
 start();

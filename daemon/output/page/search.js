@@ -45,20 +45,22 @@ function hostsOfRow(row) {
 function makeIndex() {
     /** @type {Map<string, Host[]>} */
     const index = new Map();
-    /** @param {string} text @param {Host[]} some */
-    const add = (text, some) => {
-        const list = index.get(text) || [];
-        some.forEach((host) => list.push(host));
-        index.set(text, list);
-    };
+    /** @type {Map<number, string>} */
+    const dates = new Map();
 
     for (const host of hosts) {
         const { cpu, signature, kernel, microcode, parameters } = host.profile;
+        const day = Math.floor(host.time / 86400);
+        const date = dates.get(day) || formatDate(host.time);
         const texts = [host.state, host.silent ? "silent" : "", cpu, signature, `kernel ${kernel}`,
-            `microcode ${microcode}`, parameters, host.nextBoot, host.microcode, host.earlierNames,
-            formatDate(host.time)];
+            `microcode ${microcode}`, parameters, host.nextBoot, host.microcode, host.earlierNames, date];
+        dates.set(day, date);
         host.problems.forEach(({ kind, what, action, flaws }) => texts.push(kind, what, action, ...flaws));
-        texts.forEach((text) => add(text, [host]));
+        for (const text of texts.filter(Boolean)) {
+            const list = index.get(text) || [];
+            list.push(host);
+            index.set(text, list);
+        }
     }
     return Array.from(index, ([text, some]) => ({ text: text.toLowerCase(), some }));
 }
@@ -66,11 +68,15 @@ function makeIndex() {
 /** @type {ReturnType<typeof makeIndex> | undefined} */
 let searchIndex;
 
+function prepareSearch() {
+    searchIndex = searchIndex || makeIndex();
+    return searchIndex;
+}
+
 /** @param {string} word @param {boolean} whole */
 function hostsWith(word, whole) {
-    searchIndex = searchIndex || makeIndex();
     const found = new Set(whole ? [] : hosts.filter((host) => host.name.toLowerCase().includes(word)));
-    for (const { text, some } of searchIndex) {
+    for (const { text, some } of prepareSearch()) {
         if (text.includes(word) && (!whole || text === word || wordsOf(text).includes(word))) {
             some.forEach((host) => found.add(host));
         }

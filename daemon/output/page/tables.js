@@ -26,7 +26,7 @@ function bar(range, scale) {
 }
 
 /** @param {Section} section @param {Row[]} rows */
-function sectionTable(section, rows, batch = 100) {
+function sectionTable(section, rows, batch = 50) {
     const scale = section.rows.reduce((most, row) => Math.max(most, row.bar ? row.bar[2] : 0), 0.1);
     const hasSeverity = section.rows.some((row) => row.severity);
     const counts = section.columns.filter(({ kind }) => kind === "count");

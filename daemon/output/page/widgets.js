@@ -144,7 +144,7 @@ function card(...content) {
  * @param {Item[]} items
  * @param {(item: Item) => Content[]} cellsOf
  */
-function table(columns, items, cellsOf, { batch = 100, className = "" } = {}) {
+function table(columns, items, cellsOf, { batch = 50, className = "" } = {}) {
     const body = element("tbody", {});
     const head = element("tr", {}, columns.map(({ title, kind = "" }) =>
         element("th", { scope: "col", class: kind }, title)));
