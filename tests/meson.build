@@ -1,10 +1,14 @@
 cmocka = dependency('cmocka')
 
-testing = declare_dependency(
+without_fixtures = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [core, cmocka],
-  compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'),
-  sources: files('unit/fixtures.c', 'unit/fleets.c', 'unit/scratch.c'))
+  compile_args: '-DSOURCE_DIR="@0@"'.format(meson.current_source_dir() / '..'))
+# A library, so that they are compiled and linted once, and not once for each test.
+testing = declare_dependency(
+  dependencies: without_fixtures,
+  link_with: static_library('fixtures', 'unit/fixtures.c', 'unit/fleets.c', 'unit/scratch.c',
+    dependencies: without_fixtures))
 
 unit_tests = [
   'auditor',
