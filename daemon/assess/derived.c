@@ -93,6 +93,9 @@ static Sign by_setting(const Assessment *assessment, const Fix *fix) {
         return SIGN(TRISTATE_YES, "SMT is off");
     if (setting && setting->stance == STANCE_ON)
         return SIGN(TRISTATE_YES, "the boot parameter %.100s is set", parameter_format(setting->by).text);
+    /* A parameter's absence proves nothing, since a module's option can be set elsewhere too. */
+    if (fix->smt_off && !setting && assessment->snapshot.cpu.smt == TRISTATE_YES)
+        return SIGN(TRISTATE_NO, "SMT is on");
     return no_sign;
 }
 

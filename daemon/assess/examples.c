@@ -65,10 +65,28 @@ static size_t check_file(const Knowledge *knowledge, const Flaw *file, Strings *
     return file->phrases.count + file->parameters.count;
 }
 
+/* Of two files that claim one name, 'status', 'fleet' and waivers find only one. */
+static void check_names(const Knowledge *knowledge, const Flaw *file, const Strings *names,
+                        Strings *problems) {
+    FOREACH (name, names) {
+        const Flaw *found = knowledge_find(knowledge, *name).flaw;
+        if (found && found != file)
+            strings_add_owned(problems, string_format("%s: '%s' is also a name in %s, and leads only there",
+                                                      file->path, *name, found->path));
+    }
+}
+
 size_t examples_check(const Knowledge *knowledge, Strings *problems) {
     size_t count = knowledge->common ? check_file(knowledge, knowledge->common, problems) : 0;
 
-    FOREACH (file, &knowledge->flaws)
+    FOREACH (file, &knowledge->flaws) {
         count += check_file(knowledge, *file, problems);
+        check_names(knowledge, *file, &(*file)->aliases, problems);
+        check_names(knowledge, *file, &(*file)->cves, problems);
+        FOREACH (part, &(*file)->parts) {
+            check_names(knowledge, *file, &part->aliases, problems);
+            check_names(knowledge, *file, &part->cves, problems);
+        }
+    }
     return count;
 }

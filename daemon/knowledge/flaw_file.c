@@ -336,20 +336,34 @@ static int take_line(void *userdata, const IniLine *line, Error *error) {
     return line->key ? take_key(userdata, line, error) : start_section(userdata, line, error);
 }
 
-/* Most flaws have one protection, which then needs no section and which their parameters need not name. */
+/* The one with the flaw's name, or else the first that shows in the line's main part. */
+static const Protection *own_protection(const Flaw *flaw) {
+    FOREACH (protection, &flaw->protections)
+        if (streq(protection->heading.name, flaw->name))
+            return protection;
+    FOREACH (protection, &flaw->protections)
+        if (!protection->part || streq(protection->part, PART_MAIN))
+            return protection;
+    return NULL;
+}
+
+/* A flaw's own protection needs no section, and its parameters need not name it. */
 static void add_defaults(Flaw *flaw) {
-    if (flaw->has_file && flaw->protections.count == 0) {
-        Protection *protection = LIST_ADD(&flaw->protections);
-        preset_protection(protection);
-        protection->heading.name = string_copy(flaw->name);
+    const Protection *own = own_protection(flaw);
+
+    if (!own && (flaw->has_file || flaw->parameters.count > 0 || flaw->builds.count > 0)) {
+        Protection *added = LIST_ADD(&flaw->protections);
+        preset_protection(added);
+        added->heading.name = string_copy(flaw->name);
+        own = added;
     }
-    const char *first = flaw->protections.count > 0 ? flaw->protections.items[0].heading.name : NULL;
+    const char *own_name = own ? own->heading.name : NULL;
     FOREACH (parameter, &flaw->parameters)
         if (!parameter->protection)
-            parameter->protection = string_copy(first);
+            parameter->protection = string_copy(own_name);
     FOREACH (rule, &flaw->builds)
         if (!rule->protection)
-            rule->protection = string_copy(first);
+            rule->protection = string_copy(own_name);
     FOREACH (protection, &flaw->protections) {
         protection->flaw = streq(flaw->name, FLAW_COMMON) ? NULL : flaw;
         if (!protection->part)
@@ -366,8 +380,10 @@ static const char *what_is_wrong(const Flaw *flaw) {
                ".conf";
     if (!flaw->title && !streq(name, FLAW_COMMON))
         return "it has no [flaw] section";
-    if (flaw->has_file && flaw->fixes.count > 0)
-        return "[fix] is for a flaw with 'has_file = no'; otherwise the kernel's line decides";
+    FOREACH (fix, &flaw->fixes)
+        if (flaw->has_file && (fix->remedy != REMEDY_MICROCODE || fix->revisions.count == 0))
+            return "without 'has_file = no' the kernel's line decides, and a [fix] can only list the "
+                   "microcode revisions that it takes";
     return NULL;
 }
 

@@ -22,9 +22,9 @@ void knowledge_unlink(Knowledge *knowledge) {
 }
 
 static int find_protection(const Knowledge *knowledge, const char *name) {
-    FOREACH_PROTECTION(id, knowledge)
-    if (name && streq(knowledge_protection(knowledge, id)->heading.name, name))
-        return (int)id;
+    FOREACH_PROTECTION (id, knowledge)
+        if (name && streq(knowledge_protection(knowledge, id)->heading.name, name))
+            return (int)id;
     return -1;
 }
 
@@ -188,11 +188,20 @@ static bool switches_on(const Knowledge *knowledge, const char *typed, Protectio
            (value ? parameter_stance(parameter, value) : parameter->alone) == STANCE_ON;
 }
 
+static int check_option_name(const Linker *linker, const char *name) {
+    if (name && starts_with(name, "CONFIG_"))
+        return error_set(linker->error, EINVAL, "write the option's name without CONFIG_");
+    return 0;
+}
+
 static int link_builds(Linker *linker) {
     FOREACH (rule, &linker->flaw->builds) {
         linker->heading = &rule->heading;
-        if (starts_with(rule->heading.name, "CONFIG_"))
-            return error_set(linker->error, EINVAL, "write the option's name without CONFIG_");
+        if (check_option_name(linker, rule->heading.name) < 0)
+            return -EINVAL;
+        FOREACH (name, &rule->other_names)
+            if (check_option_name(linker, *name) < 0)
+                return -EINVAL;
         if (link_protection(linker, rule->protection, &rule->protection_id) < 0)
             return -ENOENT;
         if (rule->switched_on_by &&
@@ -214,9 +223,16 @@ static int link_remedies(Linker *linker) {
         linker->heading = &fix->heading;
         if (fix->protection && link_protection(linker, fix->protection, &fix->protection_id) < 0)
             return -ENOENT;
-        if (fix->same_microcode_as && !knowledge_flaw(linker->knowledge, fix->same_microcode_as))
+        if (check_option_name(linker, fix->build_option) < 0)
+            return -EINVAL;
+        const Flaw *other = knowledge_flaw(linker->knowledge, or_empty(fix->same_microcode_as));
+        if (fix->same_microcode_as && !other)
             return error_set(linker->error, ENOENT, "there is no flaw file %.60s.conf",
                              fix->same_microcode_as);
+        if (other && !other->has_file)
+            return error_set(linker->error, EINVAL,
+                             "same_microcode_as needs a flaw with a kernel file, which %s is not",
+                             other->name);
     }
     FOREACH (hidden, &linker->flaw->hidden) {
         linker->heading = &hidden->heading;

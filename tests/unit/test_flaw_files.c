@@ -197,6 +197,53 @@ static void config_tries_a_site_files_examples(void **state) {
     assert_contains(printed(), "drip.conf:19: the phrase does not match in its example");
 }
 
+static void a_further_protection_leaves_the_flaws_own(void **state) {
+    AUTO_FREE char *sound = drip_file();
+    AUTO_FREE char *text = string_format("%s[protection drip_siblings]\npart = SMT\n", sound);
+
+    scratch_write(*state, "etc/flaws/drip.conf", text, 0644);
+    assert_int_equal(verb(*state, "config"), 0);
+    BOOT(*state, DRIP_OFF, "drip=off");
+    assert_int_equal(verb(*state, "check"), 2);
+    assert_contains(printed(), "drip: left open by drip=off");
+}
+
+#define SEEP "[flaw]\ntitle = Seep\neffect = leak\nfix = act\nsource = here\nhas_file = no\n"
+
+static void a_site_flaw_without_a_file_goes_by_settings(void **state) {
+    const char *desk = *state;
+
+    scratch_write(desk, "etc/flaws/seep.conf",
+                  SEEP "[fix a]\nremedy = parameter\nprotection = seep\n"
+                       "[parameter seep]\nvalues_on = on\nexample = seep=on\n",
+                  0644);
+    assert_int_equal(verb(desk, "config"), 0);
+    BOOT(desk, KABY_LAKE, "seep=on");
+    verb(desk, "status seep --json");
+    assert_text(printed_at("verdict"), "mitigated");
+
+    scratch_write(desk, "etc/flaws/seep.conf", SEEP "[fix a]\nremedy = setting\nsmt_off = yes\n", 0644);
+    scratch_write(desk, "root/sys/devices/system/cpu/smt/active", "1\n", 0644);
+    assert_int_equal(verb(desk, "check"), 1);
+    assert_contains(printed(), "seep: SMT is on");
+}
+
+static void config_names_what_could_never_take_effect(void **state) {
+    static const char *const cases[][2] = {
+        {SEEP "[fix a]\nremedy = kernel\nbuild_option = CONFIG_SEEP\n", "without CONFIG_"},
+        {SEEP "[build SEEP]\nother_names = CONFIG_OOZE\n", "without CONFIG_"},
+        {SEEP "[fix a]\nremedy = microcode\nsame_microcode_as = reptar\n", "needs a flaw with a kernel file"},
+        {SEEP "cves = CVE-2023-20593\n", "zenbleed.conf: 'CVE-2023-20593' is also a name in "},
+        {SEEP "aliases = Downfall\n", "seep.conf: 'Downfall' is also a name in "},
+    };
+
+    FOREACH_ROW (row, cases) {
+        scratch_write(*state, "etc/flaws/seep.conf", (*row)[0], 0644);
+        assert_int_equal(verb(*state, "config"), 2);
+        assert_contains(printed(), (*row)[1]);
+    }
+}
+
 static void a_site_file_replaces_a_shipped_one_unless_it_is_broken(void **state) {
     static const char flaw[] = "[flaw]\ntitle = Ours\neffect = leak\nfix = wait\nsource = here\n";
     const char *desk = *state;
@@ -302,6 +349,9 @@ int main(void) {
         scratch_test(an_invented_flaw_shows_in_every_verb),
         scratch_test(a_broken_site_file_is_named_and_skipped),
         scratch_test(config_tries_a_site_files_examples),
+        scratch_test(a_further_protection_leaves_the_flaws_own),
+        scratch_test(a_site_flaw_without_a_file_goes_by_settings),
+        scratch_test(config_names_what_could_never_take_effect),
         scratch_test(a_site_file_replaces_a_shipped_one_unless_it_is_broken),
         scratch_test(without_flaw_files_lines_are_still_compared),
         scratch_test(learning_a_flaw_is_not_an_event),
