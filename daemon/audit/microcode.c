@@ -72,7 +72,7 @@ static MicrocodeState state_when_behind(const MicrocodeFacts *facts, int64_t ins
     const MicrocodeFiles *files = facts->files;
     const bool came_after_boot = files->booted_s != 0 && files->installed_s >= files->booted_s;
 
-    if (facts->loader_off_by && facts->loader_stays_off)
+    if (facts->next_loader_off_by)
         return MICROCODE_NOT_LOADED;
     if (files->next_boot.kind == OFFER_UNKNOWN)
         return came_after_boot ? MICROCODE_UNKNOWN : MICROCODE_NOT_LOADED;
@@ -88,9 +88,9 @@ static MicrocodeState state_when_behind(const MicrocodeFacts *facts, int64_t ins
 #define SAY(field, ...) snprintf(status->field, sizeof status->field, __VA_ARGS__)
 
 static void advise_on_refusal(const MicrocodeFacts *facts, const char *last_step, MicrocodeStatus *status) {
-    if (facts->loader_off_by) {
+    if (facts->next_loader_off_by) {
         status->remedy = REMEDY_PARAMETER;
-        SAY(action, "remove %s from the kernel command line", facts->loader_off_by);
+        SAY(action, "remove %s from the kernel command line", facts->next_loader_off_by);
     } else if (facts->cpu->xen_dom0 || facts->files->next_boot.kind == OFFER_UNKNOWN) {
         SAY(action, "%s, %s", distribution_of(facts->files)->rebuild, last_step);
     } else {
@@ -183,13 +183,14 @@ MicrocodeStatus microcode_status_of(const Assessment *now, const MicrocodeFiles 
                                     const Assessment *next) {
     const Parameter *off_by = now->settings.of[PROTECTION_MICROCODE].by;
     const ParameterText text = off_by ? parameter_format(off_by) : (ParameterText){""};
+    const Parameter *next_off_by = next ? next->settings.of[PROTECTION_MICROCODE].by : off_by;
+    const ParameterText next_text = next_off_by ? parameter_format(next_off_by) : (ParameterText){""};
 
-    return microcode_judge(
-        &(MicrocodeFacts){.cpu = &now->snapshot.cpu,
-                          .files = files,
-                          .now_s = now->snapshot.time_s,
-                          .loader_off_by = off_by ? text.text : NULL,
-                          .loader_stays_off = !next || next->settings.of[PROTECTION_MICROCODE].by});
+    return microcode_judge(&(MicrocodeFacts){.cpu = &now->snapshot.cpu,
+                                             .files = files,
+                                             .now_s = now->snapshot.time_s,
+                                             .loader_off_by = off_by ? text.text : NULL,
+                                             .next_loader_off_by = next_off_by ? next_text.text : NULL});
 }
 
 void microcode_add_finding(const MicrocodeStatus *status, const Assessment *now, const Policy *policy,

@@ -17,12 +17,27 @@ static bool knows_flaw(const BuildOptions *build, const Flaw *flaw) {
     return false;
 }
 
+/* A flaw without a kernel file may have a fix in the kernel, which the running one is seen to lack. */
+static const Kernels *fixing_kernels(const AssessedFlaw *flaw, const Snapshot *now) {
+    if (flaw->origin == FLAW_DERIVED)
+        FOREACH (fix, &flaw->info->fixes)
+            if (kernels_are_named(&fix->kernels) &&
+                !kernels_include(&fix->kernels, upstream_version(&now->host)) &&
+                (fix->cpus.count == 0 || cpu_is_among(&fix->cpus, &now->cpu) == TRISTATE_YES))
+                return &fix->kernels;
+    return NULL;
+}
+
 static bool next_boot_helps(const RemedyEvidence *evidence, const AssessedFlaw *flaw,
                             const Finding *finding) {
     const AssessedFlaw *next = evidence->next ? assessment_flaw(evidence->next, flaw->name) : NULL;
+    const Kernels *fixing = fixing_kernels(flaw, &evidence->now->snapshot);
 
     if (!next)
         return false;
+    if (fixing && flaw->verdict == VERDICT_VULNERABLE &&
+        kernels_include(fixing, upstream_version(&evidence->next->snapshot.host)))
+        return true;
     if (finding->kind != FINDING_UNREPORTED)
         return verdict_is_worse(flaw->verdict, next->verdict) && next->openings.count == 0;
     if (snapshot_same_kernel(&evidence->now->snapshot, &evidence->next->snapshot))
@@ -31,8 +46,24 @@ static bool next_boot_helps(const RemedyEvidence *evidence, const AssessedFlaw *
            (flaw->origin == FLAW_ABSENT && knows_flaw(evidence->next_build, flaw->info));
 }
 
+/* The line may stay open for another reason, such as old microcode, but there is nothing left to remove. */
+static bool next_boot_drops_parameters(const RemedyEvidence *evidence, const AssessedFlaw *flaw) {
+    const Assessment *next = evidence->next;
+    const AssessedFlaw *then = next ? assessment_flaw(next, flaw->name) : NULL;
+
+    if (!then || then->openings.count > 0 ||
+        (flaw->lacks_microcode && next->settings.of[PROTECTION_MICROCODE].by))
+        return false;
+    FOREACH (opening, &flaw->openings)
+        if (parameters_contain(&next->snapshot.parameters, opening->by))
+            return false;
+    return true;
+}
+
 /* Whatever the cause, what is already set up to mend it is the least work. */
 static void prefer_next_boot(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    if (finding->kind == FINDING_PARAMETER && next_boot_drops_parameters(evidence, flaw))
+        ADVISE(finding, REMEDY_REBOOT, "reboot: the next boot no longer has that parameter");
     if (finding->kind == FINDING_UNREADABLE || !next_boot_helps(evidence, flaw, finding))
         return;
     if (snapshot_same_kernel(&evidence->now->snapshot, &evidence->next->snapshot))
@@ -71,6 +102,17 @@ static bool try_microcode(const RemedyEvidence *evidence, const AssessedFlaw *fl
              (microcode->state != MICROCODE_NO_PACKAGE || microcode->knows_distribution))
         ADVISE(finding, microcode->remedy, "%s; or else update the BIOS", microcode->action);
     return true;
+}
+
+static void offer_fixing_kernel(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const Kernels *fixing = fixing_kernels(flaw, &evidence->now->snapshot);
+
+    if (!fixing || finding->kind != FINDING_MICROCODE || finding->remedy == REMEDY_REBOOT)
+        return;
+    AUTO_FREE char *versions = kernels_format(fixing);
+    AUTO_FREE char *action =
+        string_format("%s; a newer kernel also closes it: %s", finding->action, versions);
+    STRING_SET(finding->action, action);
 }
 
 static bool has_gap_in(const Knowledge *knowledge, const AssessedFlaw *flaw, ProtectionId id) {
@@ -165,6 +207,7 @@ void remedies_refine(const RemedyEvidence *evidence, Findings *findings) {
         FOREACH_ROW (explanation, explanations)
             if ((*explanation)(evidence, flaw, finding))
                 break;
+        offer_fixing_kernel(evidence, flaw, finding);
         prefer_next_boot(evidence, flaw, finding);
     }
 }

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "assess/assess.h"
 #include "audit/microcode.h"
+#include "audit/remedies.h"
 #include "machine/cpio.h"
 #include "unit/boot_trees.h"
 
@@ -183,11 +185,44 @@ static void a_parameter_that_stops_the_loading(void **state) {
     const Cpu cpu = cpu_read_first(*state);
 
     const MicrocodeStatus status =
-        microcode_judge(&(MicrocodeFacts){&cpu, &files, START_S, "dis_ucode_ldr", true});
+        microcode_judge(&(MicrocodeFacts){&cpu, &files, START_S, "dis_ucode_ldr", "dis_ucode_ldr"});
     assert_int_equal(status.state, MICROCODE_NOT_LOADED);
     assert_int_equal(status.remedy, REMEDY_PARAMETER);
     assert_int_equal(microcode_judge(&(MicrocodeFacts){&cpu, &files, START_S, "dis_ucode_ldr"}).state,
                      MICROCODE_REBOOT);
+}
+
+static void a_reboot_loads_nothing_once_the_loader_is_switched_off(void **state) {
+    put_owned(*state, INTEL_FILE, intel_file(0x43b));
+    put_initrd(*state, "boot/initrd.img-6.12", 0x43b);
+    const MicrocodeFiles files = files_of(*state);
+    const Cpu cpu = cpu_read_first(*state);
+
+    const MicrocodeStatus status =
+        microcode_judge(&(MicrocodeFacts){&cpu, &files, START_S, .next_loader_off_by = "dis_ucode_ldr"});
+    assert_int_equal(status.state, MICROCODE_NOT_LOADED);
+    assert_string_equal(status.action, "remove dis_ucode_ldr from the kernel command line");
+}
+
+static void a_newer_package_may_still_lack_the_fix_for_tsa(void **state) {
+    static const struct {
+        uint32_t revision;
+        const char *action;
+    } cases[] = {{0xa0011d5, "the installed one has no fix"}, {0xa0011d7, "reboot"}};
+    AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.12", "", "tsa=Vulnerable: No microcode\n");
+
+    put_cpu(*state, VENDOR_AMD, 0x19, 1, 1, "microcode: 0xa0011d1\nflags: fpu");
+    snapshot.cpu.signature = cpu_read_first(*state).signature;
+    snapshot.cpu.microcode = 0xa0011d1;
+    AUTO_ASSESSMENT Assessment now = assess(shipped_knowledge(), &snapshot, NULL);
+    FOREACH_ROW (row, cases) {
+        const MicrocodeStatus status = {MICROCODE_REBOOT, 0xa0011d1, row->revision, row->revision};
+        CLEANUP(findings_clear) Findings findings = {0};
+        *LIST_ADD(&findings) =
+            (Finding){.name = "tsa", .kind = FINDING_MICROCODE, .remedy = REMEDY_MICROCODE};
+        remedies_refine(&(RemedyEvidence){&now, .microcode = &status}, &findings);
+        assert_contains(findings.items[0].action, row->action);
+    }
 }
 
 static void without_a_boot_entry(void **state) {
@@ -382,6 +417,8 @@ int main(void) {
         machine_test(the_states_of_one_update),
         machine_test(an_installation_in_progress_is_no_finding),
         machine_test(a_parameter_that_stops_the_loading),
+        machine_test(a_reboot_loads_nothing_once_the_loader_is_switched_off),
+        machine_test(a_newer_package_may_still_lack_the_fix_for_tsa),
         machine_test(without_a_boot_entry),
         machine_test(who_is_not_judged),
         machine_test(intel_platforms_and_extended_signatures),

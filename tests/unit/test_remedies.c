@@ -122,6 +122,29 @@ static void what_is_installed_needs_only_a_reboot(void **state) {
     assert_text(printed_finding("meltdown", "severity"), "critical");
 }
 
+static void a_parameter_that_is_gone_need_not_be_removed(void **state) {
+    const char *desk = *state;
+
+    BOOT(desk, KABY_LAKE MDS_UNFIXED, "dis_ucode_ldr");
+    scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.9 dis_ucode_ldr\n}\n",
+                  0644);
+    assert_advice(desk, "mds", "parameter", "remove the boot parameter dis_ucode_ldr");
+    scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.9\n}\n", 0644);
+    assert_advice(desk, "mds", "reboot", "no longer has that parameter");
+}
+
+static void a_kernel_can_stand_in_for_microcode(void **state) {
+    const char *desk = *state;
+
+    BOOT(desk, SWAPGS_ON, .cpu = "AuthenticAMD 0x1a/0x44/0", .microcode = "0xb404032");
+    assert_advice(desk, "rdseed", "microcode", "a newer kernel also closes it: 6.12.58");
+    assert_advice(desk, "tsa", "kernel", "install a newer kernel: 6.12.117");
+    scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.57\n}\n", 0644);
+    assert_advice(desk, "rdseed", "microcode", "6.12.58");
+    scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.58\n}\n", 0644);
+    assert_advice(desk, "rdseed", "reboot", "reboot into Linux 6.12.58");
+}
+
 static void the_past_names_the_last_good_kernel(void **state) {
     const char *desk = *state;
 
@@ -155,6 +178,8 @@ int main(void) {
         scratch_test(a_kernel_without_kvm_runs_no_guest),
         scratch_test(the_running_configuration_names_the_option),
         scratch_test(what_is_installed_needs_only_a_reboot),
+        scratch_test(a_parameter_that_is_gone_need_not_be_removed),
+        scratch_test(a_kernel_can_stand_in_for_microcode),
         scratch_test(the_past_names_the_last_good_kernel),
         scratch_test(silence_is_not_blamed_on_the_kernels_age_without_reason),
     };
