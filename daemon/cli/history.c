@@ -18,7 +18,7 @@ int verb_history(const Invocation *invocation) {
     AUTO_JSON Json *document = json_new_document();
     Json *items = json_put_array(document, "history");
     AUTO_VIEW View view = {0};
-    Table table = {"lllll"};
+    Table table = TABLE({"time"}, {"event"}, {"id"}, {"kernel"}, {"message"});
     int64_t since_s = INT64_MIN;
     Error error;
 

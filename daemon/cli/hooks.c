@@ -65,7 +65,7 @@ static void list_as_json(const Invocation *invocation, const HookFiles *files, c
 
 static void list_as_text(const Invocation *invocation, const HookFiles *files, const View *view) {
     const Deliveries *deliveries = &view->state.deliveries;
-    Table table = {"lll"};
+    Table table = TABLE({"hook"}, {"state"}, {"note"});
 
     if (files->count == 0)
         printf("There is no hook in %s/hooks.d.\n", view->config.folder);

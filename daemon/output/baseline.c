@@ -59,9 +59,10 @@ static void add_slowdown(Table *table, double slowdown) {
 }
 
 static void print_models(const Baselines *baselines) {
-    Table table = {"lllrrl"};
+    Table table =
+        TABLE({"name"}, {"cpu"}, {"run"}, {"tests", ALIGN_RIGHT}, {"slowdown", ALIGN_RIGHT}, {"mechanisms"});
 
-    table_add_header(&table, "name|cpu|run|tests|slowdown|mechanisms");
+    table_add_header(&table);
     FOREACH (baseline, baselines)
         FOREACH (run, &baseline->runs) {
             AUTO_FREE char *names = mechanisms_format(run->mechanisms, " ");
@@ -79,11 +80,11 @@ static void print_models(const Baselines *baselines) {
 }
 
 void baselines_print(const Baselines *baselines) {
-    Table table = {"lrrl"};
+    Table table = TABLE({"family"}, {"prices", ALIGN_RIGHT}, {"runs", ALIGN_RIGHT}, {"otherwise like"});
 
     print_models(baselines);
     putchar('\n');
-    table_add_header(&table, "family|prices|runs|otherwise like");
+    table_add_header(&table);
     FOREACH (baseline, baselines) {
         if (!baseline->is_family)
             continue;
@@ -96,10 +97,10 @@ void baselines_print(const Baselines *baselines) {
 }
 
 static void print_prices(const Baseline *baseline) {
-    Table table = {"lrlll"};
+    Table table = TABLE({"mechanism"}, {"cycles", ALIGN_RIGHT}, {"range"}, {"per"}, {"rests on"});
 
     print_heading("Prices");
-    table_add_header(&table, "mechanism|cycles|range|per|rests on");
+    table_add_header(&table);
     FOREACH (price, &baseline->prices) {
         table_add(&table, COLOUR_NONE, "%s", mechanism_names[price->mechanism]);
         table_add(&table, COLOUR_NONE, "%g", price->cycles.mid);
@@ -113,7 +114,7 @@ static void print_prices(const Baseline *baseline) {
 static void print_run(const BaselineRun *run) {
     AUTO_FREE char *names = mechanisms_format(run->mechanisms, " "),
                    *against = mechanisms_format(run->against, " ");
-    Table table = {"lr"};
+    Table table = TABLE({"test"}, {"slowdown", ALIGN_RIGHT});
 
     print_heading("%s", run->name);
     printf("Source: %s\nKernel: %s\nMechanisms: %s\n", run->source, or_else(run->kernel, "not stated"),

@@ -27,13 +27,14 @@ static void add_figure(Table *table, Range range, bool open_ended) {
 }
 
 static void print_workloads(const Estimate *estimate) {
-    Table table = {"lrrll"};
+    Table table =
+        TABLE({"benchmarks"}, {"slowdown", ALIGN_RIGHT}, {"range", ALIGN_RIGHT}, {"evidence"}, {""});
     double scale = 0.1;
 
     FOREACH_ROW (figure, estimate->workloads)
         scale = fmax(scale, figure->slowdown.mid);
     putchar('\n');
-    table_add_header(&table, "benchmarks|slowdown|range|evidence| ");
+    table_add_header(&table);
     FOREACH_WORKLOAD (workload) {
         const Figure *figure = &estimate->workloads[workload];
         table_add(&table, workload == WORKLOAD_DESKTOP ? COLOUR_BOLD : COLOUR_NONE, "%s",
@@ -55,11 +56,14 @@ static void print_workloads(const Estimate *estimate) {
 
 static void print_operations(const Estimate *estimate) {
     const bool timed = !isnan(estimate->timings.cycles[PROBE_SYSCALL]);
-    Table table = {timed ? "lrrlrrr" : "lrrl"};
+    Table table = timed
+                      ? TABLE({"operation"}, {"slowdown", ALIGN_RIGHT}, {"range", ALIGN_RIGHT}, {"evidence"},
+                              {"cycles here", ALIGN_RIGHT}, {"time", ALIGN_RIGHT},
+                              {"of that, mitigations", ALIGN_RIGHT})
+                      : TABLE({"operation"}, {"slowdown", ALIGN_RIGHT}, {"range", ALIGN_RIGHT}, {"evidence"});
 
     putchar('\n');
-    table_add_header(&table, timed ? "operation|slowdown|range|evidence|cycles here|time|of that, mitigations"
-                                   : "operation|slowdown|range|evidence");
+    table_add_header(&table);
     FOREACH_PROBE (id) {
         const Figure *figure = &estimate->operations[id];
         const double cycles = estimate->timings.cycles[id];
@@ -102,10 +106,11 @@ static void print_mechanisms(const Estimate *estimate) {
         [ORIGIN_SITE] = "site baseline",
     };
     const double total = estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid;
-    Table table = {"lrllll"};
+    Table table =
+        TABLE({"mechanism"}, {"cycles", ALIGN_RIGHT}, {"per"}, {"price"}, {"part of desktop"}, {""});
 
     putchar('\n');
-    table_add_header(&table, "mechanism|cycles|per|price|part of desktop| ");
+    table_add_header(&table);
     FOREACH_MECHANISM (mechanism, estimate->prices.active) {
         const double cycles = prices_shown_cycles(&estimate->prices, mechanism);
         const double part = total > 0 ? estimate->desktop_share[mechanism] / total : 0;
@@ -152,10 +157,10 @@ static void print_instructions(const Estimate *estimate) {
 }
 
 static void print_pages(const Estimate *estimate) {
-    Table table = {"lrrl"};
+    Table table = TABLE({"run"}, {"measured", ALIGN_RIGHT}, {"here", ALIGN_RIGHT}, {""});
 
     print_heading("Baseline %s, over each run's own tests", estimate->baseline->name);
-    table_add_header(&table, "run|measured|here| ");
+    table_add_header(&table);
     FOREACH (page, &estimate->pages) {
         table_add(&table, COLOUR_NONE, "%s", page->run->name);
         table_add(&table, COLOUR_NONE, "%s", percent_format(run_slowdown(page->run, WORKLOAD_COUNT)).text);
@@ -196,7 +201,7 @@ static void add_period(Table *table, const Period *period) {
 void observed_print(const Observed *observed) {
     const Period total = observed_total(observed);
     const size_t count = observed->days.count, first = count > CHART_DAYS ? count - CHART_DAYS : 0;
-    Table table = {"lrlll"};
+    Table table = TABLE({"day from"}, {"CPU time", ALIGN_RIGHT}, {"lost to mitigations"}, {"share"}, {""});
     double most_s = 0;
 
     if (count == 0)
@@ -204,7 +209,7 @@ void observed_print(const Observed *observed) {
     FOREACH (day, &observed->days)
         most_s = fmax(most_s, day->lost_s.mid);
     print_heading("This machine's own use since %s", date_format(total.start_s).text);
-    table_add_header(&table, "day from|CPU time|lost to mitigations|share| ");
+    table_add_header(&table);
     for (const Period *day = observed->days.items + first; day < observed->days.items + count; day++) {
         table_add(&table, COLOUR_NONE, "%s", date_format(day->start_s).text);
         add_period(&table, day);
@@ -219,12 +224,12 @@ void observed_print(const Observed *observed) {
 }
 
 void units_print(const UnitCosts *units, bool open_ended) {
-    Table table = {"lrll"};
+    Table table = TABLE({"service or application"}, {"CPU time", ALIGN_RIGHT}, {"lost to mitigations"}, {""});
 
     if (units->count == 0)
         return;
     print_heading("What has paid most, each since it started");
-    table_add_header(&table, "service or application|CPU time|lost to mitigations| ");
+    table_add_header(&table);
     FOREACH (cost, units) {
         table_add(&table, COLOUR_NONE, "%s", cost->unit->name);
         table_add(&table, COLOUR_NONE, "%s", seconds_format(cost->unit->user_s + cost->unit->system_s).text);
@@ -237,9 +242,9 @@ void units_print(const UnitCosts *units, bool open_ended) {
 void round_print(const Round *round, const RoundNotes *notes) {
     for (size_t core = 0; core < round->core_count; core++) {
         const Timings *timings = &round->cores[core].timings;
-        Table table = {"llrrl"};
+        Table table = TABLE({"probe"}, {""}, {"cycles", ALIGN_RIGHT}, {"ns", ALIGN_RIGHT}, {""});
         printf("CPU %d, a %s core\n", notes->cpus[core], round->cores[core].kind);
-        table_add_header(&table, "probe| |cycles|ns| ");
+        table_add_header(&table);
         FOREACH_PROBE (id) {
             table_add(&table, COLOUR_NONE, "%s", probe_infos[id].name);
             table_add(&table, COLOUR_DIM, "%s", probe_infos[id].title);

@@ -217,7 +217,7 @@ void explanation_print(const Explanation *explanation) {
     const AssessedFlaw *flaw = explanation->flaw;
     const Finding *finding = explanation->finding;
     AUTO_STRINGS Strings cves = {0};
-    Table table = {"ll"};
+    Table table = TABLE({"label"}, {"text"});
 
     flaw_cves(flaw->info, &cves);
     print_coloured(COLOUR_BOLD, flaw->name);

@@ -30,7 +30,7 @@ void microcode_status_print(const MicrocodeStatus *status) {
         {"Limit",
          status->state == MICROCODE_CURRENT ? "whether the package itself is current is not known" : ""},
     };
-    Table table = {"ll"};
+    Table table = TABLE({"label"}, {"text"});
 
     print_coloured(COLOUR_BOLD, heading);
     printf("\n\n");

@@ -27,7 +27,7 @@ static void print_machine(const Report *report) {
 static void print_vulnerabilities(const Assessment *assessment) {
     static const Verdict worst_first[] = {VERDICT_VULNERABLE, VERDICT_PARTIAL, VERDICT_UNKNOWN,
                                           VERDICT_MITIGATED, VERDICT_NOT_AFFECTED};
-    Table table = {"lll"};
+    Table table = TABLE({"flaw"}, {"verdict"}, {"line"});
 
     FOREACH_ROW (verdict, worst_first)
         FOREACH_REPORTED (flaw, assessment) {
@@ -42,7 +42,7 @@ static void print_vulnerabilities(const Assessment *assessment) {
 }
 
 static void print_derived(const Assessment *assessment) {
-    Table table = {"lll"};
+    Table table = TABLE({"flaw"}, {"verdict"}, {"basis"});
 
     FOREACH (flaw, &assessment->flaws) {
         /* In a guest every one of them would only say that it is a guest. */
@@ -60,7 +60,7 @@ static void print_derived(const Assessment *assessment) {
 }
 
 void parameters_print(const Assessment *assessment) {
-    Table table = {"lll"};
+    Table table = TABLE({"parameter"}, {"effect"}, {"reason"});
 
     if (assessment->effects.count > 0)
         print_heading("Boot parameters");
@@ -74,7 +74,7 @@ void parameters_print(const Assessment *assessment) {
 }
 
 static void print_alerts(const Alerts *alerts) {
-    Table table = {"llll"};
+    Table table = TABLE({"id"}, {"severity"}, {"date"}, {"message"});
 
     if (alerts->count > 0)
         print_heading("Open alerts");
@@ -89,7 +89,7 @@ static void print_alerts(const Alerts *alerts) {
 
 static void print_findings(const Report *report) {
     CLEANUP(finding_groups_clear) FindingGroups groups = {0};
-    Table table = {"ll"};
+    Table table = TABLE({"severity"}, {"text"});
 
     findings_group(&report->findings, &groups);
     if (groups.count + report->expiry_notes.count > 0)
@@ -127,7 +127,7 @@ void report_print(const Report *report) {
 }
 
 void diff_print(const Diff *diff) {
-    Table table = {"lll"};
+    Table table = TABLE({"flaw"}, {"kind"}, {"line"});
 
     if (diff->changes.count > 0)
         putchar('\n');

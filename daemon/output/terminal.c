@@ -94,11 +94,17 @@ void table_add(Table *table, Colour colour, const char *format, ...) {
     *LIST_ADD(&table->cells) = (Cell){allocated(r < 0 ? NULL : text), colour};
 }
 
-void table_add_header(Table *table, const char *titles) {
-    AUTO_FREE char *copy = string_copy(titles);
+static size_t count_columns(const Table *table) {
+    size_t count = 1;
 
-    FOREACH_WORD (title, copy, "|")
-        table_add(table, COLOUR_DIM, "%s", string_trim(title));
+    while (count < TABLE_COLUMN_LIMIT && table->columns[count].title)
+        count++;
+    return count;
+}
+
+void table_add_header(Table *table) {
+    for (size_t i = 0; i < count_columns(table); i++)
+        table_add(table, COLOUR_DIM, "%s", table->columns[i].title);
 }
 
 static size_t width_of(const char *text) {
@@ -110,7 +116,7 @@ static size_t width_of(const char *text) {
 }
 
 void table_flush(Table *table) {
-    const size_t columns = strlen(table->alignment);
+    const size_t columns = count_columns(table);
     size_t widths[TABLE_COLUMN_LIMIT] = {0}, pending = 0;
 
     for (size_t i = 0; i < table->cells.count; i++)
@@ -119,7 +125,7 @@ void table_flush(Table *table) {
     for (size_t i = 0; i < table->cells.count; i++) {
         const Cell *cell = &table->cells.items[i];
         const size_t column = i % columns, padding = widths[column] - width_of(cell->text);
-        const bool right = table->alignment[column] == 'r';
+        const bool right = table->columns[column].alignment == ALIGN_RIGHT;
 
         pending += (widths[column] > 0 ? 2 : 0) + (right ? padding : 0);
         if (cell->text[0]) {

@@ -37,14 +37,27 @@ typedef struct Cell {
     Colour colour;
 } Cell;
 
+typedef enum Alignment {
+    ALIGN_LEFT,
+    ALIGN_RIGHT,
+} Alignment;
+
+typedef struct TableColumn {
+    const char *title; /* the columns end at the first without one */
+    Alignment alignment;
+} TableColumn;
+
 /* Cells fill rows from the left. */
 typedef struct Table {
-    const char *alignment; /* a letter a column: 'l' or 'r' */
+    TableColumn columns[TABLE_COLUMN_LIMIT];
     LIST(Cell) cells;
 } Table;
 
+#define TABLE(...) ((Table){.columns = {__VA_ARGS__}})
+
 PRINTF_LIKE(3) void table_add(Table *table, Colour colour, const char *format, ...);
-void table_add_header(Table *table, const char *titles); /* separated by '|' */
+/* A row of the columns' titles. */
+void table_add_header(Table *table);
 
 /* Prints the table, indented, and empties it. */
 void table_flush(Table *table);

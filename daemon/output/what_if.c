@@ -116,7 +116,7 @@ Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const Observed
 
 void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
     AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
-    Table table = {"lll"};
+    Table table = TABLE({"benchmarks"}, {"slowdown now"}, {"then"});
 
     puts(sentence);
     diff_print(&what_if->boot.diff);
@@ -125,7 +125,7 @@ void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *o
          !prediction_is_certain(&what_if->boot.predicted)))
         return;
     putchar('\n');
-    table_add_header(&table, "benchmarks|slowdown now|then");
+    table_add_header(&table);
     FOREACH_WORKLOAD (workload) {
         const Figure *before = &now->workloads[workload], *after = &what_if->estimate.workloads[workload];
         table_add(&table, workload == WORKLOAD_DESKTOP ? COLOUR_BOLD : COLOUR_NONE, "%s",

@@ -170,15 +170,18 @@ static void a_missing_file_is_no_gap_on_an_unaffected_cpu(void **state) {
 
     BOOT(desk, "gather_data_sampling=Vulnerable\n", .cpu = "GenuineIntel 6/0x8c/1", .name = "intel");
     save_status(desk, "intel");
-    BOOT(desk, SWAPGS_ON, .cpu = "AuthenticAMD 23/113/0", .name = "amd");
+    BOOT(desk, SWAPGS_ON "retbleed=Vulnerable\nspec_rstack_overflow=Vulnerable\nvmscape=Vulnerable\n",
+         .cpu = "AuthenticAMD 23/113/0", .name = "amd");
     verb(desk, "status downfall --json");
     assert_text(printed_at("verdict"), "not-affected");
     save_status(desk, "amd");
     verb(desk, "fleet %s/fleet --flaw downfall --json", desk);
     assert_text(printed_at("flaw.safe"), "[\"amd\"]");
     verb(desk, "fleet %s/fleet --csv -", desk);
-    assert_contains(printed(), "\n\"amd\"");
-    assert_lacks(strstr(printed(), "\n\"amd\""), "unreported");
+    const char *row = starts_with(strstr(printed(), "\n\"amd\""), "\n");
+    assert_non_null(row);
+    AUTO_FREE char *cells = string_format("%.*s", (int)strcspn(row, "\n"), row);
+    assert_lacks(cells, "unreported");
 }
 
 static void a_mitigation_that_stops_is_an_entry(void **state) {
