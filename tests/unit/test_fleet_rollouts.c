@@ -14,71 +14,63 @@ static GateVerdict decide(TestFleet *test, const char *kernel) {
     return gate.verdict;
 }
 
-static void the_gate(void **state) {
-    const struct {
-        HostSpec first;
-        HostSpec second;
-        GateVerdict verdict;
-        const char *reason;
-    } cases[] = {
-        {{.kernel = NEW_KERNEL, .more = HARMLESS},
-         {.more = WAITING},
-         GATE_OPEN,
-         "no change seen. Booted on 1 host, waiting on 1."},
-        {{.kernel = NEW_KERNEL}, {.cpu = ZEN_3}, GATE_OPEN, "What boots next is not known for 1 host"},
-        {{.kernel = NEW_KERNEL, .more = RECORD(",'exposed':['tsa']")},
-         {0},
-         GATE_OPEN,
-         "reports a gap in tsa"},
-        {{0}, {0}, GATE_UNDECIDED, "the newest here: " OLD_KERNEL},
-        {{.more = WAITING}, {0}, GATE_UNDECIDED, "No host has booted it."},
-        {{.kernel = NEW_KERNEL},
-         {.cpu = ZEN_3, .more = WAITING},
-         GATE_UNDECIDED,
-         "25/33/0): not tried yet (second)"},
-        {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = ALERT("kernel", "meltdown")},
-         {.cpu = ZEN_3, .more = WAITING},
-         GATE_SHUT,
-         "weakened meltdown (first)"},
-        /* Acknowledged, and rolled back. */
-        {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = WEAKENED},
-         {.kernel = NEW_KERNEL},
-         GATE_SHUT,
-         "weakened meltdown (first)"},
-        {{.more = WEAKENED}, {0}, GATE_SHUT, "weakened meltdown (first)"},
-        {{.more = WAITING_WEAKER("kernel")},
-         {0},
-         GATE_SHUT,
-         "is predicted to weaken meltdown; not tried yet (first)"},
-        /* Acknowledged under a release that kept no record; and a canary that was open before. */
-        {{.kernel = NEW_KERNEL, .lines = NO_PTI},
-         {0},
-         GATE_SHUT,
-         "weaker than other hosts' kernel in meltdown (first)"},
-        {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = HARMLESS},
-         {.more = WAITING},
-         GATE_SHUT,
-         "weaker than other hosts'"},
-        /* The kernel is not to blame for a sysctl, a parameter or microcode. */
-        {{.kernel = NEW_KERNEL,
-          .lines = "spectre_v2=Vulnerable: eIBRS with unprivileged eBPF",
-          .more = HARMLESS},
-         {.lines = "spectre_v2=Mitigation: Enhanced IBRS; IBPB: conditional; RSB filling", .more = WAITING},
-         GATE_OPEN,
-         "is open"},
-        {{.kernel = NEW_KERNEL, .parameter = "nopti", .lines = NO_PTI, .more = ALERT("cmdline", "meltdown")},
-         {.more = WAITING},
-         GATE_OPEN,
-         "is open"},
-        {{.kernel = NEW_KERNEL, .microcode = "0x1", .lines = NO_PTI},
-         {.more = WAITING},
-         GATE_OPEN,
-         "is open"},
-        {{.kernel = NEW_KERNEL}, {.more = WAITING_WEAKER("cmdline")}, GATE_OPEN, "is open"},
-    };
+static const struct {
+    HostSpec first;
+    HostSpec second;
+    GateVerdict verdict;
+    const char *reason;
+} gate_cases[] = {
+    {{.kernel = NEW_KERNEL, .more = HARMLESS},
+     {.more = WAITING},
+     GATE_OPEN,
+     "no change seen. Booted on 1 host, waiting on 1."},
+    {{.kernel = NEW_KERNEL}, {.cpu = ZEN_3}, GATE_OPEN, "What boots next is not known for 1 host"},
+    {{.kernel = NEW_KERNEL, .more = RECORD(",'exposed':['tsa']")}, {0}, GATE_OPEN, "reports a gap in tsa"},
+    {{0}, {0}, GATE_UNDECIDED, "the newest here: " OLD_KERNEL},
+    {{.more = WAITING}, {0}, GATE_UNDECIDED, "No host has booted it."},
+    {{.kernel = NEW_KERNEL},
+     {.cpu = ZEN_3, .more = WAITING},
+     GATE_UNDECIDED,
+     "25/33/0): not tried yet (second)"},
+    {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = ALERT("kernel", "meltdown")},
+     {.cpu = ZEN_3, .more = WAITING},
+     GATE_SHUT,
+     "weakened meltdown (first)"},
+    /* Acknowledged, and rolled back. */
+    {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = WEAKENED},
+     {.kernel = NEW_KERNEL},
+     GATE_SHUT,
+     "weakened meltdown (first)"},
+    {{.more = WEAKENED}, {0}, GATE_SHUT, "weakened meltdown (first)"},
+    {{.more = WAITING_WEAKER("kernel")},
+     {0},
+     GATE_SHUT,
+     "is predicted to weaken meltdown; not tried yet (first)"},
+    /* Acknowledged under a release that kept no record; and a canary that was open before. */
+    {{.kernel = NEW_KERNEL, .lines = NO_PTI},
+     {0},
+     GATE_SHUT,
+     "weaker than other hosts' kernel in meltdown (first)"},
+    {{.kernel = NEW_KERNEL, .lines = NO_PTI, .more = HARMLESS},
+     {.more = WAITING},
+     GATE_SHUT,
+     "weaker than other hosts'"},
+    /* The kernel is not to blame for a sysctl, a parameter or microcode. */
+    {{.kernel = NEW_KERNEL, .lines = "spectre_v2=Vulnerable: eIBRS with unprivileged eBPF", .more = HARMLESS},
+     {.lines = "spectre_v2=Mitigation: Enhanced IBRS; IBPB: conditional; RSB filling", .more = WAITING},
+     GATE_OPEN,
+     "is open"},
+    {{.kernel = NEW_KERNEL, .parameter = "nopti", .lines = NO_PTI, .more = ALERT("cmdline", "meltdown")},
+     {.more = WAITING},
+     GATE_OPEN,
+     "is open"},
+    {{.kernel = NEW_KERNEL, .microcode = "0x1", .lines = NO_PTI}, {.more = WAITING}, GATE_OPEN, "is open"},
+    {{.kernel = NEW_KERNEL}, {.more = WAITING_WEAKER("cmdline")}, GATE_OPEN, "is open"},
+};
 
+static void the_gate(void **state) {
     (void)state;
-    FOREACH_ROW (each, cases) {
+    FOREACH_ROW (each, gate_cases) {
         HostSpec first = each->first, second = each->second;
         TEST_FLEET(test);
         first.name = "first";
