@@ -185,8 +185,11 @@ static void describe_unreported(Finding *finding, const AssessedFlaw *flaw, cons
     const bool is_denied = flaw_is_reported(flaw);
     const Kernels *kernels = &flaw_group_of(flaw->info, cpu)->kernels;
     AUTO_FREE char *versions = kernels_format(kernels);
-    AUTO_FREE char *action =
-        kernels_are_named(kernels) ? string_format("install a newer kernel: %s", versions) : NULL;
+    /* The first mainline version with a status file is no advice: it is long past, and stable ones have it
+     * too. */
+    AUTO_FREE char *action = is_denied && kernels_are_named(kernels)
+                                 ? string_format("install a newer kernel: %s", versions)
+                                 : NULL;
 
     describe(finding, FINDING_UNREPORTED, REMEDY_KERNEL,
              is_denied ? "this kernel says \"Not affected\", but current ones list this CPU"

@@ -111,6 +111,10 @@ static void speak_of_part(Explanation *explanation, const Standing *standing) {
             ? " Other parts of the line are open."
             : "";
 
+    if (standing->verdict == VERDICT_VULNERABLE && explanation->flaw->verdict == VERDICT_PARTIAL)
+        string_replace(&explanation->meaning,
+                       string_format("%s The verdict is that of %s, the part that you asked about.",
+                                     explanation->meaning, name));
     if (standing->verdict == VERDICT_NOT_AFFECTED)
         string_replace(
             &explanation->meaning,

@@ -114,12 +114,23 @@ static void what_is_installed_needs_only_a_reboot(void **state) {
 
     BOOT(desk, KABY_LAKE "gather_data_sampling=\n", .kernel = "6.1.20");
     assert_advice(desk, "gather_data_sampling", "kernel", "install a newer kernel");
+    assert_text(printed_finding("gather_data_sampling", "action"), "install a newer kernel");
     scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.9\n}\n", 0644);
     assert_advice(desk, "gather_data_sampling", "reboot", "reboot into Linux 6.12.9");
 
     BOOT(desk, KABY_LAKE "meltdown=Vulnerable\n", "nopti");
     assert_advice(desk, "meltdown", "reboot", "parameters already protect");
     assert_text(printed_finding("meltdown", "severity"), "critical");
+}
+
+static void an_open_part_says_whose_verdict_it_gives(void **state) {
+    BOOT(*state, BHI_OPEN, .cpu = "GenuineIntel 6/0xaa/4", .kernel = "7.1.5");
+    verb(*state, "status bhi --json");
+    assert_text(printed_at("verdict"), "vulnerable");
+    assert_contains(printed_at("meaning"), "The verdict is that of BHI");
+    assert_contains(printed_at("fix"), "spectre_bhi=on");
+    verb(*state, "status spectre_v2 --json");
+    assert_lacks(printed_at("meaning"), "The verdict is that of");
 }
 
 static void a_parameter_that_is_gone_need_not_be_removed(void **state) {
@@ -138,7 +149,6 @@ static void a_kernel_can_stand_in_for_microcode(void **state) {
 
     BOOT(desk, SWAPGS_ON, .cpu = "AuthenticAMD 0x1a/0x44/0", .microcode = "0xb404032");
     assert_advice(desk, "rdseed", "microcode", "a newer kernel also closes it: 6.12.58");
-    assert_advice(desk, "tsa", "kernel", "install a newer kernel: 6.12.117");
     scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.57\n}\n", 0644);
     assert_advice(desk, "rdseed", "microcode", "6.12.58");
     scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.58\n}\n", 0644);
@@ -178,6 +188,7 @@ int main(void) {
         scratch_test(a_kernel_without_kvm_runs_no_guest),
         scratch_test(the_running_configuration_names_the_option),
         scratch_test(what_is_installed_needs_only_a_reboot),
+        scratch_test(an_open_part_says_whose_verdict_it_gives),
         scratch_test(a_parameter_that_is_gone_need_not_be_removed),
         scratch_test(a_kernel_can_stand_in_for_microcode),
         scratch_test(the_past_names_the_last_good_kernel),
