@@ -18,7 +18,12 @@ void observed_clear(Observed *observed) {
     *observed = (Observed){0};
 }
 
+static double running_s(const Period *period) {
+    return period->running_s > 0 ? period->running_s : (double)(period->end_s - period->start_s);
+}
+
 static void period_add(Period *sum, const Period *more) {
+    sum->running_s = running_s(sum) + running_s(more);
     sum->start_s = sum->start_s == 0 ? more->start_s : MIN(sum->start_s, more->start_s);
     sum->end_s = MAX(sum->end_s, more->end_s);
     sum->busy_s += more->busy_s;
@@ -29,11 +34,24 @@ static void period_add(Period *sum, const Period *more) {
                sum->work.switches + more->work.switches, sum->work.kernel_cycles + more->work.kernel_cycles,
                sum->work.user_cycles + more->work.user_cycles};
     sum->open_ended |= more->open_ended;
+    sum->has_guests |= more->has_guests;
+}
+
+static bool protects_from_guests(const Estimate *estimate) {
+    return mechanisms_in_role(estimate->prices.active, ROLE_GUESTS) != 0;
+}
+
+/* 0 if the counters do not tell. */
+static double awake_between(const Counters *from, const Counters *to) {
+    const double awake_s = to->cpu_count > 0 ? (to->awake_s - from->awake_s) / (double)to->cpu_count : 0;
+
+    return awake_s > 0 ? fmin(awake_s, fmax((double)(to->time_s - from->time_s), 0)) : 0;
 }
 
 static Period price_interval(const Counters *from, const Counters *to, const Estimate *estimate) {
     const double busy_s = to->busy_s - from->busy_s, system_s = fmin(to->system_s - from->system_s, busy_s);
-    const bool guests_ran = to->guest_s - from->guest_s > NOTABLE_GUEST_PART * busy_s;
+    const bool has_guests =
+        to->guest_s - from->guest_s > NOTABLE_GUEST_PART * busy_s && protects_from_guests(estimate);
     const UsageCost cost =
         usage_cost(estimate, &(Usage){.switches = fmax(to->switches - from->switches, 0),
                                       .faults = to->faults >= from->faults ? to->faults - from->faults : NAN,
@@ -46,8 +64,9 @@ static Period price_interval(const Counters *from, const Counters *to, const Est
                     system_s,
                     cost.lost_s,
                     cost.work,
-                    usage_unpriced(estimate) ||
-                        (guests_ran && mechanisms_in_role(estimate->prices.active, ROLE_GUESTS))};
+                    usage_unpriced(estimate) || has_guests,
+                    has_guests,
+                    awake_between(from, to)};
 }
 
 static void forget_old_days(Observed *observed, int64_t now_s) {
@@ -60,15 +79,16 @@ bool observed_add(Observed *observed, const Counters *counters, const Estimate *
     const bool is_first = !observed->has_sample,
                is_new_boot = !streq(observed->last.boot_id, counters->boot_id);
     /* A new boot has counted from zero. */
-    const Counters from =
-        is_new_boot ? (Counters){.time_s = MAX(observed->last.time_s, counters->booted_s)} : observed->last;
+    Counters from = is_new_boot ? (Counters){.time_s = observed->last.time_s} : observed->last;
 
+    /* The time of the boot moves with the clock, so this also holds when that has been set forward. */
+    from.time_s = MAX(from.time_s, counters->booted_s);
     observed->has_sample = true;
     observed->last = *counters;
     /* Counters that went back, as after a restore, tell nothing of the time between. */
     if (is_first || counters->busy_s < from.busy_s || counters->system_s < from.system_s)
         return true;
-    if (estimate->no_basis)
+    if (estimate->no_basis || counters->busy_s == from.busy_s)
         return is_new_boot;
 
     const Period interval = price_interval(&from, counters, estimate);
@@ -96,7 +116,9 @@ Period observed_lately(const Observed *observed) {
     const size_t count = observed->days.count;
     Period sum = count > 0 ? observed->days.items[count - 1] : (Period){0};
 
-    if (count > 1 && sum.end_s - sum.start_s < DAY_S / 2)
+    /* The day before lies ahead if the clock has been set back. */
+    if (count > 1 && sum.end_s - sum.start_s < DAY_S / 2 &&
+        observed->days.items[count - 2].start_s < sum.start_s)
         period_add(&sum, &observed->days.items[count - 2]);
     return sum;
 }
@@ -107,7 +129,7 @@ bool period_is_telling(const Period *period) {
 }
 
 bool period_is_idle(const Period *period) {
-    return period->busy_s < fmax(IDLE_PART * (double)(period->end_s - period->start_s), MINUTE_S);
+    return period->busy_s < fmax(IDLE_PART * running_s(period), MINUTE_S);
 }
 
 Period period_repriced(const Period *period, const Estimate *estimate) {
@@ -117,7 +139,8 @@ Period period_repriced(const Period *period, const Estimate *estimate) {
     other.busy_s += other.lost_s.mid - period->lost_s.mid;
     other.system_s = fmax(other.system_s + other.lost_s.mid - period->lost_s.mid, 0);
     other.lost_s.high = fmin(other.lost_s.high, other.busy_s);
-    other.open_ended = usage_unpriced(estimate) != 0;
+    other.has_guests = period->has_guests && protects_from_guests(estimate);
+    other.open_ended = usage_unpriced(estimate) || other.has_guests;
     return other;
 }
 
@@ -143,7 +166,7 @@ static const Field period_fields[] = {
 static const Field counter_fields[] = {
     {"busy_s", offsetof(Counters, busy_s), 2},   {"system_s", offsetof(Counters, system_s), 2},
     {"guest_s", offsetof(Counters, guest_s), 2}, {"switches", offsetof(Counters, switches)},
-    {"faults", offsetof(Counters, faults)},
+    {"faults", offsetof(Counters, faults)},      {"awake_s", offsetof(Counters, awake_s), 2},
 };
 
 static void fields_to_json(const void *record, const Field *fields, size_t count, Json *object) {
@@ -180,6 +203,8 @@ void observed_to_json(const Observed *observed, Json *object) {
         json_put_time(entry, "end", day->end_s);
         fields_to_json(day, period_fields, ELEMENTS(period_fields), entry);
         json_put_bool(entry, "open_ended", day->open_ended);
+        json_put_bool(entry, "has_guests", day->has_guests);
+        json_put_number(entry, "running_s", running_s(day), 0);
     }
 }
 
@@ -193,7 +218,9 @@ void observed_from_json(Json *object, Observed *ret) {
     ret->has_sample = ret->last.time_s > 0 && !isnan(ret->last.busy_s + ret->last.system_s);
     JSON_FOREACH (entry, json_get(json, "days")) {
         Period day = {json_get_time(entry, "start"), json_get_time(entry, "end"),
-                      .open_ended = json_get_bool(entry, "open_ended")};
+                      .open_ended = json_get_bool(entry, "open_ended"),
+                      .has_guests = json_get_bool(entry, "has_guests"),
+                      .running_s = json_get_number(entry, "running_s")};
         if (fields_from_json(entry, period_fields, ELEMENTS(period_fields), &day) == 0 && day.start_s > 0 &&
             day.end_s >= day.start_s && ret->days.count < OBSERVED_DAYS)
             *LIST_ADD(&ret->days) = day;

@@ -20,6 +20,8 @@ typedef struct Period {
     Range lost_s;
     Work work;
     bool open_ended;
+    bool has_guests;  /* their exits, which cannot be counted, are one reason that it is open-ended */
+    double running_s; /* the part of it for which the machine was on and awake; 0 for all of it */
 } Period;
 
 typedef struct Observed {
@@ -44,7 +46,7 @@ Period observed_lately(const Observed *observed);
 /* Whether there is enough of it to say something. */
 bool period_is_telling(const Period *period);
 
-/* Whether so little ran that a share of it would only alarm. */
+/* Whether so little ran, while the machine was on, that a share of it would only alarm. */
 bool period_is_idle(const Period *period);
 
 /* The same use at other prices. */

@@ -55,6 +55,14 @@ static char *read_whole(const char *root, const char *name) {
     return file_read(path, STAT_LIMIT_BYTES, &text, &ignored) < 0 ? NULL : text_take(&text);
 }
 
+static size_t count_cpus(const char *stat) {
+    size_t count = 0;
+
+    for (const char *at = strstr(stat, "\ncpu"); at; at = strstr(at + 1, "\ncpu"))
+        count++;
+    return count;
+}
+
 bool counters_read(const char *root, int64_t time_s, Counters *ret) {
     AUTO_FREE char *stat = read_whole(root, "proc/stat");
     const char *at = after_word(stat, "cpu");
@@ -80,7 +88,9 @@ bool counters_read(const char *root, int64_t time_s, Counters *ret) {
         .guest_s = seconds[TICKS_GUEST] + seconds[TICKS_GUEST_NICE],
         .switches = counter_in(stat, "ctxt"),
         .faults = counter_in(vmstat, "pgfault"),
+        .cpu_count = count_cpus(stat),
     };
+    ret->awake_s = ret->busy_s + seconds[TICKS_IDLE] + seconds[TICKS_IOWAIT] + seconds[TICKS_STEAL];
     STRING_SET(ret->boot_id, boot_id);
     return true;
 }

@@ -12,6 +12,8 @@ typedef struct Counters {
     double guest_s;  /* of that, in virtual machines */
     double switches; /* this and the next are NaN if not known */
     double faults;
+    double awake_s;   /* busy or idle, summed over all CPUs; it stands still during a suspend */
+    size_t cpu_count; /* of those that are online; 0 if not known */
 } Counters;
 
 /* A root of NULL is the running machine. False if its times cannot be read. */

@@ -246,6 +246,17 @@ static void add_workloads(Text *text, const Estimate *estimate) {
         text_add(text, " %s", basis);
 }
 
+/* Why the use has only a lower bound. What has no price at all is named with the workloads. */
+static void add_left_out_of_use(Text *text, const Period *period, const Estimate *estimate) {
+    const MechanismSet uncounted = usage_unpriced(estimate) & ~estimate->prices.unpriced;
+    AUTO_FREE char *titles = mechanisms_titles(uncounted);
+
+    if (period->open_ended && (uncounted || period->has_guests))
+        text_add(text, "That leaves out %s%s%s, which no counter shows. ", titles,
+                 uncounted && period->has_guests ? ", and " : "",
+                 period->has_guests ? "what exits from guests cost" : "");
+}
+
 char *cost_sentence(const Estimate *estimate, const Observed *observed) {
     const Period lately = observed ? observed_lately(observed) : (Period){0};
     Text text = {0};
@@ -256,6 +267,7 @@ char *cost_sentence(const Estimate *estimate, const Observed *observed) {
     if (period_is_telling(&lately)) {
         AUTO_FREE char *lead = period_sentence(&lately);
         text_add(&text, "%s ", lead);
+        add_left_out_of_use(&text, &lately, estimate);
     }
     add_workloads(&text, estimate);
     return text_take(&text);

@@ -216,7 +216,7 @@ void observed_print(const Observed *observed) {
         add_bar(&table, day->lost_s.mid / most_s);
     }
     if (count > 1) {
-        table_add(&table, COLOUR_BOLD, "all %zu days", count);
+        table_add(&table, COLOUR_BOLD, "%s", "in all");
         add_period(&table, &total);
         add_bar(&table, 0);
     }

@@ -48,6 +48,19 @@ static void two_samples_give_the_observed_cost_everywhere_but_name_no_unit(void 
     assert_contains(printed_at("message"), "would have taken");
 }
 
+static void a_host_of_guests_is_told_why_its_figure_is_a_lower_bound(void **state) {
+    BOOT(*state, KABY_LAKE);
+    use_machine(*state, 100, 50);
+    verb(*state, "daemon --once");
+    scratch_write(*state, "root/proc/stat", "cpu  900000 0 100000 999999 0 0 0 0 800000 0\n", 0644);
+    verb(*state, "daemon --once");
+    assert_contains(printed(), "That leaves out what exits from guests cost");
+    verb(*state, "cost --json --with nopti");
+    assert_text(printed_at("observed.open_ended"), "true");
+    verb(*state, "cost --json --with mitigations=off");
+    assert_text(printed_at("observed.open_ended"), "false");
+}
+
 static void a_cheaper_technique_is_offered_with_its_caveat(void **state) {
     BOOT(*state, KABY_LAKE);
     assert_int_equal(verb(*state, "cost --json"), 0);
@@ -108,6 +121,7 @@ static void a_change_has_its_cost_before_and_after(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(two_samples_give_the_observed_cost_everywhere_but_name_no_unit),
+        scratch_test(a_host_of_guests_is_told_why_its_figure_is_a_lower_bound),
         scratch_test(a_cheaper_technique_is_offered_with_its_caveat),
         scratch_test(a_question_that_cannot_be_answered_says_why),
         scratch_test(a_change_has_its_cost_before_and_after),

@@ -97,6 +97,50 @@ static void thirty_days_are_kept_and_saved_once_each(void **state) {
     assert_near(observed_total(&again).busy_s, 50, 1e-6);
 }
 
+/* Of a machine with four CPUs that uses a tenth of one while it is awake. */
+static Counters laptop_at(int64_t hours, const char *boot, int64_t booted_hours, double awake_hours) {
+    Counters counters = counters_at(hours * HOUR_S, boot, awake_hours * HOUR_S / 10);
+
+    counters.booted_s = START_S + booted_hours * HOUR_S;
+    counters.awake_s = 4 * awake_hours * HOUR_S;
+    counters.cpu_count = 4;
+    return counters;
+}
+
+static void time_asleep_or_off_or_on_a_wrong_clock_is_not_idle_time(void **state) {
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", PTI_AND_VERW);
+    const struct {
+        Counters samples[3];
+        int64_t span_hours;
+        double running_hours;
+    } stories[] = {
+        {{laptop_at(0, "a", 0, 0), laptop_at(1, "a", 0, 1), laptop_at(20, "a", 0, 2)}, 20, 2},
+        {{laptop_at(0, "a", 0, 0), laptop_at(5, "a", 0, 5), laptop_at(501, "b", 500, 1)}, 501, 6},
+        /* The clock is set forward by years, and then back by weeks. */
+        {{laptop_at(-90000, "a", -90000, 0), laptop_at(2, "a", 0, 2), laptop_at(3, "a", 0, 3)}, 3, 3},
+        {{laptop_at(900, "a", 900, 0), laptop_at(902, "a", 900, 2), laptop_at(4, "a", 0, 4)}, 0, 0},
+        /* A second look at the same counters begins no day. */
+        {{laptop_at(0, "a", 0, 0), laptop_at(40, "a", 0, 40), laptop_at(40, "a", 0, 40)}, 40, 40},
+    };
+
+    (void)state;
+    FOREACH_ROW (story, stories) {
+        CLEANUP(observed_clear) Observed observed = {0}, again = {0};
+        AUTO_JSON Json *json = json_new_object();
+        FOREACH_ROW (sample, story->samples)
+            observed_add(&observed, sample, &c.estimate);
+        observed_to_json(&observed, json);
+        observed_from_json(json, &again);
+
+        const Period lately = observed_lately(&again);
+        assert_int_equal(lately.end_s - lately.start_s, story->span_hours * HOUR_S);
+        assert_near(lately.running_s, story->running_hours * HOUR_S, 1);
+        assert_false(period_is_idle(&lately));
+        FOREACH (day, &again.days)
+            assert_true(day->busy_s > 0);
+    }
+}
+
 static void the_counters_are_read_as_the_kernel_writes_them(void **state) {
     Counters counters;
 
@@ -108,6 +152,8 @@ static void the_counters_are_read_as_the_kernel_writes_them(void **state) {
     assert_true(counters_read(*state, START_S, &counters));
     assert_true(counters.busy_s == 16 && counters.guest_s == 1.5 && counters.switches == 4242);
     assert_near(counters.system_s, 4, 1e-9);
+    assert_near(counters.awake_s, 1021.76, 1e-6);
+    assert_int_equal(counters.cpu_count, 1);
     assert_true(counters.booted_s == 1700000000 && isnan(counters.faults));
     scratch_write(*state, "proc/vmstat", "pgfault_other 1\npgfault 31\n", 0644);
     assert_true(counters_read(*state, START_S, &counters) && counters.faults == 31);
@@ -193,6 +239,7 @@ int main(void) {
         cmocka_unit_test(uncounted_calls_follow_from_the_system_time),
         cmocka_unit_test(the_record_survives_reboots_resets_and_other_mechanisms),
         cmocka_unit_test(thirty_days_are_kept_and_saved_once_each),
+        cmocka_unit_test(time_asleep_or_off_or_on_a_wrong_clock_is_not_idle_time),
         scratch_test(the_counters_are_read_as_the_kernel_writes_them),
         scratch_test(units_are_merged_across_users_and_counted_once),
         scratch_test(a_command_keeps_its_status_even_if_children_are_ignored),
