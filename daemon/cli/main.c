@@ -23,6 +23,9 @@ static int read_options(int argc, char **argv, Invocation *invocation, Error *er
             strings_add(&invocation->operands, optarg);
         else if (code == 'h')
             invocation->options[OPTION_HELP] = "";
+        else if (code == FIRST_OPTION + OPTION_WITH && invocation->options[OPTION_WITH])
+            error_describe(error,
+                           "give '--with' once, with all the parameters in quotes: --with 'nopti mds=off'");
         else if (code >= FIRST_OPTION && (!optarg || *optarg || code == FIRST_OPTION + OPTION_REASON))
             invocation->options[code - FIRST_OPTION] = or_empty(optarg);
         else if (!error->text[0] && code >= FIRST_OPTION)

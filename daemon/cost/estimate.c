@@ -12,6 +12,7 @@ const char *const match_names[MATCH_COUNT] = {
 
 void estimate_clear(Estimate *estimate) {
     strings_clear(&estimate->site_files);
+    strings_clear(&estimate->unused_site_files);
     strings_clear(&estimate->left_out);
     strings_clear(&estimate->not_included);
     strings_clear(&estimate->other_flaws);
@@ -208,6 +209,8 @@ static void estimate_machine(const Assessment *machine, const Baselines *baselin
         site_apply(&pair, &estimate->prices);
         strings_add_once(&estimate->site_files, pair.file->path);
     }
+    site_list_unused(baselines, &machine->snapshot.cpu, machine->mechanisms, &estimate->site_files,
+                     &sources.left_out, &estimate->unused_site_files);
     estimate->no_basis = lack_of_basis(machine, &pair, &sources.model);
     if (estimate->no_basis)
         estimate->prices = (Prices){.active = machine->mechanisms, .unpriced = machine->mechanisms};

@@ -26,6 +26,7 @@ typedef struct Estimate {
     Match match;
     const Baseline *measured_family; /* the nearest one with measurements, whose prices it starts from */
     Strings site_files;              /* that have moved a figure */
+    Strings unused_site_files;       /* for this CPU's signature, each with the reason */
     Strings left_out;                /* the runs that cannot be true, each with the reason */
 
     Prices prices;

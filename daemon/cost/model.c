@@ -201,6 +201,9 @@ Range model_range(Range by_price, double further_below, double further_above) {
     const double below = hypot(ERROR_POINTS + size * (1 - 1 / ERROR_FACTOR), further_below);
     const double above = hypot(ERROR_POINTS + size * (ERROR_FACTOR - 1), further_above);
 
-    return (Range){fmax(mid - hypot(below, mid - by_price.low), fmin(mid, 0)), mid,
+    /* Errors are factors. Two large ones, added as if they were small, would take any figure down to zero. */
+    const double both_at_worst = mid > 0 ? fmax(mid - below, 0) * by_price.low / mid : mid;
+
+    return (Range){fmax(fmax(mid - hypot(below, mid - by_price.low), both_at_worst), fmin(mid, 0)), mid,
                    mid + hypot(above, by_price.high - mid)};
 }

@@ -54,6 +54,31 @@ SitePair site_find_pair(const Baselines *baselines, const Cpu *cpu, MechanismSet
     return off ? (SitePair){file, on->timings, off->timings} : (SitePair){0};
 }
 
+void site_list_unused(const Baselines *baselines, const Cpu *cpu, MechanismSet active, const Strings *used,
+                      const RunList *left_out, Strings *ret) {
+    const MechanismSet timed = timed_by_probes(active);
+    const Baseline *file = NULL;
+
+    FOREACH (baseline, baselines) {
+        if (!baseline->is_site || baseline->is_family || strings_contain(used, baseline->path) ||
+            !signature_matches(&baseline->cpu, &cpu->signature))
+            continue;
+
+        AUTO_FREE char *names = mechanisms_format(timed, " ");
+        if (!baseline_is_for(baseline, cpu))
+            strings_add_owned(ret, string_format("%s: its name, '%s', does not stand in this CPU's, '%s'",
+                                                 baseline->path, baseline->name, cpu->name));
+        else if (timed && !find_last_run(baselines, &(Wanted){cpu, left_out, timed}, &file))
+            strings_add_owned(ret, string_format("%s: it has no usable timings with mechanisms = %s",
+                                                 baseline->path, names));
+        else if (timed && !site_find_pair(baselines, cpu, active, left_out).file)
+            strings_add_owned(
+                ret,
+                string_format("%s: it has no usable timings with mechanisms = none, from the same sandbox",
+                              baseline->path));
+    }
+}
+
 double site_slowdown(const SitePair *pair, ProbeId operation) {
     const double ratio = pair->file ? pair->on->cycles[operation] / pair->off->cycles[operation] : NAN;
 

@@ -17,6 +17,10 @@ typedef struct SitePair {
 SitePair site_find_pair(const Baselines *baselines, const Cpu *cpu, MechanismSet active,
                         const RunList *left_out);
 
+/* Says of each site file for this CPU's signature that moves no figure why it does not. */
+void site_list_unused(const Baselines *baselines, const Cpu *cpu, MechanismSet active, const Strings *used,
+                      const RunList *left_out, Strings *ret);
+
 /* The pair measures the kernel's mechanisms all together; the prices so far only share that out. */
 void site_apply(const SitePair *pair, Prices *prices);
 

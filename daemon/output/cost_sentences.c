@@ -9,7 +9,8 @@
 #define NOTABLE_PART 0.2
 
 static double rounded_percent(double fraction) {
-    const double percent = fraction * 100, step = fabs(percent) >= 100 ? 10 : fabs(percent) >= 30 ? 5 : 1;
+    const double percent = fraction * 100, size = fabs(percent);
+    const double step = size >= 100 ? pow(10, floor(log10(size)) - 1) : size >= 30 ? 5 : 1;
 
     return round(percent / step) * step + 0.0;
 }
@@ -222,6 +223,9 @@ static void add_workloads(Text *text, const Estimate *estimate) {
         text_add(text,
                  "The cost of mitigations cannot be given: there is no price for %s, which may be large.",
                  missing);
+    } else if (desktop->slowdown.high == 0 && estimate->prices.local && estimate->site_files.count > 0) {
+        text_add(text,
+                 "Mitigations are running, but the site's timings were no slower with them than without.");
     } else if (desktop->slowdown.high == 0) {
         text_add(text, "No mitigation that costs time is running, so mitigations cost nothing here.");
     } else {
@@ -242,7 +246,7 @@ static void add_workloads(Text *text, const Estimate *estimate) {
                 ? " Of that, SMT being off costs %s."
                 : " SMT was switched off by hand, which is not counted here and slows that basket by %s.",
             hedged(smt, false).text);
-    if (desktop->slowdown.high > 0 || estimate->left_out.count > 0)
+    if (desktop->slowdown.high > 0 || estimate->left_out.count + estimate->site_files.count > 0)
         text_add(text, " %s", basis);
 }
 
@@ -283,8 +287,25 @@ char *cost_shift_sentence(const CostShift *shift, bool is_ahead) {
          streq(percent_format(before->slowdown.mid).text, percent_format(after->slowdown.mid).text)) ||
         streq(from.text, to.text))
         return string_copy("");
-    return string_format("The slowdown of desktop benchmarks %s from %s to %s.",
-                         is_ahead ? "would go" : "goes", from.text, to.text);
+
+    /* A lower bound beside a figure would read as a move the other way. */
+    const bool priced_part_falls =
+        rounded_percent(after->slowdown.mid)<rounded_percent(before->slowdown.mid),
+                                             priced_part_rises = rounded_percent(after->slowdown.mid)>
+            rounded_percent(before->slowdown.mid);
+    if (after->open_ended && !before->open_ended && !priced_part_falls)
+        return string_format(
+            "The slowdown of desktop benchmarks %s from %s by an unknown amount: what %s has no price.",
+            is_ahead ? "would rise" : "rises", from.text, is_ahead ? "would start" : "starts");
+    if (before->open_ended && !after->open_ended && !priced_part_rises)
+        return string_format(
+            "The slowdown of desktop benchmarks %s by an unknown amount to %s: what %s has no price.",
+            is_ahead ? "would fall" : "falls", to.text, is_ahead ? "would end" : "ends");
+    return string_format("The slowdown of desktop benchmarks %s from %s to %s%s.",
+                         is_ahead ? "would go" : "goes", from.text, to.text,
+                         before->open_ended == after->open_ended
+                             ? ""
+                             : ", which may be up or down, since part of the change has no price");
 }
 
 char *step_likely_cause(const Step *step) {

@@ -185,6 +185,10 @@ void cost_print_tables(const Estimate *estimate) {
         print_instructions(estimate);
     if (estimate->pages.count > 0)
         print_pages(estimate);
+    if (estimate->unused_site_files.count > 0)
+        print_heading("Site baselines that are not used");
+    FOREACH (reason, &estimate->unused_site_files)
+        printf("  %s.\n", *reason);
     if (estimate->round_count == 0)
         puts("\nNo figure comes from this machine's probes: there is no conclusive round for this kernel.");
 }

@@ -70,6 +70,35 @@ static void add_caveats(Text *text, const WhatIf *what_if) {
     }
 }
 
+/* What would change and is in no workload's figure, so that "it would stay" does not mislead. */
+static void add_costs_apart(Text *text, const Estimate *now, const Estimate *then) {
+    static const struct {
+        Role role;
+        const char *payers;
+    } roles[] = {
+        {ROLE_INSTRUCTIONS, "code that uses the instructions concerned"},
+        {ROLE_GUESTS, "virtual machines"},
+    };
+
+    if (!isnan(then->smt_off[WORKLOAD_DESKTOP].mid) && !then->smt_is_charged &&
+        isnan(now->smt_off[WORKLOAD_DESKTOP].mid))
+        text_add(text,
+                 " SMT switched off by hand is not counted in that. It would slow them by a further %s, and "
+                 "builds by %s.",
+                 figure_format(then->smt_off[WORKLOAD_DESKTOP], false).text,
+                 figure_format(then->smt_off[WORKLOAD_BUILD], false).text);
+    FOREACH_ROW (each, roles) {
+        const MechanismSet before = mechanisms_in_role(now->prices.active, each->role),
+                           after = mechanisms_in_role(then->prices.active, each->role);
+        AUTO_FREE char *ended = mechanisms_titles(before & ~after),
+                       *begun = mechanisms_titles(after & ~before);
+        if (ended[0])
+            text_add(text, " Apart from that, %s would no longer pay for %s.", each->payers, ended);
+        if (begun[0])
+            text_add(text, " Apart from that, %s would pay for %s.", each->payers, begun);
+    }
+}
+
 char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
     const CostShift shift = shift_of(what_if, now);
     const Period used = observed_total(observed), other = period_repriced(&used, &what_if->estimate);
@@ -81,11 +110,16 @@ char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observe
     if (isnan(shift.after.slowdown.mid))
         text_add(&text, " The cost is unknown: %s.",
                  or_else(what_if->estimate.no_basis, "no baseline has the desktop tests"));
+    else if (isnan(shift.before.slowdown.mid))
+        text_add(&text, " The slowdown of desktop benchmarks would be %s; what it is now is unknown: %s.",
+                 figure_format(shift.after.slowdown, shift.after.open_ended).text,
+                 or_else(now->no_basis, "no baseline has the desktop tests"));
     else if (moves[0])
         text_add(&text, " %s", moves);
     else if (prediction_is_certain(&what_if->boot.predicted))
         text_add(&text, " The slowdown of desktop benchmarks would stay at %s.",
                  figure_format(shift.after.slowdown, shift.after.open_ended).text);
+    add_costs_apart(&text, now, &what_if->estimate);
     if (period_is_telling(&used) && !isnan(other.lost_s.mid))
         text_add(&text,
                  " Of this machine's use since %s, mitigations took %s of CPU time, and would have taken %s.",

@@ -94,6 +94,63 @@ static void a_question_that_cannot_be_answered_says_why(void **state) {
     assert_contains(printed_at("message"), "cannot be told");
 }
 
+static void what_the_figure_cannot_show_is_said_beside_it(void **state) {
+    BOOT(*state, KABY_LAKE);
+    verb(*state, "cost --with spec_store_bypass_disable=on");
+    assert_contains(printed(), "would rise from 12% (5-20%) by an unknown amount");
+    verb(*state, "cost --with nosmt");
+    assert_contains(printed(),
+                    "SMT switched off by hand is not counted in that. It would slow them by a further 5%");
+    verb(*state, "cost --with gather_data_sampling=off");
+    assert_contains(printed(), "would no longer pay for the Downfall microcode.");
+    assert_int_equal(verb(*state, "cost --with nopti --with nosmt"), 2);
+
+    BOOT(*state, KABY_LAKE "spec_store_bypass=Mitigation: Speculative Store Bypass disabled\n",
+         "spec_store_bypass_disable=on");
+    verb(*state, "cost --with spec_store_bypass_disable=prctl");
+    assert_contains(printed(), "would fall by an unknown amount to 12% (5-20%)");
+
+    BOOT(*state, "spec_store_bypass=Mitigation: Speculative Store Bypass disabled via prctl\n",
+         .cpu = "0x41 8/3340/1");
+    verb(*state, "cost --with mitigations=off");
+    assert_contains(printed(), "would be 0%; what it is now is unknown");
+}
+
+static void cost_with_site_file(const char *folder, const char *name, const char *mechanisms, int on_cycles) {
+    AUTO_FREE char *text = string_format("[baseline]\nname = %s\ncpu = GenuineIntel 6/158/9\n"
+                                         "[run on]\nsource = us\nmechanisms = %s\nprobe.syscall = %d\n"
+                                         "[run off]\nsource = us\nmechanisms = none\nprobe.syscall = 200\n",
+                                         name, mechanisms, on_cycles);
+
+    scratch_write(folder, "etc/baselines/site.conf", text, 0644);
+    assert_int_equal(verb(folder, "cost"), 0);
+}
+
+static void a_site_file_is_named_whether_it_gives_nothing_or_is_not_used(void **state) {
+    BOOT(*state, KABY_LAKE);
+    scratch_write(*state, "root/proc/cpuinfo",
+                  "processor : 0\nvendor_id : GenuineIntel\ncpu family : 6\nmodel : 158\n"
+                  "model name : Intel(R) Core(TM) i7-7700\nstepping : 9\n",
+                  0644);
+    cost_with_site_file(*state, "i7-7700", "pti verw ibrs", 1900);
+    assert_contains(printed(), "with the site baseline");
+    assert_lacks(printed(), "not used");
+    cost_with_site_file(*state, "i7-7700", "pti verw ibrs", 150);
+    assert_contains(printed(), "Mitigations are running, but the site's timings were no slower");
+    assert_contains(printed(), "site.conf");
+    cost_with_site_file(*state, "build servers", "pti verw ibrs", 1900);
+    assert_contains(printed(), "site.conf: its name, 'build servers', does not stand in this CPU's");
+    cost_with_site_file(*state, "i7-7700", "pti verw", 1900);
+    assert_contains(printed(), "site.conf: it has no usable timings with mechanisms = pti verw ibrs.");
+}
+
+static void a_very_dear_mechanism_has_two_digits_and_a_range_above_zero(void **state) {
+    BOOT(*state, "retbleed=Mitigation: IBPB\n", .cpu = "AuthenticAMD 21/2/0");
+    verb(*state, "cost --json");
+    assert_true(number_at("workloads.network.slowdown") > 10 && number_at("workloads.network.low") > 0.2);
+    assert_contains(printed_at("message"), "network services by about 1600% (");
+}
+
 static void a_change_has_its_cost_before_and_after(void **state) {
     BOOT(*state, KABY_LAKE);
     verb(*state, "daemon --once");
@@ -124,6 +181,9 @@ int main(void) {
         scratch_test(a_host_of_guests_is_told_why_its_figure_is_a_lower_bound),
         scratch_test(a_cheaper_technique_is_offered_with_its_caveat),
         scratch_test(a_question_that_cannot_be_answered_says_why),
+        scratch_test(what_the_figure_cannot_show_is_said_beside_it),
+        scratch_test(a_site_file_is_named_whether_it_gives_nothing_or_is_not_used),
+        scratch_test(a_very_dear_mechanism_has_two_digits_and_a_range_above_zero),
         scratch_test(a_change_has_its_cost_before_and_after),
     };
 
