@@ -108,7 +108,9 @@ UsageCost usage_cost(const Estimate *estimate, const Usage *usage) {
 
     const Range lost = lost_s(estimate, &work, usage->has_all_syscalls);
     const double most_s = MOST_LOST * (usage->system_s + usage->user_s);
-    return (UsageCost){work, {fmin(lost.low, most_s), fmin(lost.mid, most_s), fmin(lost.high, most_s)}};
+    /* Prices that do not fit in the time are in doubt, so the range must not close up against the limit. */
+    const double low_s = lost.mid > most_s ? lost.low * most_s / lost.mid : lost.low;
+    return (UsageCost){work, {low_s, fmin(lost.mid, most_s), fmin(lost.high, most_s)}};
 }
 
 MechanismSet usage_unpriced(const Estimate *estimate) {

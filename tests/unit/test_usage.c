@@ -31,6 +31,16 @@ static void uncounted_calls_follow_from_the_system_time(void **state) {
     assert_true(usage_cost(&c.estimate, &(Usage){.faults = NAN, .user_s = 9}).lost_s.high == 0);
 }
 
+static void a_loss_that_is_cut_to_fit_the_time_keeps_a_range(void **state) {
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", PTI_AND_VERW);
+    const Range lost_s =
+        usage_cost(&c.estimate, &(Usage){.syscalls = 1e7, .has_all_syscalls = true, .system_s = 1}).lost_s;
+
+    (void)state;
+    assert_near(lost_s.mid, 0.9, 1e-9);
+    assert_true(lost_s.low > 0.3 && lost_s.low < 0.8);
+}
+
 static Counters counters_at(int64_t after_s, const char *boot, double busy_s) {
     Counters counters = {START_S + after_s, .busy_s = busy_s, .system_s = busy_s / 4, .faults = 1e4 * busy_s};
 
@@ -238,6 +248,7 @@ int main(void) {
         cmocka_unit_test(counted_events_are_priced_and_system_time_is_stretched),
         cmocka_unit_test(uncounted_calls_follow_from_the_system_time),
         cmocka_unit_test(the_record_survives_reboots_resets_and_other_mechanisms),
+        cmocka_unit_test(a_loss_that_is_cut_to_fit_the_time_keeps_a_range),
         cmocka_unit_test(thirty_days_are_kept_and_saved_once_each),
         cmocka_unit_test(time_asleep_or_off_or_on_a_wrong_clock_is_not_idle_time),
         scratch_test(the_counters_are_read_as_the_kernel_writes_them),
