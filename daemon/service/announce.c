@@ -47,6 +47,13 @@ static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s
     const bool entry_is_as_saved = TAKE(state->boot_entry_is_as_saved);
     AUTO_FREE char *sentence = next_boot_sentence(next);
 
+    /* The boot that was warned of is past, and nothing else would ever close the warning. */
+    if (state->has_boot_entry && TAKE(state->is_first_reading_of_boot) && was_weaker &&
+        !next_boot_is_known(next)) {
+        alerts_close_boot_warning(state, true, "the machine has booted, and what boots next is not known",
+                                  now_s);
+        state_mark(state, MARK_NEXT_BOOT, 0);
+    }
     /* Files that are being rewritten are no reason to warn a second time afterwards. */
     if (!next_boot_is_known(next) ||
         !state_mark(state, MARK_NEXT_BOOT, is_weaker ? string_hash(sentence) : 0))
@@ -82,6 +89,7 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
     /* The boot files may still sharpen the remedies, and findings are named once. */
     if (state->awaits_boot_files)
         return;
+    policy_events_tell(state, &report->findings);
     if (state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
         state_owe(state, entry_for_policy(report));
     if (with_cost && state_mark(state, MARK_COST, cost_digest(report)))

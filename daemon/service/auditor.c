@@ -127,6 +127,7 @@ static void start_afresh(State *state, const Snapshot *before, Identity identity
 
 static void begin_boot(State *state) {
     state->has_boot_entry = false;
+    state->is_first_reading_of_boot = true;
     run_time_forget_gaps(state);
     announce_findings_again(state);
 }

@@ -56,30 +56,45 @@ static void forget_those_gone(State *state, const Findings *findings, bool from_
         if ((finding && !finding->waived) || is_from_boot_files(known->name) != from_boot_files)
             continue;
 
-        AUTO_FREE char *message = string_format("The findings of event %s have gone%s.", known->event_id,
-                                                finding ? ", or are waived" : "");
+        AUTO_FREE char *message =
+            string_format("The findings of event %s have gone%s. The last was %s.", known->event_id,
+                          finding ? ", or are waived" : "", known->name);
         forget(state, known, finding ? RESOLUTION_ACCEPTED : RESOLUTION_RESTORED, message);
     }
 }
 
-static void open_event(State *state, const Findings *appeared) {
-    AUTO_FREE char *message = policy_sentence(appeared, &(Strings){0});
+static void note_untold(State *state, const Finding *finding) {
+    KnownFinding *known = known_by_name(state, finding->name);
+
+    if (known)
+        forget(state, known, RESOLUTION_SUPERSEDED, "A finding has become worse; the next event tells how.");
+    known = LIST_ADD(&state->known_findings);
+    *known = (KnownFinding){.severity = finding->severity, .is_untold = true};
+    STRING_SET(known->name, finding->name);
+    state->dirty = true;
+}
+
+void policy_events_tell(State *state, const Findings *findings) {
+    CLEANUP(findings_clear) Findings appeared = {0};
+
+    FOREACH (finding, findings) {
+        const KnownFinding *known = known_by_name(state, finding->name);
+        if (known && known->is_untold && !finding->waived)
+            *LIST_ADD(&appeared) = *finding;
+    }
+    if (appeared.count == 0)
+        return;
+
+    AUTO_FREE char *message = policy_sentence(&appeared, &(Strings){0});
     AUTO_STRINGS Entry entry = entry_new(EVENT_POLICY, LOG_WARNING, message);
     const ShortText id = state->has_hooks[AUDIENCE_POLICY] ? state_next_id(state, &entry) : (ShortText){""};
 
-    FOREACH (finding, appeared) {
+    FOREACH (finding, &appeared) {
         KnownFinding *known = known_by_name(state, finding->name);
-        if (known)
-            forget(state, known, RESOLUTION_SUPERSEDED,
-                   "A finding has become worse; the next event tells how.");
-    }
-    FOREACH (finding, appeared) {
-        KnownFinding *known = LIST_ADD(&state->known_findings);
-        STRING_SET(known->name, finding->name);
         STRING_SET(known->event_id, id.text);
-        known->severity = finding->severity;
+        known->is_untold = false;
     }
-    hook_events_open_findings(state, id.text, message, appeared);
+    hook_events_open_findings(state, id.text, message, &appeared);
     state->dirty = true;
 }
 
@@ -119,8 +134,8 @@ void policy_events_update(State *state, const Policy *policy, const Assessment *
             note_quietly(state, finding);
     }
     forget_those_gone(state, findings, false);
-    if (appeared.count > 0)
-        open_event(state, &appeared);
+    FOREACH (finding, &appeared)
+        note_untold(state, finding);
     state->is_learning_boot_files |= before && state->policy_digest == 0;
     state->dirty |= state->policy_digest != digest;
     state->policy_digest = digest;
@@ -133,5 +148,5 @@ void policy_events_update_microcode(State *state, const Findings *findings) {
     if (finding && is_news(state, finding) && state->is_learning_boot_files)
         note_quietly(state, finding);
     else if (finding && is_news(state, finding))
-        open_event(state, &(Findings){&(Finding[]){*finding}[0], 1});
+        note_untold(state, finding);
 }

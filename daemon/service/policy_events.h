@@ -11,5 +11,9 @@ void policy_events_update(State *state, const Policy *policy, const Assessment *
 /* The finding about the installed microcode comes from the boot files, which are read after the snapshot. */
 void policy_events_update_microcode(State *state, const Findings *findings);
 
+/* Opens the event for the findings that the two above took for news. It takes a report's findings, so that
+ * the hooks get the same remedies as the journal. */
+void policy_events_tell(State *state, const Findings *findings);
+
 /* For a new CPU, of which the old findings say nothing. */
 void policy_events_drop_all(State *state, const char *message);

@@ -25,6 +25,7 @@ typedef struct KnownFinding {
     char name[64];
     Severity severity;
     char event_id[20]; /* under which the policy hooks heard of it; empty if they did not */
+    bool is_untold;    /* its event waits for the boot files, on which the remedy rests */
 } KnownFinding;
 
 /* Digests of what was last logged, so that each thing is said once. */
@@ -61,10 +62,11 @@ typedef struct State {
     BootEntry boot_entry;
 
     /* These are not saved. */
-    bool awaits_boot_files;      /* the helper has not answered yet in this boot */
-    bool dirty;                  /* differs from what is on disk */
-    bool boot_entry_is_as_saved; /* and nothing has been announced since it was loaded */
-    bool is_learning_boot_files; /* release 1.0.0 did not judge them, so what they show is no news */
+    bool awaits_boot_files;        /* the helper has not answered yet in this boot */
+    bool is_first_reading_of_boot; /* no reading of the boot files has been announced since the reboot */
+    bool dirty;                    /* differs from what is on disk */
+    bool boot_entry_is_as_saved;   /* and nothing has been announced since it was loaded */
+    bool is_learning_boot_files;   /* release 1.0.0 did not judge them, so what they show is no news */
     bool has_hooks[AUDIENCE_COUNT];
     bool has_new_deliveries; /* that have not been tried yet */
 } State;

@@ -42,6 +42,8 @@ static void open_matters_to_json(const State *state, Json *json) {
         json_put_string(item, "name", known->name);
         json_put_string(item, "severity", severity_names[known->severity]);
         json_put_string(item, "event_id", known->event_id);
+        if (known->is_untold)
+            json_put_bool(item, "untold", true);
     }
     json_put_string(json, "policy_digest", digest);
     json_put_string(json, "boot_warning_id", state->boot_warning_id);
@@ -55,6 +57,7 @@ static int open_matters_from_json(Json *json, State *state, Error *error) {
         KnownFinding *known = LIST_ADD(&state->known_findings);
         STRING_SET(known->name, json_get_string(item, "name"));
         STRING_SET(known->event_id, json_get_string(item, "event_id"));
+        known->is_untold = json_get_bool(item, "untold");
         known->severity = severity < 0 ? SEVERITY_NONE : (Severity)severity;
     }
     parse_unsigned(json_get_string(json, "policy_digest"), 16, &state->policy_digest);

@@ -125,6 +125,41 @@ static void a_finding_that_was_only_learned_calls_no_hook(void **state) {
     assert_true(file_has(*state, "events", "\"name\":\"mds\"") && !file_has(*state, "events", "drip"));
 }
 
+static void a_policy_hook_gets_the_remedy_that_the_journal_gives(void **state) {
+    add_hook(*state, "policy/keep", "cat >> events");
+    BOOT(*state, KABY_LAKE, .kernel = "6.12.8");
+    audit_once(*state);
+    BOOT(*state, NO_PTI, .kernel = "6.12.9");
+    scratch_write(*state, "root/boot/vmlinuz-6.12.8", "a kernel", 0644);
+    audit_once(*state);
+    assert_contains(printed(), "boot Linux 6.12.8, which is still installed");
+    assert_true(file_has(*state, "events", "boot Linux 6.12.8, which is still installed"));
+    assert_false(file_has(*state, "events", "the cause is not known"));
+
+    BOOT(*state, KABY_LAKE, .kernel = "6.12.8");
+    audit_once(*state);
+    assert_true(file_has(*state, "events", "have gone. The last was meltdown."));
+}
+
+static void a_warning_ends_with_its_boot_though_the_next_is_unknown(void **state) {
+    add_hook(*state, "keep", "cat >> events");
+    BOOT(*state, KABY_LAKE, .kernel = "6.12.8");
+    scratch_write(*state, "root/boot/vmlinuz-6.12.8", "a kernel", 0644);
+    scratch_write(*state, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /boot/vmlinuz-6.12.8 nopti\n}\n",
+                  0644);
+    audit_once(*state);
+    assert_true(file_has(*state, "events", "\"event\":\"next-boot\""));
+
+    /* Within the boot, the files may just be half written. */
+    scratch_write(*state, "root/boot/grub/grub.cfg", "", 0644);
+    audit_once(*state);
+    assert_false(file_has(*state, "events", "resolved"));
+
+    BOOT(*state, KABY_LAKE, .kernel = "6.12.8");
+    audit_once(*state);
+    assert_true(file_has(*state, "events", "what boots next is not known"));
+}
+
 static void an_update_gives_the_cost_only_if_it_moved(void **state) {
     BOOT(*state, KABY_LAKE "meltdown=Not affected\n");
     audit_once(*state);
@@ -273,6 +308,8 @@ int main(void) {
         scratch_test(hooks_says_what_runs_and_what_waits),
         scratch_test(a_test_calls_one_hook_and_no_other),
         scratch_test(a_finding_that_was_only_learned_calls_no_hook),
+        scratch_test(a_policy_hook_gets_the_remedy_that_the_journal_gives),
+        scratch_test(a_warning_ends_with_its_boot_though_the_next_is_unknown),
         scratch_test(an_update_gives_the_cost_only_if_it_moved),
         scratch_test(the_largest_machine_gives_a_state_that_opens),
         scratch_test(a_damaged_state_gives_way_to_its_spare),

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "service/hooks.h"
+#include "service/policy_events.h"
 #include "unit/verbs.h"
 
 static uint64_t first_seed = 20270101, step_count = 3000;
@@ -188,12 +189,15 @@ static bool is_fully_protected(const Expected *model) {
 static void audit(Walk *walk) {
     State *state = &walk->auditor.state;
     AUTO_SNAPSHOT Snapshot snapshot = snapshot_of(&walk->world);
+    CLEANUP(findings_clear) Findings findings = {0};
     bool is_due = false, is_logged = false;
 
     for (Guard guard = 0; guard < GUARD_COUNT; guard++)
         is_due |= model_guard(walk, guard);
     walk->model.world = walk->world;
     auditor_take_snapshot(&walk->auditor, &snapshot);
+    policy_findings(&walk->auditor.config.policy, &state->assessment, &findings);
+    policy_events_tell(state, &findings);
     FOREACH (entry, &state->owed) {
         is_logged |= entry_priority(entry) == LOG_CRIT;
         strings_clear(entry);
