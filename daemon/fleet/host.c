@@ -81,25 +81,30 @@ static Severity alert_severity(Json *alert) {
     return MAX(ENUM_OR(severity_names, alert, "severity", (Severity)SEVERITY_CRITICAL), SEVERITY_WARNING);
 }
 
+/* A gap that only came to light was there before, so undoing the update would merely hide it. */
+static char *alert_action(Severity severity, const char *update) {
+    return severity == SEVERITY_CRITICAL
+               ? string_format("undo the update (%s), or accept it with 'mitaudit ack'", update)
+               : string_copy("close the gap as its finding says, or accept it with 'mitaudit ack'");
+}
+
 static void take_alert(FleetHost *host, Pool *pool, Json *alert) {
     const int64_t time_s = json_get_time(alert, "time");
     AUTO_FREE char *update =
         update_name(json_get_string(alert, "cause"), or_empty(json_get_string(alert, "kernel")),
                     json_get_string(alert, "cause_text"));
 
-    add_problem(
-        host, pool,
-        &(Problem){
-            .kind = PROBLEM_ALERT,
-            .flaws = share_names_in(pool, json_get(alert, "flaws")),
-            .what = share(pool, alert, "message"),
-            .action = pool_string_owned(
-                pool, string_format("undo the update (%s), or accept it with 'mitaudit ack'", update)),
-            .update = pool_string(pool, update),
-            .since = pool_string(pool, time_s != 0 ? date_format(time_s).text : ""),
-            .severity = alert_severity(alert),
-            .remedy = remedies_by_cause[cause_of(alert)],
-        });
+    add_problem(host, pool,
+                &(Problem){
+                    .kind = PROBLEM_ALERT,
+                    .flaws = share_names_in(pool, json_get(alert, "flaws")),
+                    .what = share(pool, alert, "message"),
+                    .action = pool_string_owned(pool, alert_action(alert_severity(alert), update)),
+                    .update = pool_string(pool, update),
+                    .since = pool_string(pool, time_s != 0 ? date_format(time_s).text : ""),
+                    .severity = alert_severity(alert),
+                    .remedy = remedies_by_cause[cause_of(alert)],
+                });
 }
 
 static void take_finding(FleetHost *host, Pool *pool, Json *finding) {

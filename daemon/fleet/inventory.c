@@ -176,6 +176,8 @@ int inventory_parse(char *text, Inventory *ret, Error *error) {
         line = string_trim(line);
         if (is_section(line))
             in_hosts = lists_hosts(line);
+        else if (starts_with(line, "hosts (") && ends_with(line, "):")) /* from ansible --list-hosts */
+            continue;
         else if (in_hosts && (streq(line, "---") || ends_with(line, ":") || line[0] == '{'))
             r = error_set(error, EINVAL,
                           "this looks like YAML or JSON; give an inventory in INI form, or one name a line");
@@ -193,10 +195,33 @@ int inventory_parse(char *text, Inventory *ret, Error *error) {
     return 0;
 }
 
+/* A shell's <(command) is a pipe under such a name. */
+static int inherited_descriptor(const char *path) {
+    const char *number = or_else(starts_with(path, "/dev/fd/"), starts_with(path, "/proc/self/fd/"));
+    uint64_t fd = 0;
+
+    if (streq(path, "-") || streq(path, "/dev/stdin"))
+        return STDIN_FILENO;
+    return number && parse_unsigned(number, 10, &fd) && fd <= INT32_MAX ? (int)fd : -1;
+}
+
+static int read_list(const char *path, Text *ret, Error *error) {
+    const int fd = inherited_descriptor(path);
+
+    if (fd < 0)
+        return file_read_text(path, INVENTORY_LIMIT_BYTES, ret, error);
+
+    int r = descriptor_read_all(fd, INVENTORY_LIMIT_BYTES, ret);
+    if (r < 0)
+        return error_set_path(error, r, path);
+    r = text_decode(ret, error);
+    return r < 0 ? error_prefix(error, r, path) : 0;
+}
+
 int inventory_read(const char *path, Inventory *ret, Error *error) {
     AUTO_TEXT Text text = {0};
 
-    int r = file_read_text(path, INVENTORY_LIMIT_BYTES, &text, error);
+    int r = read_list(path, &text, error);
     if (r < 0)
         return r;
 

@@ -34,6 +34,26 @@ Severity rollout_severity(const Rollout *rollout) {
     return worst;
 }
 
+static bool any_is_protected(const HostList *hosts, size_t topic) {
+    FOREACH (host, hosts) {
+        const Exposure exposure = (*host)->profile->readings[topic].exposure;
+        if (exposure == EXPOSURE_PARTIAL || exposure_is_safe(exposure))
+            return true;
+    }
+    return false;
+}
+
+void rollout_untried_flaws(const Fleet *fleet, const Rollout *rollout, Strings *ret) {
+    for (size_t i = 0; i < fleet->profiles.topics.count && rollout->booted.count > 0; i++) {
+        const FleetTopic *topic = &fleet->profiles.topics.items[i];
+        if (topic->is_column && !any_is_protected(&rollout->booted, i) &&
+            any_is_protected(&rollout->waiting, i) &&
+            !names_contain(rollout->outcome.flaws[KIND_WEAKENED], topic->name) &&
+            !names_contain(rollout->outcome.flaws[KIND_EXPOSED], topic->name))
+            strings_add(ret, topic->name);
+    }
+}
+
 /* Where a parameter or the microcode changed in the same boot, the kernel answers only for the flaws that
  * the host itself wants another kernel for. */
 static Outcome kernels_share(Pool *pool, const FleetHost *host, const Trial *trial) {
@@ -287,11 +307,20 @@ static const char *kernel_release(const char *name) {
     return name;
 }
 
+/* Debian's packages without a signature end in this, and their kernels do not. */
+static const char *without_unsigned(const Rollouts *rollouts, const char *name) {
+    FOREACH (rollout, rollouts)
+        if (streq(starts_with(name, rollout->kernel), "-unsigned"))
+            return rollout->kernel;
+    return name;
+}
+
 void gate_decide(const Fleet *fleet, const Rollouts *rollouts, const char *kernel, Gate *ret) {
     bool weakens = false;
 
-    *ret = (Gate){kernel_release(kernel), .unreadable_inputs = fleet->skipped.count + fleet->torn_files +
-                                                               (fleet->unplaced_entries > 0)};
+    *ret =
+        (Gate){without_unsigned(rollouts, kernel_release(kernel)),
+               .unreadable_inputs = fleet->skipped.count + fleet->torn_files + (fleet->unplaced_entries > 0)};
     FOREACH (rollout, rollouts) {
         if (!streq(rollout->kernel, ret->kernel))
             continue;

@@ -38,6 +38,10 @@ void rollouts_make(Fleet *fleet, int64_t now_s, Rollouts *ret);
 
 Severity rollout_severity(const Rollout *rollout);
 
+/* The flaws that a waiting host is protected against, and none that has booted the kernel: a canary with
+ * mitigations=off has nothing to lose. */
+void rollout_untried_flaws(const Fleet *fleet, const Rollout *rollout, Strings *ret);
+
 /* The values are the exit statuses. */
 typedef enum GateVerdict {
     GATE_OPEN = 0,

@@ -76,6 +76,14 @@ static int compare_by_severity(const void *left, const void *right) {
         COMPARE(a, b));
 }
 
+/* Steppings of one CPU, and a cloud's CPUs, often share their name. */
+static const char *distinct_cpu_name(const Fleet *fleet, const Profile *profile) {
+    FOREACH (peers, &fleet->models)
+        if (peers->items->profile->cpu == profile->cpu && peers->items->profile->model != profile->model)
+            return profile->model;
+    return profile->cpu;
+}
+
 static void fill_rollouts(Section *section, const Answers *answers) {
     LIST(const Rollout *) listed = {0};
 
@@ -89,9 +97,9 @@ static void fill_rollouts(Section *section, const Answers *answers) {
         const HostList *others = rollout->booted.count > 0 ? &rollout->booted : &rollout->waiting;
         *LIST_ADD(&section->rows) = (SectionRow){
             rollout_severity(rollout) >= SEVERITY_WARNING ? rollout_severity(rollout) : SEVERITY_NONE,
-            string_format("%s on %s, %zu booted, %zu waiting: %s%s%s", rollout->kernel, rollout->model->cpu,
-                          rollout->booted.count, rollout->waiting.count, protection, cost[0] ? "; " : "",
-                          cost),
+            string_format("%s on %s, %zu booted, %zu waiting: %s%s%s", rollout->kernel,
+                          distinct_cpu_name(answers->fleet, rollout->model), rollout->booted.count,
+                          rollout->waiting.count, protection, cost[0] ? "; " : "", cost),
             rollout->weakened.count > 0 ? rollout->weakened : *others,
             .cells = {text_cell(rollout->kernel, rollout->model->model),
                       {protection, .hosts = rollout->weakened},
@@ -222,12 +230,14 @@ static void fill_lost(Section *section, const Answers *answers) {
 static void fill_waivers(Section *section, const Answers *answers) {
     FOREACH (each, &answers->waivers) {
         const Row *row = *each;
+        const bool is_over = row->note[0] && strcmp(row->note, date_format(answers->asked.now_s).text) < 0;
+        const char *lasts = is_over ? "expired after " : row->note[0] ? "until " : "with no end";
         *LIST_ADD(&section->rows) = (SectionRow){
-            .sentence = string_format("%s, %s%s: %s", row->subject, row->note[0] ? "until " : "with no end",
-                                      row->note, row->detail),
+            .sentence = string_format("%s, %s%s: %s", row->subject, lasts, row->note, row->detail),
             .hosts = row->hosts,
             .cells = {text_cell(row->subject, NULL), text_cell(row->detail, NULL),
-                      text_cell(or_else(row->note, "no end"), NULL), count_cell(row->hosts)}};
+                      text_cell(or_else(row->note, "no end"), is_over ? "expired" : NULL),
+                      count_cell(row->hosts)}};
     }
     section->digest = digest_of_rows(&answers->waivers);
 }

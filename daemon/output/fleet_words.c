@@ -101,10 +101,11 @@ char *gate_headline(const Gate *gate) {
     return string_format("The gate for kernel %s %s.", kernel, endings[gate->verdict]);
 }
 
-static char *rollout_reason(const Rollout *rollout) {
+static char *rollout_reason(const Fleet *fleet, const Rollout *rollout) {
     AUTO_FREE char *protection = rollout_protection(rollout), *cost = rollout_cost(rollout);
     const HostList *concerned = rollout->weakened.count > 0 ? &rollout->weakened : &rollout->waiting;
     AUTO_FREE char *names = host_names(concerned, NAMES_IN_REASON);
+    AUTO_STRINGS Strings untried = {0};
     Text text = {0};
 
     text_add(&text, "%s: %s", rollout->model->model, protection);
@@ -114,6 +115,13 @@ static char *rollout_reason(const Rollout *rollout) {
              rollout->waiting.count);
     if (cost[0])
         text_add(&text, " Measured cost: %s.", cost);
+    rollout_untried_flaws(fleet, rollout, &untried);
+
+    AUTO_FREE char *flaws = strings_join(&untried, ", ");
+    if (flaws[0])
+        text_add(&text,
+                 " No host that booted it is protected against %s, so a loss there would not have shown.",
+                 flaws);
     return text_take(&text);
 }
 
@@ -144,11 +152,14 @@ void gate_reasons(const Answers *answers, const Gate *gate, Strings *ret) {
     if (gate->unreadable_inputs > 0)
         strings_add(ret, "Some input is unreadable, and may hold a host that it weakened.");
     FOREACH (rollout, &gate->rollouts)
-        strings_add_owned(ret, rollout_reason(*rollout));
+        strings_add_owned(ret, rollout_reason(answers->fleet, *rollout));
     FOREACH (host, &answers->fleet->hosts)
         unknown_next_boots += (*host)->next_boot_doubt[0] && !(*host)->waiting &&
                               !streq((*host)->profile->kernel, gate->kernel);
     if (unknown_next_boots > 0 && gate->verdict == GATE_OPEN)
         strings_add_owned(ret, string_format("What boots next is not known for %s.",
                                              hosts_format(unknown_next_boots).text));
+    if (answers->missing.count > 0 && gate->verdict == GATE_OPEN)
+        strings_add_owned(ret, string_format("Nothing is known of %zu expected host%s.",
+                                             answers->missing.count, plural(answers->missing.count)));
 }

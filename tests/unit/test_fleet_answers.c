@@ -189,10 +189,37 @@ static void lost_time_is_summed_by_the_day(void **state) {
     assert_contains(text, "25 minutes (3-110 minutes) of CPU time a day on 3 hosts");
 }
 
+static void a_gap_that_came_to_light_is_not_to_be_hidden_again(void **state) {
+    TEST_FLEET(test);
+
+    (void)state;
+    ADD_HOST(&test, "desk",
+             .more = "'alerts':[{'id':'1','severity':'warning','kernel':'" NEW_KERNEL "',"
+                     "'cause':'kernel','flaws':[{'name':'tsa'}]}]");
+    ask(&test, NULL);
+    assert_contains(answer_at(&test, "/todo/0/action"), "close the gap as its finding says");
+}
+
+static void an_expired_waiver_is_called_so(void **state) {
+    TEST_FLEET(test);
+
+    (void)state;
+    ADD_HOST(&test, "desk",
+             .more = "'waivers':[{'name':'mds','reason':'a','until':'2027-01-14'},"
+                     "{'name':'tsa','reason':'b','until':'2027-01-15'}]");
+    ask(&test, NULL);
+
+    AUTO_FREE char *text = fleet_section_text(&test.answers, "waivers", (Screen){80});
+    assert_contains(text, "mds, expired after 2027-01-14: a");
+    assert_contains(text, "tsa, until 2027-01-15: b");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_silent_host_does_not_meet_the_policy),
         cmocka_unit_test(an_alert_and_a_weaker_next_boot_each_get_an_action),
+        cmocka_unit_test(a_gap_that_came_to_light_is_not_to_be_hidden_again),
+        cmocka_unit_test(an_expired_waiver_is_called_so),
         cmocka_unit_test(a_row_sets_no_host_beside_a_flaw_that_needs_another_fix_there),
         cmocka_unit_test(hosts_of_one_group_keep_their_own_verdicts),
         cmocka_unit_test(an_old_kernel_on_an_unaffected_cpu_is_no_gap),

@@ -1,5 +1,6 @@
 /* Who is counted: clones, renames, wrong clocks, files, and the list of expected hosts. */
 #include "base/clock.h"
+#include "base/file.h"
 #include "fleet/sources.h"
 #include "unit/fleets.h"
 
@@ -161,6 +162,7 @@ static void inventories_as_people_type_them(void **state) {
     static const char *const cases[][2] = {
         {"a\n\n  b  # spare\r\n;gone\nc.\n", "a b c"},
         {"a, b;c\td\n- e\n\"f\"\n", "a b c d e f"},
+        {"  hosts (2):\n    a\n    b\n", "a b"},
         {"Hostname\ra\rb", "a b"},
         {"lone:2222\nroot@other\n[desks]\nd[08:10] x='a b # "
          "c'\n[desks:vars]\nx=1\n[all:children]\ndesks\n[lab] # new\n[a:c]1",
@@ -208,6 +210,23 @@ static void the_missing_are_those_that_never_reported(void **state) {
     assert_answer(&test, "/missing", "['10.0.0.1','desk3.other.org','lost9','lost10']");
 }
 
+static void an_inventory_may_come_through_a_pipe(void **state) {
+    CLEANUP(inventory_clear) Inventory inventory = {0};
+    int ends[2];
+    Error error;
+
+    (void)state;
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(descriptor_write_all(ends[1], "a\nb\n", 4), 0);
+    close(ends[1]);
+
+    AUTO_FREE char *path = string_format("/dev/fd/%d", ends[0]);
+    assert_int_equal(inventory_read(path, &inventory, &error), 0);
+    assert_int_equal(inventory.count, 2);
+    assert_string_equal(inventory.items[1].name, "b");
+    close(ends[0]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clones_are_all_counted_and_named),
@@ -217,6 +236,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_clock_hides_no_newer_report),
         scratch_test(files_are_read_or_named),
         cmocka_unit_test(inventories_as_people_type_them),
+        cmocka_unit_test(an_inventory_may_come_through_a_pipe),
         cmocka_unit_test(the_missing_are_those_that_never_reported),
     };
 

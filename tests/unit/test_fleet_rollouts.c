@@ -63,7 +63,7 @@ static const struct {
     {{.kernel = NEW_KERNEL, .parameter = "nopti", .lines = NO_PTI, .more = ALERT("cmdline", "meltdown")},
      {.more = WAITING},
      GATE_OPEN,
-     "is open"},
+     "No host that booted it is protected against meltdown, so"},
     {{.kernel = NEW_KERNEL, .microcode = "0x1", .lines = NO_PTI}, {.more = WAITING}, GATE_OPEN, "is open"},
     {{.kernel = NEW_KERNEL}, {.more = WAITING_WEAKER("cmdline")}, GATE_OPEN, "is open"},
 };
@@ -83,6 +83,7 @@ static void the_gate(void **state) {
         assert_contains(test.text, each->reason);
         assert_int_equal(verdict, each->verdict);
         assert_int_equal(decide(&test, "linux-image-" NEW_KERNEL), each->verdict);
+        assert_int_equal(decide(&test, "linux-image-" NEW_KERNEL "-unsigned"), each->verdict);
     }
 }
 
@@ -220,9 +221,44 @@ static void what_happened_is_listed_once_and_in_order(void **state) {
     assert_answer(&test, "/events/1/host", "'desk'");
 }
 
+static void an_open_gate_says_what_it_does_not_know(void **state) {
+    CLEANUP(inventory_clear) Inventory expected = {0};
+    char names[] = "canary desk absent";
+    Error error;
+    TEST_FLEET(test);
+
+    (void)state;
+    assert_int_equal(inventory_parse(names, &expected, &error), 0);
+    ADD_HOST(&test, "canary", .kernel = NEW_KERNEL, .more = HARMLESS);
+    ADD_HOST(&test, "desk", .more = WAITING);
+    ask(&test, &expected);
+    assert_int_equal(decide(&test, NEW_KERNEL), GATE_OPEN);
+    assert_contains(test.text, "Nothing is known of 1 expected host.");
+    assert_null(strstr(test.text, "would not have shown"));
+}
+
+static void models_of_one_name_are_told_apart(void **state) {
+    TEST_FLEET(test);
+
+    (void)state;
+    ADD_HOST(&test, "early", .more = WAITING);
+    ADD_HOST(&test, "late", .more = WAITING,
+             .cpu =
+                 "'vendor':'GenuineIntel','family':6,'model':158,'stepping':13,'name':'Intel Core i7-7700K'");
+    ADD_HOST(&test, "other", .cpu = ZEN_3, .more = WAITING);
+    ask(&test, NULL);
+
+    AUTO_FREE char *text = fleet_section_text(&test.answers, "rollouts", (Screen){300});
+    assert_contains(text, "i7-7700K (GenuineIntel 6/158/9), 0 booted");
+    assert_contains(text, "i7-7700K (GenuineIntel 6/158/13), 0 booted");
+    assert_contains(text, "5900X, 0 booted");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_gate),
+        cmocka_unit_test(an_open_gate_says_what_it_does_not_know),
+        cmocka_unit_test(models_of_one_name_are_told_apart),
         cmocka_unit_test(unreadable_input_keeps_the_gate_from_opening_but_not_from_shutting),
         cmocka_unit_test(an_earlier_report_still_counts_against_a_kernel),
         cmocka_unit_test(a_row_for_each_new_kernel_and_model),
