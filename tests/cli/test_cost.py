@@ -97,7 +97,9 @@ def test_the_browser_is_cheaper_from_linux_5_16_on(desk):
     before = workloads(desk.boot(**{**facts, "kernel": "5.15.0"}))
     after = workloads(desk.boot({"spec_store_bypass": SSBD}, **{**facts, "kernel": "5.16.0"}))
     assert after["browser"]["slowdown"] < before["browser"]["slowdown"] / 3
-    assert after["network"]["slowdown"] == pytest.approx(before["network"]["slowdown"], abs=0.01)
+    # 5.16 is also the first to get the counts of 6.1, so the same kernel stands on both sides here.
+    forced = workloads(desk.boot(**{**facts, "kernel": "5.16.0"}))
+    assert after["network"]["slowdown"] == pytest.approx(forced["network"]["slowdown"], abs=0.001)
 
 
 def test_mitigations_off_cost_nothing(desk):
