@@ -12,11 +12,13 @@ def test_a_busy_unit_pays_most_and_the_daily_entry_leads_with_the_figure(contain
     container.start().install().await_entries("cost")
     container.sh(BURN)
 
-    def dearest():
+    # The boot and the install have cost something too, so it takes a few seconds to pass them.
+    def burner_if_dearest():
         cost = json.loads(container.sh("runuser -u nobody -- mitaudit cost --json"))
-        return cost["observed"] and cost["units"] and cost["units"][0]["busy_s"] > 3 and cost["units"][0]
+        return cost["observed"] and [unit for unit in cost["units"][:1] if unit["name"] == "burner.service"]
 
-    assert wait_for(dearest, 120, pause=1)["name"] == "burner.service"
+    [burner] = wait_for(burner_if_dearest, 120, pause=1)
+    assert 0 < burner["low_s"] < burner["lost_s"] < burner["busy_s"]
 
     # A container cannot move the clock, so the record is made a day older instead.
     container.sh(
