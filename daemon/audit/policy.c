@@ -133,7 +133,7 @@ static bool describe_gap(Finding *finding, const Examination *exam, const Status
     if (gap) {
         describe(finding, FINDING_BELOW_MINIMUM, gap->remedy, gap->problem, gap->action);
         finding->is_unfixable = gap->remedy == REMEDY_NONE || gap->remedy == REMEDY_FIRMWARE;
-    } else if (exam->flaw->origin == FLAW_DERIVED && info->fixes.count > 0) {
+    } else if (exam->flaw->origin == FLAW_DERIVED && info && info->fixes.count > 0) {
         describe(finding, FINDING_BELOW_MINIMUM, info->fixes.items[0].remedy, exam->flaw->basis, info->fix);
     } else {
         describe(finding, FINDING_BELOW_MINIMUM, REMEDY_NONE,

@@ -198,7 +198,7 @@ static Kind compare_verdicts(const Pair *pair) {
     if (before && before->verdict == VERDICT_UNKNOWN)
         return KIND_REWORDED;
     /* A line that we cannot read proves no loss, but it is never passed over. */
-    if (!after->understood || !status_has_parts(before))
+    if (!after->understood || !before || !status_has_parts(before))
         return KIND_EXPOSED;
     return before->verdict == VERDICT_VULNERABLE ? KIND_REWORDED : KIND_WEAKENED;
 }
