@@ -56,7 +56,7 @@ subdir('daemon')
 subdir('probes')
 
 # Both programs stand at the top of the build folder, where one finds the other and conf/.
-mitaudit = executable('mitaudit', 'daemon/cli/program.c', c_args: strict_args, dependencies: cli, install: true)
+mitaudit = executable('mitaudit', 'daemon/cli/main.c', c_args: strict_args, dependencies: cli, install: true)
 mitaudit_probe = executable('mitaudit-probe', probe_main,
   c_args: probe_args, dependencies: probe_core, install: true, install_dir: libexec_dir)
 
