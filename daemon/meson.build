@@ -81,6 +81,7 @@ core_sources = files(
   'assess/predict_parts.c',
   'assess/readings.c',
   'assess/remember.c',
+  'assess/removal.c',
   'assess/rules.c',
   'assess/seen.c',
   'assess/settings.c',

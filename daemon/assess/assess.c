@@ -67,6 +67,11 @@ static bool lacks_branch_controls(const Assessment *assessment) {
            !status_part(&v2->status, PART_IBPB);
 }
 
+/* The microcode of early 2018 brought IBPB, and SSBD came some months later. */
+static bool lacks_only_ssbd(const Cpu *cpu) {
+    return cpu_has_flag(cpu, "ibpb") == TRISTATE_YES && cpu_has_flag(cpu, "ssbd") == TRISTATE_NO;
+}
+
 static bool needs_branch_controls(const Assessment *assessment, const AssessedFlaw *flaw) {
     /* AMD's defence against Retbleed is a thunk, which needs no microcode. */
     return protection_shows_in(assessment->knowledge, PROTECTION_VMSCAPE, flaw->info) ||
@@ -84,7 +89,7 @@ static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *fl
     if (protection_shows_in(assessment->knowledge, PROTECTION_STORE_BYPASS, flaw->info))
         return architecture == ARCHITECTURE_X86 &&
                (protection_seen(assessment, PROTECTION_SPECTRE_V2) != SEEN_OFF ||
-                lacks_branch_controls(assessment));
+                lacks_branch_controls(assessment) || lacks_only_ssbd(&assessment->snapshot.cpu));
     if (flaw->status.verdict == VERDICT_VULNERABLE && needs_branch_controls(assessment, flaw))
         return lacks_branch_controls(assessment);
     return flaw->status.no_microcode || (flaw->info && flaw->info->about_microcode);

@@ -69,6 +69,20 @@ static Setting rival_of(const Ruling *ruling, const Reading *reading) {
     return rival.by == reading->parameter || stands_alone ? (Setting){0} : rival;
 }
 
+/* Whether the CPU lacks the control that this parameter would switch off. */
+static bool is_off_anyway(const Assessment *assessment, const Ruling *ruling, const Decision *decision) {
+    const Subject subject = (Subject)(decision - ruling->fit.decisions.of);
+    const uint64_t need_controls = BIT(SUBJECT_SSB) | BIT(SUBJECT_RETBLEED) | BIT(SUBJECT_VMSCAPE);
+    X86Decisions usual;
+
+    if (!(need_controls & BIT(subject)) || decision->mode != MODE_OFF ||
+        ruling->requests.of[subject].mode != MODE_OFF ||
+        cpu_has_flag(&assessment->snapshot.cpu, "ibpb") == TRISTATE_UNKNOWN)
+        return false;
+    x86_decide(&ruling->fit.machine, &(X86Requests){0}, &usual);
+    return usual.of[subject].mode == MODE_OFF && usual.of[subject].build == BUILD_USUAL;
+}
+
 static void judge_own(const Assessment *assessment, const Ruling *ruling, const Reading *reading,
                       ParameterEffect *ret) {
     const ProtectionId id = reading->known->protection_id;
@@ -84,6 +98,8 @@ static void judge_own(const Assessment *assessment, const Ruling *ruling, const 
 
     if (seen == SEEN_ABSENT && !protection->indirect)
         CONCLUDE(ret, EFFECT_IGNORED, "this kernel does not know the protection that it switches");
+    else if (known && known->by == reading->parameter && is_off_anyway(assessment, ruling, known))
+        CONCLUDE(ret, EFFECT_REDUNDANT, "this CPU lacks the control that it would switch off");
     else if (x86_goes_by(ruling, reading->parameter) && !is_moot)
         return;
     else if (agrees)

@@ -1,6 +1,7 @@
 #include "audit/policy.h"
 
 #include "assess/models.h"
+#include "assess/removal.h"
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_PARAMETER] = "parameter",         [FINDING_MICROCODE] = "microcode",
@@ -96,6 +97,27 @@ static void describe_microcode(Finding *finding, const Assessment *assessment, c
              or_else(both, action));
 }
 
+/* Removing the parameter may not be enough: another can take its place, or the microcode be missing too. */
+static void foresee_removal(Finding *finding, const Examination *exam, const Parameter *parameter) {
+    AUTO_REMOVAL Removal removal = removal_foresee(exam->assessment, exam->flaw, parameter, NULL);
+    AUTO_FREE char *named = removal_format(&removal), *text = NULL;
+    Finding rest = {0};
+
+    if (removal.needs_microcode)
+        describe_microcode(&rest, exam->assessment, exam->flaw);
+    if (removal.changes_nothing) {
+        text = string_format("%s; with microcode, %s would still leave it open", rest.problem, named);
+        *finding = rest;
+        STRING_SET(finding->problem, text);
+        return;
+    }
+    text = string_format("remove %s%s%s", named,
+                         removal.needs_microcode ? "; the microcode for it seems to be missing too: " : "",
+                         rest.action);
+    STRING_SET(finding->action, text);
+    finding->parameter = parameter;
+}
+
 static bool gap_fits(const Gap *gap, const Status *status, const Cpu *cpu) {
     const Part *main_part = status_main(status), *part = status_part(status, gap->part);
 
@@ -165,6 +187,8 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
     if (culprit.parameter && !(culprit.waived && has_other_gaps)) {
         describe_parameter(finding, &flaw->status, culprit.parameter);
         finding->waived = culprit.waived;
+        if (!culprit.waived)
+            foresee_removal(finding, &exam, culprit.parameter);
     } else if (!culprit.parameter && flaw->lacks_microcode) {
         describe_microcode(finding, assessment, flaw);
     } else if (flaw->outdated && !has_other_gaps) {

@@ -29,6 +29,7 @@ typedef struct Finding {
     bool waived;
     bool is_unfixable; /* by the admin */
     bool cause_is_unknown;
+    const Parameter *parameter; /* the one to remove, in the assessment's snapshot; or NULL */
     char problem[256];
     char action[384];
 } Finding;

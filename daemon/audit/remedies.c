@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "assess/models.h"
+#include "assess/removal.h"
 
 /* The options that only set a default. */
 #define DEFAULT_OPTIONS_SINCE KERNEL_VERSION_OF(6, 12, 0)
@@ -159,6 +160,25 @@ static bool try_configuration(const RemedyEvidence *evidence, const AssessedFlaw
     return true;
 }
 
+/* A parameter can switch off what this kernel's build would leave off anyway. */
+static bool try_option_behind_parameter(const RemedyEvidence *evidence, const AssessedFlaw *flaw,
+                                        Finding *finding) {
+    if (!finding->parameter || !evidence->running_build->installed)
+        return false;
+
+    AUTO_REMOVAL Removal removal =
+        removal_foresee(evidence->now, flaw, finding->parameter, evidence->running_build);
+    AUTO_FREE char *named = removal_format(&removal);
+    const BuildRule *rule = removal.lacked_option;
+    if (rule && rule->switched_on_by)
+        ADVISE(finding, REMEDY_PARAMETER, "replace %s with %s: the kernel is built without CONFIG_%s", named,
+               rule->switched_on_by, rule->heading.name);
+    else if (rule)
+        ADVISE(finding, REMEDY_KERNEL, "use a kernel that is built with CONFIG_%s, and remove %s",
+               rule->heading.name, named);
+    return rule != NULL;
+}
+
 /* Without the configuration, the kernel's rules may still know of only one way to this line. */
 static bool try_likely_option(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
     const BuildRule *rule = flaw->lacked_option;
@@ -198,7 +218,7 @@ static bool try_good_kernel(const RemedyEvidence *evidence, const AssessedFlaw *
 void remedies_refine(const RemedyEvidence *evidence, Findings *findings) {
     /* What can be read outranks the past, and the past outranks a guess. */
     static bool (*const explanations[])(const RemedyEvidence *, const AssessedFlaw *, Finding *) = {
-        try_microcode, try_configuration, try_good_kernel, try_likely_option};
+        try_microcode, try_configuration, try_option_behind_parameter, try_good_kernel, try_likely_option};
 
     FOREACH (finding, findings) {
         const AssessedFlaw *flaw = assessment_flaw(evidence->now, finding->name);

@@ -7,6 +7,9 @@
 #define MDS_UNFIXED "mds=Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable\n"
 #define BHI_OPEN "spectre_v2=Mitigation: Enhanced / Automatic IBRS; IBPB: conditional; BHI: Vulnerable\n"
 #define PI_4 "spec_store_bypass=Vulnerable\nspectre_v2=Vulnerable\n", .cpu = "0x41 8/0xd08/0"
+#define SSB "spec_store_bypass"
+#define SSB_OPEN KABY_LAKE SSB "=Vulnerable\n"
+#define SSB_OFF "spec_store_bypass_disable=off"
 #define ITS "indirect_target_selection"
 
 static void assert_advice(const char *desk, const char *flaw, const char *remedy, const char *action) {
@@ -78,6 +81,52 @@ static void a_gap_that_the_policy_lets_pass_is_explained_with_its_remedy(void **
     assert_int_equal(verb(desk, "status bhi --json"), 0);
     assert_null(printed_at("problem"));
     assert_contains(printed_at("fix"), "add the boot parameter spectre_bhi=on");
+}
+
+static void a_parameter_is_not_blamed_for_a_control_that_the_cpu_lacks(void **state) {
+    static const struct {
+        const char *flaw;
+        const char *remedy;
+        Machine machine;
+    } cases[] = {
+        {SSB, "microcode", {SSB_OPEN, SSB_OFF, .flags = "ibrs ibpb stibp"}},
+        {SSB, "none", {SSB_OPEN, SSB_OFF, .flags = "ibrs ibpb stibp hypervisor"}},
+        {SSB, "microcode", {SSB_OPEN, "nospec_store_bypass_disable", .flags = "ibrs ibpb stibp"}},
+        {"retbleed", "microcode", {KABY_LAKE NO_IBPB, "retbleed=off", .flags = "avx"}},
+        {"vmscape", "microcode", {KABY_LAKE NO_IBPB, "vmscape=off", .flags = "avx"}},
+        {SSB, "parameter", {SSB_OPEN, SSB_OFF, .flags = "ibrs ibpb stibp ssbd"}},
+    };
+
+    FOREACH_ROW (row, cases) {
+        const bool is_to_blame = streq(row->remedy, "parameter");
+        boot_machine(*state, &row->machine);
+        verb(*state, "status --json");
+        assert_text(printed_finding(row->flaw, "remedy"), row->remedy);
+        assert_text(printed_finding(row->flaw, "kind"), is_to_blame ? "parameter" : "microcode");
+        assert_contains(printed_finding(row->flaw, "problem"), row->machine.cmdline);
+        assert_text(printed_at("parameters.0.effect"), is_to_blame ? "applied" : "redundant");
+    }
+}
+
+static void advice_names_all_that_a_removal_would_leave(void **state) {
+    BOOT(*state, "meltdown=Vulnerable\n", "nopti mitigations=off");
+    assert_advice(*state, "meltdown", "parameter", "remove the boot parameters mitigations=off nopti");
+
+    BOOT(*state, "mds=Vulnerable; SMT vulnerable\n", "mds=off", .flags = "ibpb");
+    assert_advice(*state, "mds", "parameter", "mds=off; the microcode for it seems to be missing too");
+    BOOT(*state, "mds=Vulnerable; SMT vulnerable\n", "mds=off dis_ucode_ldr", .flags = "ibpb");
+    assert_advice(*state, "mds", "parameter", "remove the boot parameters mds=off dis_ucode_ldr");
+
+    BOOT(*state, "meltdown=Vulnerable\nmds=Vulnerable; SMT vulnerable\n", "nopti mds=off",
+         .flags = "ibpb md_clear");
+    assert_advice(*state, "mds", "parameter", "remove");
+    assert_text(printed_finding("mds", "action"), "remove the boot parameter mds=off");
+    scratch_write(*state, "root/boot/config-6.12.9",
+                  "CONFIG_CPU_MITIGATIONS=y\n# CONFIG_MITIGATION_PAGE_TABLE_ISOLATION is not set\n"
+                  "# CONFIG_MITIGATION_MDS is not set\n",
+                  0644);
+    assert_advice(*state, "meltdown", "kernel", "PAGE_TABLE_ISOLATION, and remove the boot parameter nopti");
+    assert_advice(*state, "mds", "parameter", "replace the boot parameter mds=off with mds=full");
 }
 
 static void xens_first_domain_is_no_guest(void **state) {
@@ -184,6 +233,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_cpu_and_the_other_lines_decide),
         scratch_test(a_gap_that_the_policy_lets_pass_is_explained_with_its_remedy),
+        scratch_test(a_parameter_is_not_blamed_for_a_control_that_the_cpu_lacks),
+        scratch_test(advice_names_all_that_a_removal_would_leave),
         scratch_test(xens_first_domain_is_no_guest),
         scratch_test(a_kernel_without_kvm_runs_no_guest),
         scratch_test(the_running_configuration_names_the_option),
