@@ -1,5 +1,7 @@
 #include "assess/doubts.h"
 
+#include "assess/models.h"
+#include "assess/seen.h"
 #include "assess/x86_names.h"
 
 typedef struct Inquiry {
@@ -166,6 +168,29 @@ static void doubt_unread_lines(Inquiry *inquiry) {
     }
 }
 
+/* A later kernel may know a flaw that has no line yet, and switch off what the microcode does unasked. */
+static void doubt_unreported_flaws(Inquiry *inquiry) {
+    const Assessment *now = inquiry->now;
+    const int running = kernel_version(now->snapshot.host.kernel),
+              next = kernel_version(inquiry->next->snapshot.host.kernel);
+
+    if (next < running || streq(now->snapshot.host.kernel, inquiry->next->snapshot.host.kernel))
+        return;
+    FOREACH (reading, &inquiry->planned->readings) {
+        if (!reading->accepted || (reading->stance != STANCE_OFF && reading->stance != STANCE_NARROW))
+            continue;
+        const ProtectionId id = reading->known->protection_id;
+        const Flaw *flaw = knowledge_protection(now->knowledge, id)->flaw;
+        /* Otherwise each update within a series would raise the same doubt again. */
+        const bool is_news = next / 1000 != running / 1000 ||
+                             !parameters_contain(&now->snapshot.parameters, reading->parameter);
+        if (is_news && protection_seen(now, id) == SEEN_ABSENT &&
+            flaw_affects(flaw, &now->snapshot.cpu) == TRISTATE_YES)
+            doubt(inquiry, reading->parameter,
+                  "bears on a flaw that this CPU likely has, and that the running kernel does not report");
+    }
+}
+
 void doubts_find(const Assessment *now, const Ruling *running, const BootPlan *plan, const Ruling *planned,
                  Assessment *next) {
     Inquiry inquiry = {now, running, plan, planned, next};
@@ -176,6 +201,7 @@ void doubts_find(const Assessment *now, const Ruling *running, const BootPlan *p
     doubt_kernel(&inquiry);
     doubt_lines(&inquiry);
     doubt_unread_lines(&inquiry);
+    doubt_unreported_flaws(&inquiry);
     doubt_build_options(&inquiry);
     strings_clear(&inquiry.named);
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "assess/x86_decide.h"
 #include "assess/x86_names.h"
 
 #define CONCLUDE(ret, result, ...) \
@@ -144,6 +145,16 @@ void effects_set(Assessment *assessment, const Ruling *ruling) {
             judge_umbrella(assessment, ruling, effect);
         else
             judge_own(assessment, ruling, reading, effect);
+    }
+}
+
+void effects_allow_for_other_kernel(Assessment *next, const Ruling *ruling) {
+    for (size_t i = 0; i < ruling->readings.count; i++) {
+        const Reading *reading = &ruling->readings.items[i];
+        if (reading->accepted && next->effects.items[i].effect == EFFECT_IGNORED &&
+            protection_seen(next, reading->known->protection_id) == SEEN_ABSENT)
+            CONCLUDE(&next->effects.items[i], EFFECT_IGNORED,
+                     "by the running kernel, which does not know this protection; the next one may know it");
     }
 }
 

@@ -116,6 +116,8 @@ Assessment assessment_predict(const Assessment *now, const BootPlan *plan) {
         flaw->origin = FLAW_PREDICTED;
     parts_foresee(now, &running, plan, &planned, &next);
     effects_set(&next, &planned);
+    if (!streq(now->snapshot.host.kernel, next.snapshot.host.kernel))
+        effects_allow_for_other_kernel(&next, &planned);
     assessment_conclude(&next);
     doubts_find(now, &running, plan, &planned, &next);
     return next;

@@ -184,6 +184,13 @@ static void doubt(void **state) {
         {INTEL, SKYLAKE, "6.12", "6.12 clearcpuid=ibpb", "", "clearcpuid=ibpb"},
         {INTEL, SKYLAKE, "6.12.1 clearcpuid=umip", "6.12.2 clearcpuid=umip", ""},
 
+        {INTEL, SKYLAKE, "5.4", "6.12 srbds=off", "", "does not report"},
+        {INTEL, SKYLAKE, "5.4 srbds=off", "6.12 srbds=off", "", "does not report"},
+        {INTEL, SKYLAKE, "5.4.1", "5.4.99 srbds=off", "", "does not report"},
+        {INTEL, SKYLAKE, "5.4.1 srbds=off", "5.4.2 srbds=off", ""},
+        {INTEL, SKYLAKE, "5.4", "5.4 srbds=off", ""},
+        {INTEL, SKYLAKE, "5.4", "6.12 tsa=off", ""},
+
         {INTEL, SKYLAKE, "7.3", "9.0", ""},
         {INTEL, SKYLAKE, "7.3 pti=on", "9.0 pti=on", "", "newer than"},
         {INTEL, SKYLAKE, "9.0 pti=on", "9.0 pti=on", ""},
