@@ -101,7 +101,7 @@ static void explain_gaps(const Assessment *assessment, AssessedFlaw *flaw) {
         knowledge_phrase_of_technique(assessment->knowledge, flaw->info, PART_MAIN, flaw_technique(flaw));
     flaw->outdated = phrase && phrase->outdated && flaw->verdict != VERDICT_VULNERABLE ? phrase : NULL;
     flaw->lacks_microcode = lacks_microcode(assessment, flaw);
-    FOREACH_PROTECTION(id, assessment->knowledge) {
+    FOREACH_PROTECTION (id, assessment->knowledge) {
         const Parameter *by = protection_opened_by(assessment, id, flaw);
         if (by)
             *LIST_ADD(&flaw->openings) = (Opening){id, by};
@@ -124,10 +124,10 @@ static void add_unreported_technique(const Assessment *assessment, ProtectionId 
 }
 
 void assessment_conclude(Assessment *assessment) {
-    FOREACH_PROTECTION(id, assessment->knowledge)
-    add_unreported_technique(assessment, id);
-    FOREACH_REPORTED(flaw, assessment)
-    explain_gaps(assessment, flaw);
+    FOREACH_PROTECTION (id, assessment->knowledge)
+        add_unreported_technique(assessment, id);
+    FOREACH_REPORTED (flaw, assessment)
+        explain_gaps(assessment, flaw);
     FOREACH (flaw, &assessment->flaws)
         if (flaw->origin == FLAW_DERIVED)
             derived_judge(assessment, flaw);

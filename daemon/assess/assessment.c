@@ -51,9 +51,9 @@ bool protection_shows_in(const Knowledge *knowledge, ProtectionId id, const Flaw
 AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id) {
     const Flaw *info = knowledge_protection(assessment->knowledge, id)->flaw;
 
-    FOREACH_REPORTED(flaw, assessment)
-    if (info && flaw->info == info)
-        return flaw;
+    FOREACH_REPORTED (flaw, assessment)
+        if (info && flaw->info == info)
+            return flaw;
     return NULL;
 }
 

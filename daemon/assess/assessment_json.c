@@ -34,8 +34,8 @@ void assessment_to_json(const Assessment *assessment, Json *object) {
     host_to_json(&snapshot->host, json_put_object(object, "host"));
     cpu_to_json(&snapshot->cpu, json_put_object(object, "cpu"));
     Json *vulnerabilities = json_put_object(object, "vulnerabilities");
-    FOREACH_REPORTED(flaw, assessment)
-    flaw_to_json(flaw, json_put_object(vulnerabilities, flaw->name));
+    FOREACH_REPORTED (flaw, assessment)
+        flaw_to_json(flaw, json_put_object(vulnerabilities, flaw->name));
     effects_to_json(assessment, json_put_array(object, "parameters"));
     build_options_to_json(&snapshot->build, object, "build_options");
 }

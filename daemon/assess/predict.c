@@ -111,9 +111,9 @@ Assessment assessment_predict(const Assessment *now, const BootPlan *plan) {
     foresee_files(now, &running, &planned, &snapshot);
 
     Assessment next = assess(now->knowledge, &snapshot, NULL);
-    FOREACH_REPORTED(flaw, &next)
-    if (!streq(flaw->line, assessment_flaw(now, flaw->name)->line))
-        flaw->origin = FLAW_PREDICTED;
+    FOREACH_REPORTED (flaw, &next)
+        if (!streq(flaw->line, assessment_flaw(now, flaw->name)->line))
+            flaw->origin = FLAW_PREDICTED;
     parts_foresee(now, &running, plan, &planned, &next);
     effects_set(&next, &planned);
     if (!streq(now->snapshot.host.kernel, next.snapshot.host.kernel))

@@ -72,9 +72,9 @@ static void consider_parameters(const Search *search) {
         consider_late_changes(search, after);
         return;
     }
-    FOREACH_PROTECTION(id, search->after->knowledge)
-    if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
-        likelihood = likelihood_for(search, id);
+    FOREACH_PROTECTION (id, search->after->knowledge)
+        if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
+            likelihood = likelihood_for(search, id);
     if (likelihood == 0)
         return;
     add_missing(&text, "new", new, old);

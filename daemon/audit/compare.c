@@ -90,11 +90,11 @@ static void compare_derived(Diff *diff, const AssessedFlaw *old, const AssessedF
 void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {
     const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
 
-    FOREACH_REPORTED(flaw, after)
-    compare_flaw(diff, before, after, flaw);
-    FOREACH_REPORTED(flaw, before)
-    if (!assessment_reported(after, flaw->name))
+    FOREACH_REPORTED (flaw, after)
         compare_flaw(diff, before, after, flaw);
+    FOREACH_REPORTED (flaw, before)
+        if (!assessment_reported(after, flaw->name))
+            compare_flaw(diff, before, after, flaw);
     FOREACH (flaw, &after->flaws)
         if (flaw->origin == FLAW_DERIVED)
             compare_derived(diff, assessment_flaw(before, flaw->name), flaw);

@@ -108,7 +108,7 @@ static size_t slips_allowed(const char *name) {
 
 const ParameterInfo *knowledge_parameter_near(const Knowledge *knowledge, const char *name) {
     const ParameterInfo *nearest = NULL;
-    char typed[48], right[48];
+    char typed[48] = "", right[48] = "";
     size_t least = EDIT_DISTANCE_FAR;
 
     squeeze(typed, sizeof typed, name);

@@ -75,7 +75,7 @@ static char *meaning_of_silence(const AssessedFlaw *flaw) {
                              flaw->verdict == VERDICT_UNKNOWN ? "mitaudit has to judge it, and cannot tell"
                                                               : "the verdict is mitaudit's own",
                              flaw->basis,
-                             flaw->info->needs_privilege
+                             flaw->info && flaw->info->needs_privilege
                                  ? " It needs root or physical access, so it is never a finding."
                                  : "");
     return string_format("This kernel does not know the flaw, %s.", endings[flaw->affected]);

@@ -81,14 +81,14 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
     if (state->has_boot_entry)
         policy_events_update_microcode(state, &report->findings);
     announce_next_boot(state, &report->next_boot, now_s);
+    /* The boot files may still sharpen the remedies, and each of the following is said once. */
+    if (state->awaits_boot_files)
+        return;
     if (state_mark(state, MARK_STATUS, status_digest(state, report)) ||
         llabs(now_s - state->status_logged_s) >= STATUS_REPEAT_S) {
         state->status_logged_s = now_s;
         state_owe(state, entry_for_status(report));
     }
-    /* The boot files may still sharpen the remedies, and findings are named once. */
-    if (state->awaits_boot_files)
-        return;
     policy_events_tell(state, &report->findings);
     if (state_mark(state, MARK_POLICY, has_policy_news ? string_hash(policy) : 0))
         state_owe(state, entry_for_policy(report));

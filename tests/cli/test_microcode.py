@@ -48,6 +48,12 @@ def test_its_finding_opens_once_at_the_policy_hooks_and_is_named_once_a_boot(des
     assert log.read_text() == "policy\nresolved\n"
 
 
+def test_the_status_is_logged_once_a_boot_with_what_the_boot_files_show(desk):
+    for _ in range(2):
+        [status] = install(desk.boot(), package=0xFA).audit("status")
+        assert '"name":"microcode"' in status["MITAUDIT_JSON"]
+
+
 def test_the_warning_before_a_reboot_that_loses_it(desk):
     assert install(desk, initramfs=0xF8).audit("next-boot") == []
     [warning] = install(desk).audit("next-boot")
