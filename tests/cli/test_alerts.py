@@ -31,7 +31,8 @@ def test_from_the_loss_to_its_resolution(audited):
     entries = audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()
     [alert] = [entry for entry in entries if int(entry["PRIORITY"]) < 4]
     assert alert["PRIORITY"] == "2" and alert["MITAUDIT_WEAKENED"].split() == sorted(SWITCHED_OFF)
-    assert alert["MESSAGE"].endswith("now vulnerable. Cause: new parameter mitigations=off.")
+    assert "now vulnerable. Cause: new parameter mitigations=off. The slowdown" in alert["MESSAGE"]
+    assert alert["MESSAGE"].endswith(" to 0%.")
 
     # It stays open, without a second alert, while any part of it holds.
     audited.boot(SWITCHED_OFF, cmdline="mitigations=off")
