@@ -66,9 +66,16 @@ endforeach
 open_gate = executable('probe-open-gate', probe_main, 'cli/open_gate.c',
   c_args: probe_args, dependencies: probe_core, link_args: '-Wl,--wrap=gate_read')
 
-test('cli', find_program('cli/run'),
-  env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'MITAUDIT_SANITIZE': get_option('b_sanitize')},
-  depends: [mitaudit, mitaudit_probe, open_gate], timeout: 1200)
+# In parts that run side by side, and first, since they take longest.
+foreach part : ['1/3', '2/3', '3/3']
+  test('cli ' + part, find_program('cli/run'),
+    env: {
+      'MITAUDIT_BUILD': meson.current_build_dir() / '..',
+      'MITAUDIT_SANITIZE': get_option('b_sanitize'),
+      'MITAUDIT_PART': part,
+    },
+    depends: [mitaudit, mitaudit_probe, open_gate], timeout: 1200, priority: 1)
+endforeach
 
 foreach name : ['leave_one_out', 'steps']
   executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)
