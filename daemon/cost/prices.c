@@ -173,6 +173,8 @@ void prices_make(const PriceList *list, MechanismSet active, const Timings *timi
             price->origin = ORIGIN_PUBLISHED;
         else if (price->origin == ORIGIN_NONE && (role == ROLE_KERNEL || role == ROLE_PROGRAMS))
             ret->unpriced |= MECHANISM_BIT(mechanism);
+        else if (price->origin == ORIGIN_NONE)
+            price->origin = ORIGIN_ASSUMED; /* that ordinary programs do not pay it */
     }
     share_the_return_thunk(ret);
     prices_add_up(ret);

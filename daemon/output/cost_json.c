@@ -74,7 +74,7 @@ static void put_mechanism(const Estimate *estimate, Mechanism mechanism, Json *a
     json_put_string(json, "per", mechanism_per(mechanism));
     json_put_string(json, "origin", origin_names[price->origin]);
     json_put_bool(json, "included", !(estimate->prices.unpriced & MECHANISM_BIT(mechanism)) && !by_hand);
-    json_put_number(json, "desktop", estimate->desktop_share[mechanism], RATIO_DECIMALS);
+    json_put_number(json, "desktop", by_hand ? 0 : estimate->desktop_share[mechanism], RATIO_DECIMALS);
     if (mechanism_infos[mechanism].role == ROLE_INSTRUCTIONS) {
         const Figure figure = estimate_instruction(estimate, mechanism);
         put_figure(json, "such_code", &figure);
