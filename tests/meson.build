@@ -77,6 +77,14 @@ foreach part : ['1/3', '2/3', '3/3']
     depends: [mitaudit, mitaudit_probe, open_gate], timeout: 1200, priority: 1)
 endforeach
 
+# Predictions against the kept boots of real kernels. It starts the program thousands of times, which takes
+# too long under a sanitizer.
+if get_option('b_sanitize') == 'none'
+  test('oracle', python, args: ['-B', files('oracle/main.py')],
+    env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'PYTHONPATH': meson.current_source_dir()},
+    depends: [mitaudit], timeout: 1200, priority: 1)
+endif
+
 foreach name : ['leave_one_out', 'steps']
   executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)
 endforeach

@@ -1,5 +1,6 @@
 """What the command-line, lab and benchmark scripts share: the program, and machines to show it."""
 
+import functools
 import json
 import os
 import shutil
@@ -11,6 +12,10 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MITAUDIT_BUILD", SOURCE / "build")).resolve()
 PROGRAM = BUILD / "mitaudit"
+# ./dev takes each out of the git history, into a folder of this name.
+RELEASES = {version: BUILD / "release" / version for version in ("1.0.0", "1.1.0")}
+# Real status lines, transitions and machines, which are not part of the project.
+CORPORA = Path(os.environ["MITAUDIT_CORPORA"]) if os.environ.get("MITAUDIT_CORPORA") else None
 FLAWS = "sys/devices/system/cpu/vulnerabilities"
 
 CPUS = {
@@ -77,6 +82,11 @@ SMT_OFF = {
     "mmio_stale_data": VERW.replace("vulnerable", "disabled"),
     "spectre_v2": IBRS.replace(" STIBP: conditional;", ""),
 }
+
+
+@functools.cache
+def corpus(name):
+    return json.loads((CORPORA / name).read_text())
 
 
 def write(path, content, mode=None):

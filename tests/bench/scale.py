@@ -11,9 +11,9 @@ from pathlib import Path
 import sample_fleet
 from browser import open_browser, set_screen, visit
 from journals import write_journal
-from support import BUILD, PROGRAM, run, run_json
+from support import PROGRAM, RELEASES, run, run_json
 
-RELEASED = BUILD / "release/optimised/mitaudit"
+RELEASED = RELEASES["1.0.0"] / "optimised/mitaudit"
 ENTRIES = 100
 # A journal file takes at least 8 MB of disk, so one for each of 10,000 hosts would not fit.
 HOSTS_PER_FILE = 100

@@ -1,17 +1,14 @@
-"""The corpus's cases about loaders and microcode packages. Without MITAUDIT_CORPORA it is not collected."""
+"""The corpus's cases about loaders and microcode packages."""
 
-import json
-import os
-from pathlib import Path
-
+import pytest
 from boot_files import intel_update, next_boot
-from support import run_json, write
+from support import corpus, run_json, write
 
-CASES = json.loads((Path(os.environ["MITAUDIT_CORPORA"]) / "cases.json").read_text())
+pytestmark = pytest.mark.corpora
 
 
 def unpack(name, root):
-    for path, text in CASES[name]["files"].items():
+    for path, text in corpus("cases.json")[name]["files"].items():
         write(root / path, text)
     return root
 

@@ -1,23 +1,20 @@
 """Replays corpora of real status lines, transitions and machines, which are not part of the project.
 
-MITAUDIT_CORPORA names their folder. Without it this file is not collected.
+MITAUDIT_CORPORA names their folder. Without it these tests are skipped.
 """
 
 import csv
 import json
 import shutil
-import os
-from pathlib import Path
 
 import pytest
-from support import FLAWS, diff, kinds, run, run_json, write
+from support import CORPORA, FLAWS, corpus, diff, kinds, run, run_json, write
 
-DATA = Path(os.environ["MITAUDIT_CORPORA"])
-HOSTS = json.loads((DATA / "hosts.json").read_text())
+pytestmark = pytest.mark.corpora
 
 
 def rows(name):
-    with open(DATA / name, newline="") as file:
+    with open(CORPORA / name, newline="") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
@@ -31,7 +28,7 @@ def one_line(root, flaw, line):
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hosts")
-    for name, host in HOSTS.items():
+    for name, host in corpus("hosts.json").items():
         for path, text in host["files"].items():
             write(folder / name / path, text)
     return folder
@@ -58,7 +55,7 @@ def test_every_binding_transition_gets_its_kind(tmp_path):
 
 
 def test_every_machine_loads(hosts):
-    for name, host in HOSTS.items():
+    for name, host in corpus("hosts.json").items():
         status = run_json("--root", hosts / name)
         assert len(status["vulnerabilities"]) == sum(FLAWS in path for path in host["files"])
         saved = write(hosts / f"{name}.json", json.dumps(status))
@@ -133,7 +130,7 @@ def test_effects_agree_with_real_boots(hosts, host, effects):
 
 
 def case(folder, name):
-    for path, text in json.loads((DATA / "cases.json").read_text())[name]["files"].items():
+    for path, text in corpus("cases.json")[name]["files"].items():
         write(folder / name / path, text)
     return folder / name
 
@@ -221,7 +218,7 @@ def test_reported_costs_have_their_figures(tmp_path):
 
 
 def test_waivers_approve_what_their_parameters_did_to_real_kernels(tmp_path):
-    boots = json.loads((DATA / "boots.json").read_text())
+    boots = corpus("boots.json")
 
     def weakened(before, after, waivers):
         config = write(tmp_path / "waivers", "".join(f"[waiver {name}]\nreason = x\n" for name in waivers))

@@ -1,6 +1,7 @@
 """Kills, failing disks and damaged files. No alert may be lost, and the state must always open."""
 
 import concurrent.futures
+import fcntl
 import json
 import os
 import random
@@ -30,6 +31,10 @@ def assert_alert_survived(desk, before):
     }
 
 
+def is_owed(state, event):
+    return any(f"MITAUDIT_EVENT={event}" in entry["fields"] for entry in state["owed"])
+
+
 def restorer(desk):
     """The machine has just lost PTI. The function returned puts the state back to before its audit."""
     shutil.copytree(desk.state, desk.folder / "before")
@@ -57,13 +62,26 @@ def test_a_thousand_kills(audited):
         # The span follows the length of a run, so that one in ten outlives its kill on any machine.
         span_s *= 1.01 if process.returncode else 0.91
         kills += process.returncode != 0
-        mid_way += (
-            process.returncode != 0
-            and "meltdown"
-            in (audited.state / "state.json").read_text().split('"owed"')[1].split('"deliveries"')[0]
-        )
+        mid_way += is_owed(json.loads((audited.state / "state.json").read_text()), "change")
         assert_alert_survived(audited, parse(output))
     assert mid_way > 0
+
+
+def test_an_entry_is_saved_as_owed_before_it_is_delivered(audited):
+    """Standard output is a full pipe, so the run stops at its first delivery."""
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    os.set_blocking(writer, True)
+    command = [PROGRAM, "daemon", "--once", "--json", *audited.boot(NO_PTI).options]
+    with subprocess.Popen(command, stdout=writer, env=NO_LEAK_CHECK) as process:
+        try:
+            wait_for(lambda: is_owed(json.loads((audited.state / "state.json").read_text()), "change"))
+        finally:
+            process.kill()
+            os.close(reader)
+            os.close(writer)
+    # The machine is mended before the next audit, so only the saved entry can tell of the loss.
+    assert [entry["PRIORITY"] for entry in audited.boot().audit("change")] == ["2", "5"]
 
 
 @pytest.mark.parametrize("fault", ["error=EIO", "signal=KILL"])

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from roots import build_root
-from support import BUILD, only, wait_for, write
+from support import BUILD, RELEASES, only, wait_for, write
 
 LAB = BUILD / "lab"
 
@@ -21,9 +21,9 @@ def package():
     return path
 
 
-def first_package():
-    """Release 1.0.0's, from the source that ./dev has taken out of the git history."""
-    folder = BUILD / "release"
+def released_package(version):
+    """From the source that ./dev has taken out of the git history."""
+    folder = RELEASES[version]
     if not list(folder.glob("mitaudit_*.deb")):
         subprocess.run(
             ["dpkg-buildpackage", "--build=binary", "--no-sign", f"-J{os.cpu_count()}"],

@@ -5,8 +5,9 @@ import re
 import shutil
 import subprocess
 
-from machines import Container, first_package, package
-from support import BUILD, SOURCE, only, write
+import pytest
+from machines import Container, package, released_package
+from support import BUILD, RELEASES, SOURCE, only, write
 from test_service import KEEPING_HOOK, ON_THE_CAPTURE, audit_a_capture, boot_with_nopti, restart
 
 LEFTOVERS = (
@@ -45,9 +46,10 @@ def test_install_upgrade_and_purge(container):
     assert container.sh("systemctl list-units --no-legend 'mitaudit*'") == ""
 
 
-def test_an_open_alert_outlives_the_upgrade_from_the_first_release_and_the_way_back(container):
+@pytest.mark.parametrize("version", RELEASES)
+def test_an_open_alert_outlives_an_upgrade_and_the_way_back(container, version):
     audit_a_capture(container)
-    container.start().install(first_package()).await_entries("cost")
+    container.start().install(released_package(version)).await_entries("cost")
     container.sh(KEEPING_HOOK)
     boot_with_nopti(container)
     restart(container)
@@ -55,7 +57,7 @@ def test_an_open_alert_outlives_the_upgrade_from_the_first_release_and_the_way_b
     container.await_success("test -s /var/lib/mitaudit-hook/events")
     history = container.sh("mitaudit history")
 
-    for deb in (package(), first_package(), package()):
+    for deb in (package(), released_package(version), package()):
         known = container.entries()
         container.install(deb).await_entries("cost", len(only(known, "cost")) + 1)
         container.sh('cmp /usr/bin/mitaudit "/proc/$(systemctl show -P MainPID mitaudit)/exe"')

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +13,7 @@ import matrix
 import score
 from captures import Captures
 from matrix import Boot
-from support import BUILD
+from support import BUILD, CORPORA
 
 KEPT = Path(__file__).parent / "captures"
 WORK = BUILD / "oracle"
@@ -107,9 +106,8 @@ def main() -> int:
     else:
         sets = [Captures(path) for path in arguments.replay or sorted(KEPT.glob("*.jsonl"))]
     verdicts = [report(captures, not arguments.no_hints) for captures in sets]
-    corpora = os.environ.get("MITAUDIT_CORPORA")
-    if corpora and not (arguments.landmarks or arguments.replay or arguments.seed is not None):
-        verdicts.append(report_corpus(Path(corpora, "boots.json"), not arguments.no_hints))
+    if CORPORA and not (arguments.landmarks or arguments.replay or arguments.seed is not None):
+        verdicts.append(report_corpus(CORPORA / "boots.json", not arguments.no_hints))
     return 0 if verdicts and all(verdicts) else 1
 
 

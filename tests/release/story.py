@@ -1,12 +1,12 @@
-"""One machine's life, which either release can play, and the shape of what it gives out on the way."""
+"""One machine's life, which any release can play, and the shape of what it gives out on the way."""
 
 import json
 import shutil
 
 from desk import Desk
-from support import BUILD, PROGRAM, SMT_OFF, SWITCHED_OFF, run, write
+from support import PROGRAM, RELEASES, SMT_OFF, SWITCHED_OFF, run, write
 
-OLD = BUILD / "release/build/mitaudit"
+OLD = {version: folder / "build/mitaudit" for version, folder in RELEASES.items()}
 NEW = PROGRAM
 
 CONFIG = """
@@ -36,7 +36,7 @@ def set_next_boot(desk, cmdline):
 
 
 def boot_weakened(desk):
-    return set_next_boot(desk.boot(WEAK, cmdline="nopti srbds=off"), "mitigations=off")
+    return set_next_boot(desk.boot(WEAK, cmdline="nopti srbds=off", microcode="0xfa"), "mitigations=off")
 
 
 def live(desk):
@@ -57,6 +57,7 @@ def live(desk):
     ).audit()
     yield desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()
     yield desk.boot().audit()
+    yield desk.boot(microcode="0xfa").audit()
     write(desk.folder / "down", "")
     yield boot_weakened(desk).audit()
 
@@ -116,3 +117,14 @@ def breaches(old, new):
         for path, types in old.items()
         if path not in new or (types and types != new[path])
     }
+
+
+def turned_null(old, new, path=""):
+    """Where one document has a value, and its counterpart from the same input has null."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        pairs = [(old[key], new[key], f"{path}.{key}") for key in old.keys() & new.keys()]
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        pairs = [(*pair, path + "[]") for pair in zip(old, new)]
+    else:
+        return {path} if old is not None and new is None else set()
+    return set().union(*(turned_null(*pair) for pair in pairs))

@@ -10,7 +10,7 @@ from support import run_json, write
 
 def test_the_gate(tmp_path):
     for number, kind in enumerate(["rocket", "updated", "accepted", "regressed"]):
-        status, _ = sample_fleet.live(KINDS[kind], tmp_path / "kinds" / kind, OLD)
+        status, _ = sample_fleet.live(KINDS[kind], tmp_path / "kinds" / kind, OLD["1.0.0"])
         write(tmp_path / kind, json.dumps(sample_fleet.as_host(status, kind, number)))
 
     def grounds(*kinds, status):

@@ -1,4 +1,4 @@
-"""What either release has stored opens whole in the other, since systems are rolled back too."""
+"""What an earlier release has stored opens whole in this one. So does the reverse, for a rollback."""
 
 import json
 
@@ -6,7 +6,11 @@ import pytest
 from story import NEW, OLD, boot_weakened, hook_events, lived, probe_rounds, with_probe
 from support import only, run, run_json, write
 
-pytestmark = pytest.mark.parametrize("writer, reader", [(OLD, NEW), (NEW, OLD)], ids=["upgrade", "rollback"])
+pytestmark = pytest.mark.parametrize(
+    "writer, reader",
+    [pytest.param(old, NEW, id=f"from {version}") for version, old in OLD.items()]
+    + [pytest.param(NEW, old, id=f"back to {version}") for version, old in OLD.items()],
+)
 
 HISTORY_KEYS = ("time", "event", "id", "severity", "kernel", "message", "user", "reason")
 
@@ -36,14 +40,15 @@ def test_state_and_history(tmp_path, writer, reader):
     assert hook_events(desk)[taken]["id"] == alert_id
 
     assert only(boot_weakened(desk).audit(), "change") == []
-    assert [entry["MITAUDIT_ALERT_ID"] for entry in desk.boot().audit("resolved")] == [alert_id]
+    resolved = desk.boot(microcode="0xfa").audit("resolved")
+    assert [entry["MITAUDIT_ALERT_ID"] for entry in resolved] == [alert_id]
 
 
 def test_saved_statuses(tmp_path, writer, reader):
     desk = lived(tmp_path, writer)
     saved = write(tmp_path / "saved/desk.json", desk.run("status", "--json").stdout)
     assert run_json("diff", saved, desk.root, program=reader)["changes"] == []
-    changes = run_json("diff", desk.boot().root, saved, program=reader, status=1)["changes"]
+    changes = run_json("diff", desk.boot(microcode="0xfa").root, saved, program=reader, status=1)["changes"]
     assert [(change["name"], change["kind"]) for change in changes] == [
         ("meltdown", "weakened"),
         ("srbds", "weakened"),

@@ -315,6 +315,29 @@ static void learning_loses_no_alert(void **state) {
     assert_contains(printed(), "protection is back for drip");
 }
 
+/* Only the first start after the learning sees the verdict move, so the later ones rest on the state. */
+static void learning_closes_no_alert_about_a_gap(void **state) {
+    const char *desk = *state;
+    AUTO_FREE char *sound = drip_file();
+    AUTO_FREE char *strict = string_format("%s[phrase Mop]\nlevel = off\ntraits = names_gap\n"
+                                           "example = Mitigation: Mop\nexample_verdict = vulnerable\n",
+                                           sound);
+
+    scratch_write(desk, "etc/flaws/drip.conf", strict, 0644);
+    BOOT(desk, KABY_LAKE);
+    verb(desk, "daemon --once");
+    BOOT(desk, KABY_LAKE "drip=Mitigation: Mop\n");
+    verb(desk, "daemon --once");
+    add_drip(desk);
+    for (int boot = 0; boot < 3; boot++) {
+        BOOT(desk, KABY_LAKE "drip=Mitigation: Mop\n");
+        verb(desk, "daemon --once");
+        assert_int_equal(verb(desk, "status --json"), 0);
+        assert_text(printed_at("vulnerabilities.drip.verdict"), "mitigated");
+        assert_text(printed_at("alerts.0.severity"), "warning");
+    }
+}
+
 static void learning_disowns_no_probe_round(void **state) {
     AUTO_FREE char *site = path_join(*state, "etc/flaws");
     AUTO_STRINGS Strings problems = {0};
@@ -356,6 +379,7 @@ int main(void) {
         scratch_test(without_flaw_files_lines_are_still_compared),
         scratch_test(learning_a_flaw_is_not_an_event),
         scratch_test(learning_loses_no_alert),
+        scratch_test(learning_closes_no_alert_about_a_gap),
         scratch_test(learning_disowns_no_probe_round),
     };
 
