@@ -34,11 +34,12 @@ static AlertItem *add_item(Alert *alert, const char *name, const char *before) {
 
 Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *after) {
     Alert alert = {.severity = diff_severity(diff), .time_s = after->time_s, .smt_before = before->cpu.smt};
+    const Cause *cause = diff_main_cause(diff);
 
     STRING_SET(alert.kernel, after->host.kernel);
-    if (diff->causes.count > 0) {
-        STRING_SET(alert.cause, cause_names[diff->causes.items[0].kind]);
-        alert.cause_text = string_copy(diff->causes.items[0].text);
+    if (cause) {
+        alert.cause = cause->kind;
+        alert.cause_text = string_copy(cause->text);
     }
     FOREACH (change, &diff->changes) {
         if (change_severity(change) != alert.severity)
@@ -162,8 +163,8 @@ void alert_flaws(const Alert *alert, Strings *ret) {
         strings_add_once(ret, item->name);
 }
 
-char *update_name(const char *cause, const char *kernel, const char *cause_text) {
-    if (streq(cause, cause_names[CAUSE_KERNEL]))
+char *update_name(CauseKind cause, const char *kernel, const char *cause_text) {
+    if (cause == CAUSE_KERNEL)
         return string_format("kernel %s", kernel);
     return string_copy(or_else(cause_text, "an unknown cause"));
 }
@@ -175,7 +176,7 @@ void alerts_to_json(const Alerts *alerts, Json *array) {
         json_put_string(json, "severity", severity_names[alert->severity]);
         json_put_time(json, "time", alert->time_s);
         json_put_string(json, "kernel", alert->kernel);
-        json_put_string(json, "cause", alert->cause);
+        json_put_string(json, "cause", cause_names[alert->cause]);
         json_put_string(json, "cause_text", alert->cause_text);
         json_put_string(json, "message", alert->message);
         json_put_tristate(json, "smt_before", alert->smt_before);
@@ -205,7 +206,7 @@ int alerts_from_json(Json *array, Alerts *alerts, Error *error) {
         Alert *alert = LIST_ADD(alerts);
         STRING_SET(alert->id, json_get_string(json, "id"));
         STRING_SET(alert->kernel, json_get_string(json, "kernel"));
-        STRING_SET(alert->cause, json_get_string(json, "cause"));
+        alert->cause = cause_from_name(json_get_string(json, "cause"));
         alert->severity = (Severity)severity;
         alert->time_s = json_get_time(json, "time");
         alert->smt_before = json_get_tristate(json, "smt_before");

@@ -18,7 +18,7 @@ typedef struct Alert {
     int64_t time_s;
     Tristate smt_before;
     char kernel[72];
-    char cause[16];
+    CauseKind cause;
     char *cause_text;
     char *message;
     char *waiver; /* that approves it for now; NULL for an alert that is open */
@@ -48,7 +48,7 @@ void alert_absorb(Alert *heir, Alert *other);
 void alert_flaws(const Alert *alert, Strings *ret);
 
 /* Names an update alike on every machine that got it, whichever kernel each came from. */
-char *update_name(const char *cause, const char *kernel, const char *cause_text);
+char *update_name(CauseKind cause, const char *kernel, const char *cause_text);
 
 void alerts_to_json(const Alerts *alerts, Json *array);
 int alerts_from_json(Json *array, Alerts *alerts, Error *error);

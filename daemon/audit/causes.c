@@ -1,36 +1,234 @@
+/* A change is the doing of a parameter, the microcode or SMT only if that accounts for every part of it. What
+ * is left over is the kernel's, if that differs: so nothing that merely changes beside a harmful kernel can
+ * take the blame from it. */
 #include "audit/causes.h"
 
-/* Ties go to the order of CauseKind. */
-enum {
-    COINCIDES = 1,       /* it changed too, but no line points to it */
-    EXPLAINS_LESSER = 2, /* a change of a milder kind points to it */
-    EXPLAINS_ANYTHING = 3,
-    EXPLAINS_WORST = 4,
-};
+#include <sys/param.h>
+
+#include "assess/names.h"
+#include "assess/predict.h"
+
+ParameterTest parameter_test_make(const Assessment *before, const Assessment *after,
+                                  const Parameters *planned) {
+    const BuildOptions same_build = {0};
+    ParameterTest test = {before, after};
+
+    if (!parameters_equal(planned, &before->snapshot.parameters))
+        test.expected = assessment_predict(before, &(BootPlan){"", planned, &same_build, &same_build});
+    return test;
+}
+
+void parameter_test_clear(ParameterTest *test) {
+    assessment_clear(&test->expected);
+}
+
+static bool part_concerns(const Knowledge *knowledge, const Change *change, char *part, ProtectionId id) {
+    Change only_this = *change;
+
+    only_this.parts = (Strings){&part, 1};
+    return change_concerns(knowledge, &only_this, id);
+}
+
+/* For what no prediction reaches: a part that KVM hid until now, or that the old kernel did not have. */
+static const Parameter *opener_of(const ParameterTest *test, const Parameters *suspects, const Change *change,
+                                  char *part) {
+    const Assessment *after = test->after;
+    const AssessedFlaw *flaw = assessment_reported(after, change->name);
+    const bool may_act_only_now =
+        change->late || !snapshot_same_kernel(&test->before->snapshot, &after->snapshot);
+
+    if (!flaw || !flaw->readable)
+        return NULL;
+    FOREACH (opening, &flaw->openings) {
+        const ProtectionId id = opening->protection;
+        /* Switching the main protection off takes the line's other parts along. Narrowing it does not. */
+        const bool takes_whole_line = after->settings.of[id].stance == STANCE_OFF &&
+                                      streq(knowledge_protection(after->knowledge, id)->part, PART_MAIN);
+        if (parameters_contain(suspects, opening->by) &&
+            (may_act_only_now || setting_changed(test->before, after, id)) &&
+            (takes_whole_line || part_concerns(after->knowledge, change, part, id)))
+            return opening->by;
+    }
+    return NULL;
+}
+
+/* Adds the parts that are worse than the test expects; none if the line as a whole is not. */
+static void find_unexpected(const ParameterTest *test, const Change *change, Strings *ret) {
+    const AssessedFlaw *flaw = assessment_flaw(test->after, change->name),
+                       *expected = assessment_flaw(&test->expected, change->name);
+    const Circumstances circumstances = {.smt_before = test->expected.snapshot.cpu.smt,
+                                         .smt_after = test->after->snapshot.cpu.smt};
+    const bool is_comparable = flaw && flaw->readable && expected;
+
+    if (is_comparable && flaw->origin == FLAW_DERIVED &&
+        !verdict_is_worse(flaw->verdict, expected->verdict) && expected->verdict != VERDICT_UNKNOWN)
+        return;
+    if (!is_comparable || expected->origin != FLAW_PREDICTED) {
+        FOREACH (part, &change->parts)
+            strings_add(ret, *part);
+    } else if (kind_severity(transition_kind(&expected->status, &flaw->status, &circumstances, ret)) <
+               SEVERITY_WARNING) {
+        strings_clear(ret);
+        return;
+    }
+
+    /* A line that is new, or was "Not affected", has no parts to compare. */
+    if (ret->count == 0 && flaw)
+        FOREACH (part, &flaw->status.parts)
+            if (part_is_gap(part))
+                strings_add(ret, part->name);
+    if (ret->count == 0)
+        strings_add(ret, PART_MAIN);
+}
+
+void parameter_test_unexplained(const ParameterTest *test, const Parameters *suspects, const Change *change,
+                                Strings *ret) {
+    AUTO_STRINGS Strings unexpected = {0};
+
+    find_unexpected(test, change, &unexpected);
+    FOREACH (part, &unexpected)
+        if (!opener_of(test, suspects, change, *part))
+            strings_add(ret, *part);
+}
+
+bool change_shows_lost_microcode(const Assessment *before, const Assessment *after, const Change *change) {
+    const AssessedFlaw *old = assessment_reported(before, change->name),
+                       *new = assessment_reported(after, change->name);
+
+    return change->about_microcode || (old && new &&new->lacks_microcode && !old->lacks_microcode);
+}
 
 typedef struct Search {
     Diff *diff;
     const Assessment *before;
     const Assessment *after;
+    ParameterTest test;
+    Parameters new_parameters;
+    bool differs[CAUSE_COUNT]; /* for the run time: there was no reboot */
 } Search;
 
-static void add_cause(const Search *search, CauseKind kind, int likelihood, const char *before,
-                      const char *after, char *text) {
+static bool is_for_the_worse(const Change *change) {
+    return kind_severity(change->kind) >= SEVERITY_WARNING;
+}
+
+/* A hidden part shows only now what a parameter did to it at boot. Otherwise a parameter that was there
+ * before is no suspect: if it acts only now, that is because of the kernel. */
+static const Parameters *suspects_for(const Search *search, const Change *change) {
+    return change->late ? &search->after->snapshot.parameters : &search->new_parameters;
+}
+
+static bool parameters_point_to(const Search *search, const Change *change) {
+    const AssessedFlaw *old = assessment_flaw(search->before, change->name),
+                       *expected = assessment_flaw(&search->test.expected, change->name);
+
+    FOREACH_PROTECTION (id, search->after->knowledge)
+        if (setting_changed(search->before, search->after, id) &&
+            change_concerns(search->after->knowledge, change, id))
+            return true;
+    return old && expected && (expected->origin == FLAW_PREDICTED || expected->verdict != old->verdict);
+}
+
+/* The microcode, or the parameter that decides whether any is loaded; unknown if it is neither. */
+static CauseKind cause_in_microcode(const Search *search, const Change *change) {
+    const Assessment *before = search->before, *after = search->after;
+    const Cpu *old = &before->snapshot.cpu, *new = &after->snapshot.cpu;
+    const bool is_worse = is_for_the_worse(change);
+
+    if (is_worse ? !change_shows_lost_microcode(before, after, change) : !change->about_microcode)
+        return CAUSE_UNKNOWN;
+    if (is_worse ? prediction_loses_microcode(before, after) : prediction_loses_microcode(after, before))
+        return CAUSE_CMDLINE;
+    if (is_worse ? microcode_fell(old, new) : search->differs[CAUSE_MICROCODE])
+        return CAUSE_MICROCODE;
+    /* Where the revision does not tell, the lines do, as long as no other kernel could be behind them. */
+    const bool revision_tells = old->microcode >= 0 && new->microcode >= 0 && !cpu_is_guest(new);
+    return change->about_microcode && !revision_tells && !search->differs[CAUSE_KERNEL] ? CAUSE_MICROCODE
+                                                                                        : CAUSE_UNKNOWN;
+}
+
+static bool smt_explains(const Search *search, const Change *change, const Strings *parts) {
+    const bool came_on = search->after->snapshot.cpu.smt == TRISTATE_YES;
+
+    FOREACH (part, parts)
+        if (!part_concerns(search->after->knowledge, change, *part, PROTECTION_SMT))
+            return false;
+    return search->differs[CAUSE_SMT] && parts->count > 0 && came_on == is_for_the_worse(change);
+}
+
+static const char *run_time_switch(const Search *search, const Change *change) {
+    FOREACH (name, &change->parts) {
+        const PartInfo *part = knowledge_part(search->after->knowledge, change->flaw, *name);
+        if (part && part->switched_by)
+            return part->switched_by;
+    }
+    return NULL;
+}
+
+/* A kernel that is built without a protection would have lost it under any parameters. */
+static bool new_kernel_lacks_it(const Search *search, const Change *change) {
+    const AssessedFlaw *old = assessment_flaw(search->before, change->name),
+                       *new = assessment_flaw(search->after, change->name);
+
+    return search->differs[CAUSE_KERNEL] && change->kind == KIND_WEAKENED && old &&
+           new &&new->lacked_option && !old->lacked_option &&new->origin == FLAW_PREDICTED;
+}
+
+static CauseKind cause_of(const Search *search, const Change *change) {
+    /* Where no line points to anything: by how much each could explain. */
+    static const CauseKind last_resorts[] = {CAUSE_HARDWARE, CAUSE_MICROCODE, CAUSE_RUNTIME, CAUSE_CMDLINE,
+                                             CAUSE_SMT};
+    const CauseKind in_microcode = cause_in_microcode(search, change);
+    AUTO_STRINGS Strings unexplained = {0};
+
+    if (!cpu_signatures_agree(&search->before->snapshot.cpu, &search->after->snapshot.cpu))
+        return CAUSE_HARDWARE;
+    if (new_kernel_lacks_it(search, change))
+        return CAUSE_KERNEL;
+    if (is_for_the_worse(change))
+        parameter_test_unexplained(&search->test, suspects_for(search, change), change, &unexplained);
+    if (is_for_the_worse(change) ? unexplained.count == 0 : parameters_point_to(search, change))
+        return CAUSE_CMDLINE;
+    if (in_microcode != CAUSE_UNKNOWN)
+        return in_microcode;
+    if (smt_explains(search, change, is_for_the_worse(change) ? &unexplained : &change->parts))
+        return setting_changed(search->before, search->after, PROTECTION_SMT) ? CAUSE_CMDLINE : CAUSE_SMT;
+    if (search->differs[CAUSE_KERNEL])
+        return CAUSE_KERNEL;
+    if (search->differs[CAUSE_CMDLINE] && parameters_point_to(search, change))
+        return CAUSE_CMDLINE;
+    if (run_time_switch(search, change))
+        return CAUSE_RUNTIME;
+    FOREACH_ROW (cause, last_resorts)
+        if (search->differs[*cause])
+            return *cause;
+    return CAUSE_UNKNOWN;
+}
+
+/* The rest puts the causes in words and in order. Ties go to the order of CauseKind. */
+enum {
+    COINCIDES = 1,       /* it changed too, but brought nothing about */
+    EXPLAINS_LESSER = 2, /* it brought about a change of a milder kind */
+    EXPLAINS_ANYTHING = 3,
+    EXPLAINS_WORST = 4,
+};
+
+static const Change *worst_change_by(const Search *search, CauseKind kind) {
+    FOREACH (change, &search->diff->changes)
+        if (change->cause == kind)
+            return change;
+    return NULL;
+}
+
+static void add_cause(const Search *search, CauseKind kind, const char *before, const char *after,
+                      char *text) {
+    const Change *change = worst_change_by(search, kind);
+    int likelihood = kind == CAUSE_KERNEL ? EXPLAINS_ANYTHING : COINCIDES;
+
+    if (change && change->kind != KIND_REWORDED)
+        likelihood = MAX(likelihood, change->kind == search->diff->changes.items[0].kind ? EXPLAINS_WORST
+                                                                                         : EXPLAINS_LESSER);
     *LIST_ADD(&search->diff->causes) =
         (Cause){kind, likelihood, string_copy(before), string_copy(after), text};
-}
-
-static int likelihood_of(const Search *search, const Change *change) {
-    if (change->kind == KIND_REWORDED)
-        return COINCIDES;
-    return change->kind == search->diff->changes.items[0].kind ? EXPLAINS_WORST : EXPLAINS_LESSER;
-}
-
-static int likelihood_for(const Search *search, ProtectionId id) {
-    FOREACH (change, &search->diff->changes)
-        if (change_concerns(search->after->knowledge, change, id))
-            return likelihood_of(search, change);
-    return COINCIDES;
 }
 
 static void add_missing(Text *text, const char *label, const Parameters *from, const Parameters *other) {
@@ -47,100 +245,60 @@ static void add_missing(Text *text, const char *label, const Parameters *from, c
     text_add(text, "%s parameter%s %s", label, plural(names.count), joined);
 }
 
-/* A part that was hidden shows only now what a parameter did to it at boot. */
-static void consider_late_changes(const Search *search, const char *parameters) {
-    FOREACH (change, &search->diff->changes) {
-        const AssessedFlaw *flaw = change->late ? assessment_reported(search->after, change->name) : NULL;
-        if (!flaw)
-            continue;
-        FOREACH (opening, &flaw->openings)
-            if (change_concerns(search->after->knowledge, change, opening->protection)) {
-                add_cause(search, CAUSE_CMDLINE, likelihood_of(search, change), parameters, parameters,
-                          string_format("parameter %s", parameter_format(opening->by).text));
-                return;
-            }
-    }
-}
-
-static void consider_parameters(const Search *search) {
+static void describe_parameters(const Search *search) {
     const Parameters *old = &search->before->snapshot.parameters, *new = &search->after->snapshot.parameters;
     AUTO_FREE char *before = parameters_join(old), *after = parameters_join(new);
-    int likelihood = 0;
+    const Change *change = worst_change_by(search, CAUSE_CMDLINE);
+    const AssessedFlaw *late = change && change->late ? assessment_flaw(search->after, change->name) : NULL;
     Text text = {0};
 
-    if (parameters_equal(old, new)) {
-        consider_late_changes(search, after);
-        return;
-    }
-    FOREACH_PROTECTION (id, search->after->knowledge)
-        if (setting_changed(search->before, search->after, id) && likelihood_for(search, id) > likelihood)
-            likelihood = likelihood_for(search, id);
-    if (likelihood == 0)
-        return;
     add_missing(&text, "new", new, old);
     add_missing(&text, "removed", old, new);
+    if (late && late->openings.count > 0 && parameters_contain(old, late->openings.items[0].by)) {
+        text_separate(&text, " and ");
+        text_add(&text, "parameter %s", parameter_format(late->openings.items[0].by).text);
+    }
     if (text.length == 0)
-        text_add(&text, "parameters reordered to %s", after);
-    add_cause(search, CAUSE_CMDLINE, likelihood, before, after, text_take(&text));
+        text_add(&text, "parameters %s%s", streq(before, after) ? "" : "reordered to ", after);
+    add_cause(search, CAUSE_CMDLINE, before, after, text_take(&text));
 }
 
-static void consider_microcode(const Search *search) {
-    const Cpu *old = &search->before->snapshot.cpu, *new = &search->after->snapshot.cpu;
-    const ShortText before = microcode_format(old->microcode), after = microcode_format(new->microcode);
-    const int likelihood = likelihood_for(search, PROTECTION_MICROCODE);
-    const bool comparable = old->microcode >= 0 && new->microcode >= 0 && !cpu_is_guest(new);
+static void describe_microcode(const Search *search) {
+    const ShortText before = microcode_format(search->before->snapshot.cpu.microcode),
+                    after = microcode_format(search->after->snapshot.cpu.microcode);
 
-    if (comparable && old->microcode != new->microcode)
-        add_cause(search, CAUSE_MICROCODE, likelihood, before.text, after.text,
+    if (search->differs[CAUSE_MICROCODE])
+        add_cause(search, CAUSE_MICROCODE, before.text, after.text,
                   string_format("microcode %s to %s", before.text, after.text));
-    else if (!comparable && likelihood > COINCIDES && search->diff->causes.count == 0 &&
-             snapshot_same_kernel(&search->before->snapshot, &search->after->snapshot))
-        add_cause(search, CAUSE_MICROCODE, likelihood, NULL, NULL,
-                  string_copy("microcode, judging by the status lines"));
+    else
+        add_cause(search, CAUSE_MICROCODE, NULL, NULL, string_copy("microcode, judging by the status lines"));
 }
 
-static void consider_smt(const Search *search) {
-    const Tristate old = search->before->snapshot.cpu.smt, new = search->after->snapshot.cpu.smt;
+static void describe_smt(const Search *search) {
+    const bool is_on = search->after->snapshot.cpu.smt == TRISTATE_YES;
 
-    if (old != TRISTATE_UNKNOWN && new != TRISTATE_UNKNOWN && old != new)
-        add_cause(search, CAUSE_SMT, likelihood_for(search, PROTECTION_SMT),
-                  old == TRISTATE_YES ? "on" : "off", new == TRISTATE_YES ? "on" : "off",
-                  string_format("SMT switched %s", new == TRISTATE_YES ? "on" : "off"));
+    add_cause(search, CAUSE_SMT, is_on ? "off" : "on", is_on ? "on" : "off",
+              string_format("SMT switched %s", is_on ? "on" : "off"));
 }
 
-static void consider_kernel(const Search *search) {
+static void describe_kernel(const Search *search) {
     const Host *old = &search->before->snapshot.host, *new = &search->after->snapshot.host;
 
-    if (snapshot_same_kernel(&search->before->snapshot, &search->after->snapshot))
-        return;
     if (streq(old->kernel, new->kernel))
-        add_cause(search, CAUSE_KERNEL, EXPLAINS_ANYTHING, old->build, new->build,
+        add_cause(search, CAUSE_KERNEL, old->build, new->build,
                   string_format("another build of kernel %s", new->kernel));
     else
-        add_cause(search, CAUSE_KERNEL, EXPLAINS_ANYTHING, old->kernel, new->kernel,
+        add_cause(search, CAUSE_KERNEL, old->kernel, new->kernel,
                   string_format("kernel %s to %s", old->kernel, new->kernel));
 }
 
-static void consider_runtime(const Search *search) {
-    const bool same_boot = snapshot_same_boot(&search->before->snapshot, &search->after->snapshot);
+static void describe_run_time(const Search *search) {
+    const Change *change = worst_change_by(search, CAUSE_RUNTIME);
+    const char *name = change ? run_time_switch(search, change) : NULL;
 
-    /* After a reboot these switches are still the likeliest, unless something else explains the line. */
-    bool is_explained = false;
-    FOREACH (cause, &search->diff->causes)
-        is_explained |= cause->likelihood >= EXPLAINS_ANYTHING;
-
-    FOREACH (change, &search->diff->changes)
-        FOREACH (name, &change->parts) {
-            const PartInfo *part = knowledge_part(search->after->knowledge, change->flaw, *name);
-            if (part && part->switched_by && (same_boot || !is_explained)) {
-                add_cause(search, CAUSE_RUNTIME, likelihood_of(search, change), NULL, NULL,
-                          string_format("a switch at run time: %s", part->switched_by));
-                return;
-            }
-        }
-    if (same_boot)
-        add_cause(search, CAUSE_RUNTIME, COINCIDES, NULL, NULL,
-                  string_copy(search->diff->causes.count > 0 ? "without a reboot" : "a switch at run time"));
+    add_cause(search, CAUSE_RUNTIME, NULL, NULL,
+              name ? string_format("a switch at run time: %s", name)
+                   : string_copy(change ? "a switch at run time" : "without a reboot"));
 }
 
 static char *describe_cpu(const Cpu *cpu) {
@@ -149,19 +307,11 @@ static char *describe_cpu(const Cpu *cpu) {
     return string_format("%s (%s)", name, signature_format(&cpu->signature).text);
 }
 
-static void consider_hardware(const Search *search) {
-    const Cpu *old = &search->before->snapshot.cpu, *new = &search->after->snapshot.cpu;
-    const bool same_model = cpu_signatures_agree(old, new);
+static void describe_hardware(const Search *search) {
+    AUTO_FREE char *before = describe_cpu(&search->before->snapshot.cpu),
+                   *after = describe_cpu(&search->after->snapshot.cpu);
 
-    if (same_model)
-        consider_microcode(search);
-    if (cpu_may_be_same(old, new))
-        return;
-
-    /* Another name alone may mean a hypervisor that hides features, or nothing at all. */
-    AUTO_FREE char *before = describe_cpu(old), *after = describe_cpu(new);
-    add_cause(search, CAUSE_HARDWARE, same_model ? EXPLAINS_LESSER : EXPLAINS_WORST, before, after,
-              string_format("CPU %s to %s", before, after));
+    add_cause(search, CAUSE_HARDWARE, before, after, string_format("CPU %s to %s", before, after));
 }
 
 static int compare_causes(const void *left, const void *right) {
@@ -170,14 +320,43 @@ static int compare_causes(const void *left, const void *right) {
     return a->likelihood != b->likelihood ? b->likelihood - a->likelihood : (int)a->kind - (int)b->kind;
 }
 
-void causes_find(Diff *diff, const Assessment *before, const Assessment *after) {
-    const Search search = {diff, before, after};
+static void find_differences(Search *search) {
+    const Snapshot *old = &search->before->snapshot, *new = &search->after->snapshot;
+    bool *differs = search->differs;
 
-    consider_parameters(&search);
-    consider_hardware(&search);
-    consider_smt(&search);
-    consider_kernel(&search);
-    if (diff_severity(diff) != SEVERITY_NONE)
-        consider_runtime(&search);
+    FOREACH (parameter, &new->parameters)
+        if (!parameters_contain(&old->parameters, parameter))
+            *LIST_ADD(&search->new_parameters) = *parameter;
+    FOREACH_PROTECTION (id, search->after->knowledge)
+        differs[CAUSE_CMDLINE] |= setting_changed(search->before, search->after, id);
+    differs[CAUSE_CMDLINE] &= !parameters_equal(&old->parameters, &new->parameters);
+    differs[CAUSE_HARDWARE] = !cpu_may_be_same(&old->cpu, &new->cpu);
+    differs[CAUSE_MICROCODE] = cpu_signatures_agree(&old->cpu, &new->cpu) && !cpu_is_guest(&new->cpu) &&
+                               old->cpu.microcode >= 0 && new->cpu.microcode >= 0 &&
+                               old->cpu.microcode != new->cpu.microcode;
+    differs[CAUSE_SMT] =
+        old->cpu.smt != TRISTATE_UNKNOWN && new->cpu.smt != TRISTATE_UNKNOWN && old->cpu.smt != new->cpu.smt;
+    differs[CAUSE_KERNEL] = !snapshot_same_kernel(old, new);
+    differs[CAUSE_RUNTIME] = snapshot_same_boot(old, new) && diff_severity(search->diff) != SEVERITY_NONE;
+}
+
+void causes_find(Diff *diff, const Assessment *before, const Assessment *after) {
+    static void (*const describers[CAUSE_COUNT])(const Search *) = {
+        [CAUSE_HARDWARE] = describe_hardware,   [CAUSE_CMDLINE] = describe_parameters,
+        [CAUSE_MICROCODE] = describe_microcode, [CAUSE_SMT] = describe_smt,
+        [CAUSE_KERNEL] = describe_kernel,       [CAUSE_RUNTIME] = describe_run_time,
+    };
+    Search search = {diff, before, after, {before, after}};
+
+    find_differences(&search);
+    if (diff->changes.count > 0)
+        search.test = parameter_test_make(before, after, &after->snapshot.parameters);
+    FOREACH (change, &diff->changes)
+        change->cause = cause_of(&search, change);
+    for (CauseKind kind = CAUSE_UNKNOWN + 1; kind < CAUSE_COUNT; kind++)
+        if (search.differs[kind] || worst_change_by(&search, kind))
+            describers[kind](&search);
     LIST_SORT(&diff->causes, compare_causes);
+    parameter_test_clear(&search.test);
+    parameters_clear(&search.new_parameters);
 }

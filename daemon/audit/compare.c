@@ -1,5 +1,6 @@
 #include "audit/compare.h"
 
+#include "assess/assess.h"
 #include "audit/causes.h"
 
 static const char *line_of(const AssessedFlaw *flaw) {
@@ -103,4 +104,77 @@ void assessments_compare(const Assessment *before, const Assessment *after, Diff
                         microcode_format(new_cpu->microcode).text);
     diff_sort_changes(diff);
     causes_find(diff, before, after);
+}
+
+/* The machine on one side of a stored diff, as far as that tells of it. */
+static Assessment stored_side(const Knowledge *knowledge, Json *object, const char *side) {
+    Snapshot snapshot = {.cpu = CPU_UNKNOWN};
+    uint64_t revision = 0;
+    Error ignored;
+
+    JSON_FOREACH (cause, json_get(object, "cause_details")) {
+        const CauseKind kind = cause_from_name(json_get_string(cause, "cause"));
+        const char *value = or_empty(json_get_string(cause, side));
+        if (kind == CAUSE_KERNEL)
+            STRING_SET(snapshot.host.kernel, value);
+        else if (kind == CAUSE_CMDLINE)
+            cmdline_parse(knowledge, value, &snapshot.parameters, &ignored);
+        else if (kind == CAUSE_SMT)
+            snapshot.cpu.smt = streq(value, "on") ? TRISTATE_YES : TRISTATE_NO;
+        else if (kind == CAUSE_MICROCODE && parse_unsigned(value, 16, &revision) && revision <= UINT32_MAX)
+            snapshot.cpu.microcode = (int64_t)revision;
+    }
+    JSON_FOREACH (change, json_get(object, "changes")) {
+        const char *name = or_empty(json_get_string(change, "name"));
+        AUTO_STATUS Status status = assess_stored_line(knowledge, name, json_get_string(change, side));
+        if (!status.understood || snapshot_find(&snapshot, name))
+            continue;
+        Vulnerability *file = LIST_ADD(&snapshot.vulnerabilities);
+        STRING_SET(file->name, name);
+        file->raw = json_copy_string(change, side);
+    }
+    return assess(knowledge, &snapshot, NULL);
+}
+
+/* Where the record has words in place of a line, they name a build option if the kernel is to blame. */
+static void infer_causes(const Knowledge *knowledge, Json *object, Diff *diff) {
+    AUTO_ASSESSMENT Assessment before = stored_side(knowledge, object, "before"),
+                               after = stored_side(knowledge, object, "after");
+    AUTO_DIFF Diff again = {0};
+
+    assessments_compare(&before, &after, &again);
+    FOREACH (change, &diff->changes) {
+        const bool has_line = !change->after.text || assessment_reported(&after, change->name);
+        if (streq(change->name, CHANGE_KERNEL) || strstr(or_empty(change->after.text), "CONFIG_"))
+            change->cause = CAUSE_KERNEL;
+        FOREACH (twin, &again.changes)
+            if (streq(twin->name, change->name) && (has_line || !twin->is_flaw))
+                change->cause = twin->cause;
+    }
+}
+
+void diff_from_json(const Knowledge *knowledge, Json *object, Diff *ret) {
+    bool is_from_older_release = false, kernel_differs = false;
+
+    JSON_FOREACH (json, json_get(object, "cause_details")) {
+        const CauseKind kind = cause_from_name(json_get_string(json, "cause"));
+        *LIST_ADD(&ret->causes) =
+            (Cause){kind, .after = json_copy_string(json, "after"), .text = json_copy_string(json, "text")};
+        kernel_differs |= kind == CAUSE_KERNEL;
+    }
+    JSON_FOREACH (json, json_get(object, "changes")) {
+        const int kind = NAME_LOOKUP(kind_names, json_get_string(json, "kind"));
+        Change *change =
+            diff_add_change(ret, json_get_string(json, "name"), kind < 0 ? KIND_REWORDED : (Kind)kind, NULL,
+                            json_get_string(json, "after"));
+        change->approved = json_get_bool(json, "approved");
+        change->cause = cause_from_name(json_get_string(json, "cause"));
+        if (change->cause == CAUSE_UNKNOWN && ret->causes.count > 0) {
+            change->cause = ret->causes.items[0].kind;
+            is_from_older_release = true;
+        }
+    }
+    if (is_from_older_release && kernel_differs && ret->causes.count > 1 &&
+        ret->changes.count <= VULNERABILITY_LIMIT)
+        infer_causes(knowledge, object, ret);
 }

@@ -7,6 +7,12 @@ const char *const cause_names[CAUSE_COUNT] = {
     [CAUSE_SMT] = "smt",           [CAUSE_KERNEL] = "kernel",   [CAUSE_RUNTIME] = "runtime",
 };
 
+CauseKind cause_from_name(const char *name) {
+    const int found = NAME_LOOKUP(cause_names, name);
+
+    return found < 0 ? CAUSE_UNKNOWN : (CauseKind)found;
+}
+
 void diff_remove_change(Diff *diff, size_t index) {
     Change *change = &diff->changes.items[index];
 
@@ -69,6 +75,16 @@ Severity diff_severity(const Diff *diff) {
     return worst;
 }
 
+const Cause *diff_main_cause(const Diff *diff) {
+    const Severity worst = diff_severity(diff);
+
+    FOREACH (cause, &diff->causes)
+        FOREACH (change, &diff->changes)
+            if (change->cause == cause->kind && change_severity(change) == worst)
+                return cause;
+    return NULL;
+}
+
 static bool has_part_that_follows_smt(const Knowledge *knowledge, const Change *change) {
     FOREACH (name, &change->parts) {
         const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
@@ -123,6 +139,7 @@ void diff_to_json(const Diff *diff, Json *object) {
         Json *json = json_append_object(changes);
         json_put_string(json, "name", change->name);
         json_put_string(json, "kind", kind_names[change->kind]);
+        json_put_string(json, "cause", cause_names[change->cause]);
         json_put_string(json, "before", change->before.text);
         json_put_string(json, "after", change->after.text);
         json_put_strings(json, "parts", &change->parts);

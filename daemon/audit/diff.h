@@ -9,6 +9,22 @@
 #define CHANGE_MICROCODE "microcode"
 #define CHANGE_KERNEL "kernel"
 
+typedef enum CauseKind {
+    CAUSE_UNKNOWN, /* nothing that mitaudit reads differs; it has no name */
+    CAUSE_HARDWARE,
+    CAUSE_CMDLINE,
+    CAUSE_MICROCODE,
+    CAUSE_SMT,
+    CAUSE_KERNEL,
+    CAUSE_RUNTIME,
+    CAUSE_COUNT,
+} CauseKind;
+
+extern const char *const cause_names[CAUSE_COUNT];
+
+/* The name may be NULL. */
+CauseKind cause_from_name(const char *name);
+
 typedef struct ChangeSide {
     char *text; /* the line or the revision, for printing; NULL if there is no such file */
     bool readable;
@@ -21,6 +37,7 @@ typedef struct Change {
     bool is_flaw;
     const Flaw *flaw; /* NULL also if it has no flaw file */
     Kind kind;
+    CauseKind cause; /* one of the diff's */
     ChangeSide before;
     ChangeSide after;
     Strings parts;        /* those that decided the kind */
@@ -29,18 +46,6 @@ typedef struct Change {
     bool late;            /* in a part that was hidden at the last look, so it may be older than that */
     bool approved;        /* a waiver announced it */
 } Change;
-
-typedef enum CauseKind {
-    CAUSE_HARDWARE,
-    CAUSE_CMDLINE,
-    CAUSE_MICROCODE,
-    CAUSE_SMT,
-    CAUSE_KERNEL,
-    CAUSE_RUNTIME,
-    CAUSE_COUNT,
-} CauseKind;
-
-extern const char *const cause_names[CAUSE_COUNT];
 
 typedef struct Cause {
     CauseKind kind;
@@ -64,6 +69,8 @@ void diff_sort_changes(Diff *diff);
 
 Severity change_severity(const Change *change);
 Severity diff_severity(const Diff *diff);
+/* The likeliest of the causes that its most severe changes have, or NULL. */
+const Cause *diff_main_cause(const Diff *diff);
 
 /* Whether this protection shows in a part that decided the change. */
 bool change_concerns(const Knowledge *knowledge, const Change *change, ProtectionId id);

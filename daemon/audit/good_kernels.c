@@ -14,17 +14,18 @@ static bool stands_worse(const Assessment *now, const char *name, Verdict than) 
     return !flaw || flaw->origin == FLAW_ABSENT || verdict_is_worse(flaw->verdict, than);
 }
 
-void good_kernels_update(GoodKernels *good, const Assessment *before, const Assessment *after) {
+void good_kernels_update(GoodKernels *good, const Assessment *before, const Assessment *after,
+                         const Diff *diff) {
     const Snapshot *old = &before->snapshot, *new = &after->snapshot;
 
     for (size_t i = good->count; i-- > 0;)
         if (!stands_worse(after, good->items[i].flaw, good->items[i].verdict) ||
             streq(good->items[i].release, new->host.kernel))
             LIST_REMOVE(good, i);
-    if (texts_agree(old->host.kernel, new->host.kernel) || old->cpu.smt != new->cpu.smt ||
-        !parameters_equal(&old->parameters, &new->parameters))
-        return;
-    FOREACH (flaw, &before->flaws) {
+    FOREACH (change, &diff->changes) {
+        const AssessedFlaw *flaw = assessment_flaw(before, change->name);
+        if (!flaw || change->cause != CAUSE_KERNEL || streq(old->host.kernel, new->host.kernel))
+            continue;
         if ((flaw->verdict != VERDICT_MITIGATED && flaw->verdict != VERDICT_PARTIAL) ||
             !stands_worse(after, flaw->name, flaw->verdict) || good_kernel_for(good, flaw->name) ||
             good->count == VULNERABILITY_LIMIT)

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-static void update_clear(KernelUpdate *update) {
+void kernel_update_clear(KernelUpdate *update) {
     FOREACH_ROW (flaws, update->flaws)
         strings_clear(flaws);
 }
 
 void kernel_updates_clear(KernelUpdates *updates) {
     FOREACH (update, updates)
-        update_clear(update);
+        kernel_update_clear(update);
     LIST_CLEAR(updates);
 }
 
@@ -20,40 +20,35 @@ static KernelUpdate *add_update(KernelUpdates *updates) {
         while (dropped < updates->count && updates->items[dropped].flaws[KIND_WEAKENED].count > 0)
             dropped++;
         dropped %= updates->count;
-        update_clear(&updates->items[dropped]);
+        kernel_update_clear(&updates->items[dropped]);
         LIST_REMOVE(updates, dropped);
     }
     return LIST_ADD(updates);
 }
 
-static bool has_other_cause(const Diff *diff) {
-    return diff->causes.count > 0 && diff->causes.items[0].kind != CAUSE_KERNEL;
-}
+KernelUpdate kernel_update_from_diff(const Diff *diff) {
+    KernelUpdate update = {0};
 
-bool diff_blames_kernel(const Diff *diff) {
-    FOREACH (change, &diff->changes)
-        if (change->kind == KIND_WEAKENED && !change->approved)
-            return !has_other_cause(diff);
-    return false;
+    FOREACH (change, &diff->changes) {
+        if (change->kind == KIND_REWORDED)
+            continue;
+        update.has_other_cause |= change->cause != CAUSE_KERNEL;
+        if (change->cause == CAUSE_KERNEL && !change->approved)
+            strings_add(&update.flaws[change->kind], change->name);
+    }
+    return update;
 }
 
 void kernel_updates_note(KernelUpdates *updates, const Snapshot *before, const Snapshot *after,
-                         const Diff *diff, const Findings *findings) {
+                         const Diff *diff) {
     if (snapshot_same_kernel(before, after))
         return;
 
     KernelUpdate *update = add_update(updates);
-    *update = (KernelUpdate){after->time_s, .has_other_cause = has_other_cause(diff)};
+    *update = kernel_update_from_diff(diff);
+    update->time_s = after->time_s;
     STRING_SET(update->kernel, after->host.kernel);
     STRING_SET(update->previous, before->host.kernel);
-    FOREACH (change, &diff->changes) {
-        /* Beside another cause, the kernel answers only for the flaws that nothing else explains. */
-        const Finding *finding = findings_find(findings, change->name);
-        if (change->kind != KIND_REWORDED && !change->approved &&
-            (!update->has_other_cause || (change->kind == KIND_WEAKENED && finding &&
-                                          (finding->remedy == REMEDY_KERNEL || finding->cause_is_unknown))))
-            strings_add(&update->flaws[change->kind], change->name);
-    }
 }
 
 void kernel_updates_note_step(KernelUpdates *updates, const char *kernel_before, const char *kernel_after,

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "audit/diff.h"
-#include "audit/policy.h"
 
 #define KERNEL_UPDATE_LIMIT 6
 
@@ -12,25 +11,26 @@ typedef struct KernelUpdate {
     char kernel[72];
     char previous[72];
     Strings flaws[KIND_COUNT]; /* the changes that are the kernel's doing */
-    bool has_other_cause;      /* something else changed in the same boot, and explains more */
+    bool has_other_cause;      /* something else changed the protection in the same boot */
     char probe[16];            /* that measured a step in cost; empty if none did */
     double cost_change;
 } KernelUpdate;
 
 typedef LIST(KernelUpdate) KernelUpdates; /* the latest last */
 
+void kernel_update_clear(KernelUpdate *update);
 void kernel_updates_clear(KernelUpdates *updates);
 
-/* Does nothing unless the kernel differs. The findings are those after the update. */
+/* The kernel's share of a diff, observed or predicted. What a waiver announced is nobody's fault. */
+KernelUpdate kernel_update_from_diff(const Diff *diff);
+
+/* Does nothing unless the kernel differs. */
 void kernel_updates_note(KernelUpdates *updates, const Snapshot *before, const Snapshot *after,
-                         const Diff *diff, const Findings *findings);
+                         const Diff *diff);
 
 /* Keeps a measured step if it lies across the latest update. */
 void kernel_updates_note_step(KernelUpdates *updates, const char *kernel_before, const char *kernel_after,
                               const char *probe, double ratio);
-
-/* Whether the kernel is the likeliest cause of a weakening, observed or predicted. */
-bool diff_blames_kernel(const Diff *diff);
 
 void kernel_updates_to_json(const KernelUpdates *updates, Json *array);
 void kernel_updates_from_json(Json *array, KernelUpdates *updates);

@@ -221,9 +221,10 @@ bool microcode_foresee_fall(const Assessment *now, const MicrocodeFiles *files, 
 
     const ShortText running = microcode_format(now->snapshot.cpu.microcode),
                     next = microcode_format(revision_of(&files->next_boot));
-    diff_add_change(diff, CHANGE_MICROCODE, KIND_EXPOSED, running.text,
-                    or_else(next.text, "the firmware's own revision"))
-        ->approved = rollback_is_waived(&policy->waivers, &now->snapshot);
+    Change *change = diff_add_change(diff, CHANGE_MICROCODE, KIND_EXPOSED, running.text,
+                                     or_else(next.text, "the firmware's own revision"));
+    change->cause = CAUSE_MICROCODE;
+    change->approved = rollback_is_waived(&policy->waivers, &now->snapshot);
     diff_sort_changes(diff);
     *LIST_ADD(&diff->causes) = (Cause){
         .kind = CAUSE_MICROCODE,

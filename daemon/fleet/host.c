@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "audit/alert.h"
+#include "audit/compare.h"
 #include "audit/kernel_updates.h"
 #include "base/clock.h"
 
@@ -26,8 +27,9 @@ const char *const host_state_names[HOST_STATE_COUNT] = {
     [HOST_CRITICAL] = "critical", [HOST_WARNING] = "warning", [HOST_SILENT] = "silent", [HOST_OK] = "ok"};
 
 static const Remedy remedies_by_cause[CAUSE_COUNT] = {
-    [CAUSE_HARDWARE] = REMEDY_NONE, [CAUSE_CMDLINE] = REMEDY_PARAMETER, [CAUSE_MICROCODE] = REMEDY_MICROCODE,
-    [CAUSE_SMT] = REMEDY_SETTING,   [CAUSE_KERNEL] = REMEDY_KERNEL,     [CAUSE_RUNTIME] = REMEDY_SETTING,
+    [CAUSE_UNKNOWN] = REMEDY_SETTING,     [CAUSE_HARDWARE] = REMEDY_NONE, [CAUSE_CMDLINE] = REMEDY_PARAMETER,
+    [CAUSE_MICROCODE] = REMEDY_MICROCODE, [CAUSE_SMT] = REMEDY_SETTING,   [CAUSE_KERNEL] = REMEDY_KERNEL,
+    [CAUSE_RUNTIME] = REMEDY_SETTING,
 };
 
 void host_free(FleetHost *host) {
@@ -73,7 +75,7 @@ static void add_problem(FleetHost *host, Pool *pool, const Problem *problem) {
 }
 
 static CauseKind cause_of(Json *json) {
-    return ENUM_OR(cause_names, json, "cause", (CauseKind)CAUSE_RUNTIME);
+    return cause_from_name(json_get_string(json, "cause"));
 }
 
 /* A garbled alert is still shown, as the worst kind. */
@@ -90,9 +92,8 @@ static char *alert_action(Severity severity, const char *update) {
 
 static void take_alert(FleetHost *host, Pool *pool, Json *alert) {
     const int64_t time_s = json_get_time(alert, "time");
-    AUTO_FREE char *update =
-        update_name(json_get_string(alert, "cause"), or_empty(json_get_string(alert, "kernel")),
-                    json_get_string(alert, "cause_text"));
+    AUTO_FREE char *update = update_name(cause_of(alert), or_empty(json_get_string(alert, "kernel")),
+                                         json_get_string(alert, "cause_text"));
 
     add_problem(host, pool,
                 &(Problem){
@@ -121,45 +122,37 @@ static void take_finding(FleetHost *host, Pool *pool, Json *finding) {
                 });
 }
 
-/* A change that a waiver announced was wanted, and is nobody's fault. */
-static Outcome outcome_from_changes(Pool *pool, Json *changes) {
-    Strings names[KIND_COUNT] = {0};
-    Outcome outcome = {0};
+static Trial trial_from_update(Pool *pool, const KernelUpdate *update) {
+    Trial trial = {pool_string(pool, update->kernel), update->time_s, .was_compared = true,
+                   .has_other_cause = update->has_other_cause};
 
-    JSON_FOREACH (change, changes)
-        if (!json_get_bool(change, "approved"))
-            strings_add(&names[ENUM_OR(kind_names, change, "kind", (Kind)KIND_REWORDED)],
-                        or_empty(json_get_string(change, "name")));
-    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (kind != KIND_REWORDED && names[kind].count > 0)
-            outcome.flaws[kind] = pool_names(pool, &names[kind]);
-        strings_clear(&names[kind]);
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        if (update->flaws[kind].count > 0)
+            trial.outcome.flaws[kind] = pool_names(pool, &update->flaws[kind]);
+    if (update->probe[0] && fabs(update->cost_change) < SLOWDOWN_LIMIT) {
+        trial.probe = pool_string(pool, update->probe);
+        trial.cost_change = update->cost_change;
     }
-    return outcome;
+    return trial;
 }
 
-static Json *likeliest_cause(Json *diff) {
-    Json *causes = json_get(diff, "cause_details");
+Trial trial_from_diff(Pool *pool, const Diff *diff) {
+    CLEANUP(kernel_update_clear) KernelUpdate update = kernel_update_from_diff(diff);
+    Trial trial = trial_from_update(pool, &update);
 
-    return json_length(causes) > 0 ? json_object_array_get_idx(causes, 0) : NULL;
-}
-
-Trial trial_from_diff(Pool *pool, Json *diff) {
-    Trial trial = {.outcome = outcome_from_changes(pool, json_get(diff, "changes")),
-                   .was_compared = true,
-                   .has_other_cause =
-                       likeliest_cause(diff) && cause_of(likeliest_cause(diff)) != CAUSE_KERNEL};
-
-    JSON_FOREACH (cause, json_get(diff, "cause_details"))
-        if (cause_of(cause) == CAUSE_KERNEL)
-            trial.kernel = share(pool, cause, "after");
+    trial.kernel = NULL;
+    FOREACH (cause, &diff->causes)
+        if (cause->kind == CAUSE_KERNEL)
+            trial.kernel = pool_string(pool, cause->after);
     return trial;
 }
 
 static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
-    Json *cause = likeliest_cause(next);
-    Trial trial = trial_from_diff(pool, next);
+    AUTO_DIFF Diff diff = {0};
+    AUTO_STRINGS Strings flaws = {0};
 
+    diff_from_json(host->profile->assessment.knowledge, next, &diff);
+    Trial trial = trial_from_diff(pool, &diff);
     trial.kernel = share(pool, next, "kernel");
     host->next_boot_doubt =
         pool_string(pool, json_get_bool(next, "known")
@@ -170,22 +163,23 @@ static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
     if (ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) < SEVERITY_WARNING)
         return;
 
-    AUTO_FREE char *update =
-        update_name(json_get_string(cause, "cause"), trial.kernel, json_get_string(cause, "text"));
-    add_problem(
-        host, pool,
-        &(Problem){
-            .kind = PROBLEM_NEXT_BOOT,
-            .flaws =
-                pool_names_union(pool, trial.outcome.flaws[KIND_WEAKENED], trial.outcome.flaws[KIND_EXPOSED]),
-            .what =
-                pool_string_owned(pool, string_format("The next boot will be less protected: %s.", update)),
-            .action =
-                pool_string_owned(pool, string_format("before the next boot, undo the update (%s)", update)),
-            .update = pool_string(pool, update),
-            .severity = SEVERITY_WARNING,
-            .remedy = remedies_by_cause[cause_of(cause)],
-        });
+    const Cause cause = diff_main_cause(&diff) ? *diff_main_cause(&diff) : (Cause){0};
+    AUTO_FREE char *update = update_name(cause.kind, trial.kernel, cause.text);
+    FOREACH (change, &diff.changes)
+        if (change_severity(change) >= SEVERITY_WARNING)
+            strings_add(&flaws, change->name);
+    add_problem(host, pool,
+                &(Problem){
+                    .kind = PROBLEM_NEXT_BOOT,
+                    .flaws = pool_names(pool, &flaws),
+                    .what = pool_string_owned(
+                        pool, string_format("The next boot will be less protected: %s.", update)),
+                    .action = pool_string_owned(
+                        pool, string_format("before the next boot, undo the update (%s)", update)),
+                    .update = pool_string(pool, update),
+                    .severity = SEVERITY_WARNING,
+                    .remedy = remedies_by_cause[cause.kind],
+                });
 }
 
 /* Less than a day's record is not scaled up: an hour of work says nothing of the night. */
@@ -266,19 +260,6 @@ void host_add_trial(FleetHost *host, const Trial *trial) {
     }
     if (host->trials.count < TRIAL_LIMIT || names_count(trial->outcome.flaws[KIND_WEAKENED]) > 0)
         *LIST_ADD(&host->trials) = *trial;
-}
-
-static Trial trial_from_update(Pool *pool, const KernelUpdate *update) {
-    Trial trial = {pool_string(pool, update->kernel), update->time_s, .was_compared = true};
-
-    for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        if (update->flaws[kind].count > 0)
-            trial.outcome.flaws[kind] = pool_names(pool, &update->flaws[kind]);
-    if (update->probe[0] && fabs(update->cost_change) < SLOWDOWN_LIMIT) {
-        trial.probe = pool_string(pool, update->probe);
-        trial.cost_change = update->cost_change;
-    }
-    return trial;
 }
 
 void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s) {

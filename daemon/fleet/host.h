@@ -39,9 +39,9 @@ typedef struct HostWaiver {
 typedef struct Trial {
     const char *kernel;
     int64_t time_s;
-    Outcome outcome;
+    Outcome outcome;      /* the changes whose cause it is */
     bool was_compared;    /* the host itself has compared it with the kernel before */
-    bool has_other_cause; /* something that changed in the same boot explains the outcome better */
+    bool has_other_cause; /* something else changed the protection in the same boot */
     const char *probe;    /* that measured a step in cost, or NULL */
     double cost_change;
 } Trial;
@@ -108,8 +108,8 @@ void host_take_report(FleetHost *host, Pool *pool, Json *document);
 void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s);
 void host_add_trial(FleetHost *host, const Trial *trial);
 
-/* From the keys of `diff --json`. The kernel stays NULL if it is not among the causes. */
-Trial trial_from_diff(Pool *pool, Json *diff);
+/* The kernel stays NULL if it is not among the causes. */
+Trial trial_from_diff(Pool *pool, const Diff *diff);
 
 Severity host_severity(const FleetHost *host);
 HostState host_state(const FleetHost *host);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <systemd/sd-journal.h>
 
+#include "audit/compare.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -137,7 +138,8 @@ static void take_status(Reader *reader, Sender *sender, const Arrival *arrival, 
 }
 
 static Trial read_trial(Reader *reader, const Happening *happening) {
-    AUTO_JSON Json *diff = NULL;
+    AUTO_JSON Json *json = NULL;
+    AUTO_DIFF Diff diff = {0};
     double before = 0, after = 0;
     Field buffer;
     Error ignored;
@@ -149,13 +151,14 @@ static Trial read_trial(Reader *reader, const Happening *happening) {
                        .cost_change = after / before - 1};
     if (happening->event != EVENT_CHANGE && happening->event != EVENT_UPDATE)
         return (Trial){0};
-    if (json_field(reader, &diff, &ignored) < 0) {
+    if (json_field(reader, &json, &ignored) < 0) {
         reader->lost_a_field |= happening->event == EVENT_CHANGE;
         return (Trial){0};
     }
 
+    diff_from_json(reader->fleet->profiles.knowledge, json, &diff);
+    Trial trial = trial_from_diff(&reader->fleet->pool, &diff);
     /* For another build of one release, the cause names the builds. */
-    Trial trial = trial_from_diff(&reader->fleet->pool, diff);
     trial.kernel = trial.kernel ? or_else(happening->kernel, trial.kernel) : NULL;
     return trial;
 }

@@ -243,23 +243,24 @@ static bool is_switched_at_run_time(const Knowledge *knowledge, const Change *ch
     return false;
 }
 
-static Outcome compare(Pool *pool, const Profile *before, const Profile *after, bool with_run_time) {
+static Outcome compare(Pool *pool, const Profile *before, const Profile *after, bool only_kernels) {
     AUTO_DIFF Diff diff = {0};
     Outcome outcome = {0};
 
     assessments_compare(&before->assessment, &after->assessment, &diff);
     FOREACH (change, &diff.changes)
         if (change->kind != KIND_REWORDED && change->is_flaw &&
-            (with_run_time || !is_switched_at_run_time(after->assessment.knowledge, change)))
+            (!only_kernels || (change->cause == CAUSE_KERNEL &&
+                               !is_switched_at_run_time(after->assessment.knowledge, change))))
             outcome.flaws[change->kind] =
                 pool_names_union(pool, outcome.flaws[change->kind], pool_one_name(pool, change->name));
     return outcome;
 }
 
 Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after) {
-    return compare(pool, before, after, true);
+    return compare(pool, before, after, false);
 }
 
 Outcome profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after) {
-    return compare(pool, before, after, false);
+    return compare(pool, before, after, true);
 }

@@ -96,5 +96,6 @@ typedef struct Outcome {
 
 /* What would change if a host went from one profile to the other. */
 Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after);
-/* The same, without the parts that a host can switch at run time, by a sysctl or by loading a module. */
+/* Of that, what the other kernel causes. Two hosts may differ in a sysctl or a module, so the parts that
+ * these switch are left out. */
 Outcome profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after);

@@ -54,25 +54,7 @@ void rollout_untried_flaws(const Fleet *fleet, const Rollout *rollout, Strings *
     }
 }
 
-/* Where a parameter or the microcode changed in the same boot, the kernel answers only for the flaws that
- * the host itself wants another kernel for. */
-static Outcome kernels_share(Pool *pool, const FleetHost *host, const Trial *trial) {
-    AUTO_STRINGS Strings flaws = {0};
-    Outcome outcome = {0};
-
-    if (!trial->has_other_cause)
-        return trial->outcome;
-    FOREACH (problem, &host->problems)
-        FOREACH_NAME(flaw, (*problem)->flaws)
-    if ((*problem)->kind >= PROBLEM_FINDING && (*problem)->remedy == REMEDY_KERNEL &&
-        host->profile->kernel == trial->kernel && names_contain(trial->outcome.flaws[KIND_WEAKENED], *flaw))
-        strings_add(&flaws, *flaw);
-    outcome.flaws[KIND_WEAKENED] = pool_names(pool, &flaws);
-    return outcome;
-}
-
-/* Returns whether the outcome is a weakening. */
-static bool add_outcome(Rollout *rollout, Pool *pool, const Outcome *outcome, const FleetHost *host,
+static void add_outcome(Rollout *rollout, Pool *pool, const Outcome *outcome, const FleetHost *host,
                         Ground ground) {
     const bool is_weakened = names_count(outcome->flaws[KIND_WEAKENED]) > 0;
 
@@ -80,32 +62,27 @@ static bool add_outcome(Rollout *rollout, Pool *pool, const Outcome *outcome, co
         rollout->outcome.flaws[kind] =
             pool_names_union(pool, rollout->outcome.flaws[kind], outcome->flaws[kind]);
     if (!is_weakened || ground < rollout->ground)
-        return is_weakened;
+        return;
     if (ground > rollout->ground)
         LIST_CLEAR(&rollout->weakened);
     rollout->ground = ground;
     host_list_add(&rollout->weakened, host);
-    return true;
 }
 
 static void add_trials(Rollout *rollout, Pool *pool, const FleetHost *host, int64_t now_s) {
     FOREACH (trial, &host->trials) {
         if (trial->kernel != rollout->kernel)
             continue;
-
-        const Outcome outcome = kernels_share(pool, host, trial);
-        const bool runs_it = host->profile->kernel == trial->kernel;
         host_list_add(&rollout->booted, host);
-        const bool is_recent = now_s - trial->time_s < UPDATE_IS_NEWS_S;
-        const bool is_harmful = add_outcome(rollout, pool, &outcome, host, GROUND_OBSERVED);
-        rollout->is_new |= is_harmful ? runs_it || is_recent : runs_it && is_recent && trial->was_compared;
+        add_outcome(rollout, pool, &trial->outcome, host, GROUND_OBSERVED);
+        rollout->is_new |= host->profile->kernel == trial->kernel && trial->was_compared &&
+                           now_s - trial->time_s < UPDATE_IS_NEWS_S;
         if (trial->probe)
             host_list_add(&rollout->measured, host);
     }
     if (host->waiting && host->waiting->kernel == rollout->kernel) {
-        const Outcome outcome = kernels_share(pool, host, host->waiting);
         host_list_add(&rollout->waiting, host);
-        add_outcome(rollout, pool, &outcome, host, GROUND_PREDICTED);
+        add_outcome(rollout, pool, &host->waiting->outcome, host, GROUND_PREDICTED);
         rollout->is_new = true;
     }
 }
@@ -139,10 +116,16 @@ static void add_cost_change(Rollout *rollout) {
     rollout->cost_change = median(changes, rollout->measured.count);
 }
 
-static bool differ_only_in_kernel(const Profile *a, const Profile *b) {
+/* Parameters and SMT may differ, since a change's cause tells what they did. What other microcode does to a
+ * line cannot be told. */
+static bool are_comparable(const Profile *a, const Profile *b) {
     return a->model == b->model && a->signature[0] && a->microcode == b->microcode &&
-           a->parameters == b->parameters && profile_cpu(a)->smt == profile_cpu(b)->smt &&
-           profile_cpu(a)->hypervisor == profile_cpu(b)->hypervisor && a->kernel != b->kernel;
+           profile_cpu(a)->hypervisor == profile_cpu(b)->hypervisor;
+}
+
+static bool are_set_up_alike(const Profile *a, const Profile *b) {
+    return are_comparable(a, b) && a->kernel == b->kernel && a->parameters == b->parameters &&
+           profile_cpu(a)->smt == profile_cpu(b)->smt;
 }
 
 static bool has_compared(const FleetHost *host, const char *kernel) {
@@ -161,71 +144,66 @@ static void add_profile_once(ProfileList *list, const Profile *profile) {
     *LIST_ADD(list) = profile;
 }
 
-/* The commonest profile on the next older kernel, among hosts that are otherwise alike. */
-static const Profile *predecessor(const ProfileList *all, const Profile *profile) {
-    const Profile *best = NULL;
-
-    FOREACH (each, all) {
-        const Profile *other = *each;
-        if (differ_only_in_kernel(other, profile) && compare_naturally(other->kernel, profile->kernel) < 0 &&
-            (!best || FIRST_DIFFERENCE(compare_naturally(other->kernel, best->kernel),
-                                       COMPARE(other->host_count, best->host_count)) > 0))
-            best = other;
-    }
-    return best;
+/* Among hosts that are set up alike, one that stands out has a reason of its own, such as its firmware. */
+static bool is_commonest(const ProfileList *all, const Profile *profile) {
+    FOREACH (other, all)
+        if (are_set_up_alike(*other, profile) && (*other)->host_count > profile->host_count)
+            return false;
+    return true;
 }
 
-/* Keeps a flaw only if all of them show it: what one host alone does is not the kernel's doing. */
-static Outcome common_outcome(Pool *pool, const Profile *before, const ProfileList *running) {
-    Outcome common = {0};
-    bool is_first = true;
+/* Keeps a flaw only if all that are set up like this one show it: what one host alone does is not the
+ * kernel's doing. */
+static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *after,
+                              const ProfileList *running) {
+    Outcome common = profile_compare_kernels(pool, before, after);
 
-    FOREACH (after, running) {
-        if (!differ_only_in_kernel(before, *after))
+    FOREACH (other, running) {
+        if (*other == after || !are_set_up_alike(*other, after))
             continue;
 
-        const Outcome outcome = profile_compare_kernels(pool, before, *after);
+        const Outcome outcome = profile_compare_kernels(pool, before, *other);
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             AUTO_STRINGS Strings kept = {0};
             FOREACH_NAME(flaw, outcome.flaws[kind])
-            if (is_first || names_contain(common.flaws[kind], *flaw))
+            if (names_contain(common.flaws[kind], *flaw))
                 strings_add(&kept, *flaw);
             common.flaws[kind] = pool_names(pool, &kept);
         }
-        is_first = false;
     }
     return common;
 }
 
 /* A host that came from yet another kernel, or whose report has no record of the update, cannot say what the
- * kernel will do to the others. Setting it beside a host that is otherwise alike does. */
+ * kernel will do to the others. Setting it beside them does. All of them count, so that one more host cannot
+ * take the place of the one that showed a loss. */
 static void add_peers(Rollout *rollout, Pool *pool, const ProfileList *all) {
-    ProfileList running = {0}, unrecorded = {0}, baselines = {0};
+    ProfileList running = {0}, baselines = {0};
+    bool any_is_unrecorded = false;
 
     FOREACH (host, &rollout->booted) {
         if ((*host)->profile->kernel != rollout->kernel)
             continue;
         add_profile_once(&running, (*host)->profile);
-        if (!has_compared(*host, rollout->kernel))
-            add_profile_once(&unrecorded, (*host)->profile);
+        any_is_unrecorded |= !has_compared(*host, rollout->kernel);
     }
-    FOREACH (profile, &unrecorded) {
-        const Profile *older = predecessor(all, *profile);
-        if (older)
-            add_profile_once(&baselines, older);
-    }
+    FOREACH (profile, all)
+        if (any_is_unrecorded && compare_naturally((*profile)->kernel, rollout->kernel) < 0 &&
+            is_commonest(all, *profile))
+            add_profile_once(&baselines, *profile);
     FOREACH (host, &rollout->waiting)
         add_profile_once(&baselines, (*host)->profile);
-    FOREACH (before, &baselines) {
-        const Outcome outcome = common_outcome(pool, *before, &running);
-        FOREACH (host, &rollout->booted)
-            if ((*host)->profile->kernel == rollout->kernel &&
-                differ_only_in_kernel(*before, (*host)->profile))
-                add_outcome(rollout, pool, &outcome, *host, GROUND_PEERS);
-    }
+    FOREACH (before, &baselines)
+        FOREACH (after, &running) {
+            if (!are_comparable(*before, *after))
+                continue;
+            const Outcome outcome = common_outcome(pool, *before, *after, &running);
+            FOREACH (host, &rollout->booted)
+                if ((*host)->profile == *after)
+                    add_outcome(rollout, pool, &outcome, *host, GROUND_PEERS);
+        }
     host_list_sort_unique(&rollout->weakened);
     LIST_CLEAR(&running);
-    LIST_CLEAR(&unrecorded);
     LIST_CLEAR(&baselines);
 }
 
@@ -281,7 +259,7 @@ static void add_model(Rollouts *rollouts, Pool *pool, const Peers *peers, int64_
             add_trials(rollout, pool, *host, now_s);
         add_peers(rollout, pool, &profiles);
         add_cost_change(rollout);
-        rollout->is_new |= rollout->ground == GROUND_PEERS || is_overtaking(peers, rollout);
+        rollout->is_new |= rollout->ground != GROUND_NONE || is_overtaking(peers, rollout);
     }
     LIST_CLEAR(&profiles);
 }

@@ -26,7 +26,7 @@ typedef struct Rollout {
     HostList measured;  /* those whose probes found a step in cost */
     double cost_change; /* their median; NaN if there are none */
     const char *probe;
-    bool is_new; /* worth listing: the kernel is on its way in, or has lately done harm */
+    bool is_new; /* worth listing: the kernel is on its way in, or its gate is shut */
 } Rollout;
 
 typedef LIST(Rollout) Rollouts;

@@ -80,8 +80,8 @@ static void add_alerts(Text *text, const Alerts *alerts) {
     FOREACH (alert, alerts) {
         AUTO_FREE char *update = update_name(alert->cause, alert->kernel, alert->cause_text);
         sample(&causes, 1,
-               LABELS("severity", severity_names[alert->severity], "cause", or_else(alert->cause, "unknown"),
-                      "update", update));
+               LABELS("severity", severity_names[alert->severity], "cause",
+                      or_else(cause_names[alert->cause], "unknown"), "update", update));
     }
 }
 
@@ -104,10 +104,8 @@ static void add_policy(Text *text, const Findings *findings) {
 }
 
 static void add_next_boot(Text *text, const NextBoot *next) {
-    const Cause *cause =
-        next_boot_is_weaker(next) && next->diff.causes.count > 0 ? next->diff.causes.items : NULL;
-    AUTO_FREE char *update =
-        cause ? update_name(cause_names[cause->kind], next->entry->kernel, cause->text) : NULL;
+    const Cause *cause = next_boot_is_weaker(next) ? diff_main_cause(&next->diff) : NULL;
+    AUTO_FREE char *update = cause ? update_name(cause->kind, next->entry->kernel, cause->text) : NULL;
 
     single(text, "next_boot_known", "Whether the next boot's protection can be told.",
            next_boot_is_known(next), NULL);
@@ -144,11 +142,14 @@ static void add_kernels(Text *text, const Report *report, const char *cpu) {
         sample(&booted, 1,
                LABELS("kernel", update->kernel, "cpu", cpu, "weakened",
                       update->flaws[KIND_WEAKENED].count > 0 ? "true" : "false"));
-    if (waiting[0])
-        single(text, "kernel_waiting_info",
-               "The kernel that boots next, and whether it is predicted to weaken protection.", 1,
-               LABELS("kernel", waiting, "cpu", cpu, "weakened",
-                      diff_blames_kernel(&report->next_boot.diff) ? "true" : "false"));
+    if (!waiting[0])
+        return;
+
+    CLEANUP(kernel_update_clear) KernelUpdate next = kernel_update_from_diff(&report->next_boot.diff);
+    single(text, "kernel_waiting_info",
+           "The kernel that boots next, and whether it is predicted to weaken protection.", 1,
+           LABELS("kernel", waiting, "cpu", cpu, "weakened",
+                  next.flaws[KIND_WEAKENED].count > 0 ? "true" : "false"));
 }
 
 static void add_cost(Text *text, const Report *report) {

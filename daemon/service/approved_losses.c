@@ -76,7 +76,6 @@ void approved_losses_note(State *state, const Waivers *waivers, const Assessment
 
 static void raise_loss(State *state, Alert loss, const Waiver *expired, const Findings *findings) {
     const Assessment *now = &state->assessment;
-    const int cause = name_lookup(cause_names, CAUSE_COUNT, loss.cause);
     AUTO_DIFF Diff diff = {0};
 
     alert_drop_restored(&loss, now);
@@ -87,11 +86,12 @@ static void raise_loss(State *state, Alert loss, const Waiver *expired, const Fi
                                          streq(item->name, CHANGE_MICROCODE) ? revision.text
                                          : flaw                              ? flaw->line
                                                                              : NULL);
+        change->cause = loss.cause;
         FOREACH (part, &item->parts)
             strings_add(&change->parts, *part);
     }
-    if (cause >= 0)
-        *LIST_ADD(&diff.causes) = (Cause){(CauseKind)cause, .text = string_copy(loss.cause_text)};
+    if (loss.cause != CAUSE_UNKNOWN)
+        *LIST_ADD(&diff.causes) = (Cause){loss.cause, .text = string_copy(loss.cause_text)};
 
     AUTO_FREE char *sentence = alert_sentence(&loss);
     AUTO_FREE char *message = string_format("%s The waiver for %s, which approved this, expired on %s.",

@@ -43,7 +43,8 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
     assessments_compare(before, &state->assessment, &diff);
     waivers_approve(waivers, before, &state->assessment, &diff);
     approved_losses_note(state, waivers, before, &diff);
-    kernel_updates_note(&state->kernel_updates, &before->snapshot, now, &diff, findings);
+    kernel_updates_note(&state->kernel_updates, &before->snapshot, now, &diff);
+    good_kernels_update(&state->good_kernels, before, &state->assessment, &diff);
     if (diff_severity(&diff) == SEVERITY_NONE) {
         update_record(state, before, &auditor->baselines);
         return;
@@ -169,8 +170,6 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     state->has_snapshot = true;
     state->dirty |= !had_snapshot;
     learning_note_known_parameters(state);
-    if (compares)
-        good_kernels_update(&state->good_kernels, &before, &state->assessment);
 
     if (identity != IDENTITY_SAME)
         start_afresh(state, &before.snapshot, identity);

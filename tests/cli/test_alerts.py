@@ -218,3 +218,64 @@ def test_another_build_of_one_release_is_a_kernel_change(desk):
     desk.audit()
     write(desk.boot(NO_PTI).root / "proc/sys/kernel/version", "#1 SMP Debian 6.12.9-2\n")
     assert only(desk.audit(), "change")[0]["MITAUDIT_CAUSE"] == "kernel"
+
+
+@pytest.mark.parametrize(
+    "before, after, causes",
+    [
+        (
+            {},
+            {"lines": {**NO_PTI, "srbds": "Vulnerable"}, "cmdline": "nopti"},
+            {"meltdown": "cmdline", "srbds": "kernel"},
+        ),
+        # A parameter that asks for a protection does not explain its loss.
+        ({}, {"lines": NO_PTI, "cmdline": "pti=on"}, {"meltdown": "kernel"}),
+        # Nor does one that the old kernel had too.
+        (
+            {"cmdline": "mitigations=auto,no_user_kernel", "kernel": "6.16.0"},
+            {"lines": NO_PTI, "cmdline": "mitigations=auto,no_user_kernel tsx=off", "kernel": "6.17.0"},
+            {"meltdown": "kernel"},
+        ),
+        # The parameter takes STIBP and IBPB away, but not the main technique.
+        (
+            {},
+            {"lines": {"spectre_v2": "Vulnerable; IBPB: disabled"}, "cmdline": "spectre_v2_user=off"},
+            {"spectre_v2": "kernel"},
+        ),
+        # Intel's defence against Retbleed goes with the one against Spectre v2.
+        (
+            {},
+            {"lines": {name: SWITCHED_OFF[name] for name in ("spectre_v2", "retbleed")}, "cmdline": "nospectre_v2"},
+            {"spectre_v2": "cmdline", "retbleed": "cmdline"},
+        ),
+        (
+            {},
+            {"lines": {**NO_PTI, "srbds": "Vulnerable: No microcode"}, "microcode": "0x5e"},
+            {"meltdown": "kernel", "microcode": "microcode", "srbds": "microcode"},
+        ),
+        ({}, {"lines": {"srbds": "Vulnerable: No microcode"}, "microcode": "0xfa"}, {"srbds": "kernel"}),
+        (
+            {},
+            {"lines": {"srbds": "Vulnerable: No microcode"}, "microcode": "0x5e", "cmdline": "dis_ucode_ldr"},
+            {"microcode": "cmdline", "srbds": "cmdline"},
+        ),
+        (
+            {"lines": SMT_OFF, "smt": False},
+            {"lines": {"mds": "Vulnerable; SMT vulnerable"}},
+            {"mds": "kernel", "mmio_stale_data": "smt", "spectre_v2": "smt"},
+        ),
+        ({}, {"lines": NO_PTI, "kernel": "6.12.9-1-amd64"}, {"meltdown": None}),
+    ],
+)
+def test_each_change_has_its_own_cause(tmp_path, before, after, causes):
+    after = {"kernel": NEW_KERNEL, "boot": 2, **after}
+    result = diff(make_machine(tmp_path / "a", **before), make_machine(tmp_path / "b", **after))
+    assert {change["name"]: change["cause"] for change in result["changes"]} == causes
+    assert set(causes.values()) - {None} <= set(result["causes"])
+
+
+def test_an_alert_has_the_cause_of_its_own_flaws(audited):
+    audited.configure("[waiver nopti]\nreason = wanted\n")
+    audited.boot({**NO_PTI, "srbds": "Vulnerable"}, cmdline="nopti", kernel=NEW_KERNEL).audit()
+    [alert] = audited.json()["alerts"]
+    assert (alert["cause"], [flaw["name"] for flaw in alert["flaws"]]) == ("kernel", ["srbds"])

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 import sample_fleet
+from harmed_fleets import hold_the_gate_shut
 from sample_fleet import NEW_KERNEL
-from support import EIBRS, SWITCHED_OFF, run, run_json, write
+from support import EIBRS, PROGRAM, SWITCHED_OFF, run, run_json, write
 from test_status import on_a_terminal
 
 
@@ -171,3 +172,7 @@ def test_the_textfile_is_what_status_prints(audited):
     ]:
         assert line in text.splitlines()
     assert "a" * 32 not in text and [path.name for path in folder.iterdir()] == ["mitaudit.prom"]
+
+
+def test_nothing_unrelated_opens_a_shut_gate(tmp_path):
+    hold_the_gate_shut(tmp_path, PROGRAM, seed=1)

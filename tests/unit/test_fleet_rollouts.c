@@ -140,12 +140,14 @@ static void add_happening(TestFleet *test, FleetHost *host, Event event, int64_t
                           const Trial *step) {
     Pool *pool = &test->fleet.pool;
     AUTO_JSON Json *json = NULL;
+    AUTO_DIFF Diff read = {0};
     Trial trial = step ? *step : (Trial){0};
     Error error;
 
     if (diff) {
         assert_int_equal(json_parse(diff, strlen(diff), &json, &error), 0);
-        trial = trial_from_diff(pool, json);
+        diff_from_json(shipped_knowledge(), json, &read);
+        trial = trial_from_diff(pool, &read);
     }
     *LIST_ADD(&test->fleet.happenings) =
         (Happening){(START_S - age_s) * USEC_PER_S,
@@ -163,19 +165,41 @@ static void add_happening(TestFleet *test, FleetHost *host, Event event, int64_t
 
 #define BY_KERNEL "{'cause':'kernel','after':'" NEW_KERNEL "'}"
 
+#define BY_NOPTI \
+    "{'cause':'cmdline','after':'nopti'},{'cause':'kernel','before':'6.1','after':'" NEW_KERNEL "'}"
+#define LOSS(name, before, after, rest) \
+    "{'name':'" name "','kind':'weakened','before':'" before "','after':'" after "'" rest "}"
+#define TWO_LOSSES(first, second) "{'cause_details':[" BY_NOPTI "],'changes':[" first "," second "]}"
+#define PTI_LOST(rest) LOSS("meltdown", "Mitigation: PTI", "Vulnerable", rest)
+
 static void with_two_causes_the_kernel_answers_for_its_own_flaws(void **state) {
-    TEST_FLEET(test);
-    FleetHost *host = ADD_HOST(&test, "canary", .kernel = NEW_KERNEL,
-                               .more = "'findings':[" FINDING("meltdown", "parameter", "remove") "," FINDING(
-                                   "mds", "kernel", "upgrade") "]");
+    static const char *const diffs[] = {
+        TWO_LOSSES(PTI_LOST(",'cause':'cmdline'"), LOSS("srbds", "a", "b", ",'cause':'kernel'")),
+        /* Older releases name no cause. They predict a line, or say in words what becomes of it. */
+        TWO_LOSSES(PTI_LOST(""), LOSS("srbds", "Mitigation: Microcode", "Vulnerable", "")),
+        TWO_LOSSES(LOSS("meltdown", "Mitigation: PTI", "Protection switched off by nopti", ""),
+                   LOSS("srbds", "Mitigation: Microcode", "Protection off: built without CONFIG_X", "")),
+    };
 
     (void)state;
-    add_happening(&test, host, EVENT_CHANGE, 60,
-                  "{'cause_details':[{'cause':'cmdline'}," BY_KERNEL "],"
-                  "'changes':[{'name':'meltdown','kind':'weakened'},{'name':'mds','kind':'weakened'}]}",
-                  NULL);
+    FOREACH_ROW (diff, diffs) {
+        TEST_FLEET(test);
+        add_happening(&test, ADD_HOST(&test, "canary", .kernel = NEW_KERNEL), EVENT_CHANGE, 60, *diff, NULL);
+        ask(&test, NULL);
+        assert_answer(&test, "/updates/0/flaws", "['srbds']");
+    }
+}
+
+static void a_kernel_with_a_shut_gate_stays_listed(void **state) {
+    TEST_FLEET(test);
+
+    (void)state;
+    ADD_HOST(&test, "rolled-back",
+             .more = "'kernel_updates':[{'kernel':'" NEW_KERNEL "','time':'2026-01-14T08:00:00Z',"
+                     "'weakened':['meltdown']}]");
     ask(&test, NULL);
-    assert_answer(&test, "/updates/0/flaws", "['mds']");
+    assert_answer(&test, "/updates/0/kernel", "'" NEW_KERNEL "'");
+    assert_answer(&test, "/updates/0/weakened_names", "['rolled-back']");
 }
 
 static void a_step_in_cost_after_another_update_is_not_the_kernels(void **state) {
@@ -263,6 +287,7 @@ int main(void) {
         cmocka_unit_test(an_earlier_report_still_counts_against_a_kernel),
         cmocka_unit_test(a_row_for_each_new_kernel_and_model),
         cmocka_unit_test(with_two_causes_the_kernel_answers_for_its_own_flaws),
+        cmocka_unit_test(a_kernel_with_a_shut_gate_stays_listed),
         cmocka_unit_test(a_step_in_cost_after_another_update_is_not_the_kernels),
         cmocka_unit_test(what_happened_is_listed_once_and_in_order),
     };

@@ -66,8 +66,8 @@ static void note(KernelUpdates *updates, int from, int to, bool weakens) {
     AUTO_DIFF Diff diff = {0};
 
     if (weakens)
-        diff_add_change(&diff, "meltdown", KIND_WEAKENED, "a", "b");
-    kernel_updates_note(updates, &before, &after, &diff, &(Findings){0});
+        diff_add_change(&diff, "meltdown", KIND_WEAKENED, "a", "b")->cause = CAUSE_KERNEL;
+    kernel_updates_note(updates, &before, &after, &diff);
 }
 
 static void harmless_updates_make_room_first(void **state) {
