@@ -140,6 +140,7 @@ def journal_entries(entries, name, number, last_s, boot=None):
             "_HOSTNAME": name,
             "_MACHINE_ID": machine_id,
             "_SYSTEMD_UNIT": "mitaudit.service",
+            "_UID": 994,
         }
 
 

@@ -12,4 +12,5 @@ const EventInfo events[EVENT_COUNT] = {
     [EVENT_RESET] = {"reset", "63b7e93746ab4026ac9a8671b51ef413"},
     [EVENT_TROUBLE] = {"trouble", "ee728a2bf1c24df99857a31f1802e800"},
     [EVENT_UPDATE] = {"update", "6f1d0c52a7b34e0f9c58d2e1b4a7c390"},
+    [EVENT_WITHDRAWN] = {"withdrawn", "3d9b7e41c6a24f58b0e2a7c95d184f63"},
 };

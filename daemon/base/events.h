@@ -13,6 +13,7 @@ typedef enum Event {
     EVENT_RESET,
     EVENT_TROUBLE,
     EVENT_UPDATE,
+    EVENT_WITHDRAWN,
     EVENT_COUNT,
 } Event;
 

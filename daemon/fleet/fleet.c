@@ -7,6 +7,7 @@
 
 #define HOST_LIST_LIMIT 1024 /* of alerts, findings, waivers or updates for one host */
 #define NAMES_IN_WARNING 30
+#define FILES_IN_WARNING ((size_t)5)
 
 void fleet_clear(Fleet *fleet) {
     tree_forget(&fleet->host_index);
@@ -26,6 +27,7 @@ void fleet_clear(Fleet *fleet) {
     profiles_clear(&fleet->profiles);
     strings_clear(&fleet->skipped);
     strings_clear(&fleet->warnings);
+    strings_clear(&fleet->files_with_foreign_entries);
     pool_clear(&fleet->pool);
 }
 
@@ -244,6 +246,19 @@ static void warn_of_names_and_clocks(Fleet *fleet) {
     warn_of_hosts(fleet, &misdated, "A clock is ahead, so the file's date stands for that of the report");
 }
 
+static void warn_of_foreign_entries(Fleet *fleet) {
+    const Strings *files = &fleet->files_with_foreign_entries;
+    AUTO_FREE char *names = strings_join(&(Strings){files->items, MIN(files->count, FILES_IN_WARNING)}, ", ");
+
+    if (fleet->foreign_entries > 0)
+        strings_add_owned(&fleet->warnings,
+                          string_format("%zu %s ignored, in %s%s: any user can log under mitaudit's ids, and "
+                                        "the sender was not its service",
+                                        fleet->foreign_entries,
+                                        fleet->foreign_entries == 1 ? "entry is" : "entries are", names,
+                                        files->count > FILES_IN_WARNING ? " and further files" : ""));
+}
+
 static int compare_by_protection(const void *left, const void *right) {
     const FleetHost *a = *(FleetHost *const *)left, *b = *(FleetHost *const *)right;
 
@@ -301,6 +316,7 @@ void fleet_settle(Fleet *fleet, int64_t silent_before_s) {
     settle_happenings(fleet);
     settle_hosts(fleet, silent_before_s);
     warn_of_names_and_clocks(fleet);
+    warn_of_foreign_entries(fleet);
     profiles_judge(&fleet->profiles, &fleet->pool);
     make_groups(fleet);
 }

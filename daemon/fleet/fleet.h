@@ -49,6 +49,8 @@ typedef struct Fleet {
     Strings warnings; /* about hosts that may be miscounted */
     size_t torn_files;
     size_t unplaced_entries; /* of hosts without a status */
+    size_t foreign_entries;  /* with our ids, from another sender than an audit */
+    Strings files_with_foreign_entries;
     size_t journal_files;
     Pool pool;
     void *host_index; /* these two are for tsearch() */

@@ -229,7 +229,7 @@ void host_take_report(FleetHost *host, Pool *pool, Json *document) {
         take_finding(host, pool, finding);
     JSON_FOREACH (json, json_get(document, "waivers")) {
         const HostWaiver waiver = {share(pool, json, "name"), share(pool, json, "reason"),
-                                   share(pool, json, "until")};
+                                   share(pool, json, "until"), share(pool, json, "covers")};
         *LIST_ADD(&host->waivers) = pool_record(pool, &waiver, sizeof waiver);
     }
     host->microcode_state = share(pool, json_get(document, "microcode"), "state");
@@ -297,20 +297,20 @@ HostState host_state(const FleetHost *host) {
     return host->is_silent ? HOST_SILENT : HOST_OK;
 }
 
-static bool waiver_covers(const HostWaiver *waiver, const FleetTopic *topic, int64_t time_s) {
-    const bool is_named = waiver->name == topic->flaw || strcasecmp(waiver->name, topic->name) == 0 ||
-                          names_contain(topic->aliases, waiver->name);
-
-    return is_named && (!waiver->until[0] || strcmp(waiver->until, date_format(time_s).text) >= 0);
-}
-
 bool host_waives(const FleetHost *host, const FleetTopic *topic) {
-    FOREACH (problem, &host->problems)
-        if ((*problem)->kind == PROBLEM_WAIVED_FINDING && names_contain((*problem)->flaws, topic->flaw))
+    bool has_open_finding = false;
+
+    FOREACH (problem, &host->problems) {
+        if ((*problem)->kind < PROBLEM_FINDING || !names_contain((*problem)->flaws, topic->flaw))
+            continue;
+        if ((*problem)->kind == PROBLEM_WAIVED_FINDING)
             return true;
+        has_open_finding = true;
+    }
     /* A part has no finding of its own, and nor has a gap that the policy's minimum allows. */
     FOREACH (waiver, &host->waivers)
-        if (waiver_covers(*waiver, topic, host->latest.time_us / USEC_PER_S))
+        if ((topic->part && (*waiver)->covers == topic->name) ||
+            (!has_open_finding && (*waiver)->covers == topic->flaw))
             return true;
     return false;
 }

@@ -33,6 +33,7 @@ typedef struct HostWaiver {
     const char *name;
     const char *reason;
     const char *until;
+    const char *covers; /* the flaw or part that the host says it covers now; may be empty */
 } HostWaiver;
 
 /* A kernel that a host has booted or is about to, and what is known of its effect there. */
@@ -113,6 +114,7 @@ Trial trial_from_diff(Pool *pool, const Diff *diff);
 
 Severity host_severity(const FleetHost *host);
 HostState host_state(const FleetHost *host);
+/* By the host's own word. */
 bool host_waives(const FleetHost *host, const FleetTopic *topic);
 
 /* Appends the host unless it is the last one already. */

@@ -14,8 +14,19 @@
 #define HEADER_TAIL_OBJECT_OFFSET 136
 #define STATE_ONLINE 1
 
-static const Event events_read[] = {EVENT_STATUS, EVENT_CHANGE,    EVENT_UPDATE, EVENT_RESOLVED,
-                                    EVENT_ACK,    EVENT_NEXT_BOOT, EVENT_RESET,  EVENT_COST_CHANGE};
+/* Above this, login.defs gives ids to people. */
+#define LAST_SYSTEM_UID 999
+/* Of one field in one file. Past this, reading every entry is as quick as asking for each value. */
+#define VALUE_LIMIT 64
+/* A false status that this many true ones have followed is no longer worth a warning, nor the search. */
+#define RECENT_STATUSES 32
+
+#define EVENT_BIT(event) (1U << (event))
+#define STATUSES EVENT_BIT(EVENT_STATUS)
+#define HAPPENINGS                                                                                          \
+    (EVENT_BIT(EVENT_CHANGE) | EVENT_BIT(EVENT_UPDATE) | EVENT_BIT(EVENT_RESOLVED) | EVENT_BIT(EVENT_ACK) | \
+     EVENT_BIT(EVENT_NEXT_BOOT) | EVENT_BIT(EVENT_WITHDRAWN) | EVENT_BIT(EVENT_RESET) |                     \
+     EVENT_BIT(EVENT_COST_CHANGE))
 
 typedef struct Reader {
     Fleet *fleet;
@@ -24,7 +35,8 @@ typedef struct Reader {
     Arrival file; /* what all its entries have in common */
     FleetHost *last_host;
     bool has_several_hosts;
-    bool lost_a_field;
+    bool is_incomplete; /* a field or a step through the index could not be read */
+    size_t foreign_entries;
     int damage;
     Error error;
 } Reader;
@@ -36,7 +48,7 @@ static const char *field_bytes(Reader *reader, const char *name, size_t *ret_len
     size_t length = 0;
 
     const int r = sd_journal_get_data(reader->journal, name, &data, &length);
-    reader->lost_a_field |= r < 0 && r != -ENOENT;
+    reader->is_incomplete |= r < 0 && r != -ENOENT;
     *ret_length = r < 0 || length < skipped ? 0 : length - skipped;
     return *ret_length > 0 ? (const char *)data + skipped : "";
 }
@@ -75,7 +87,7 @@ static uint64_t read_arrival(Reader *reader, Arrival *ret) {
     uint64_t time_us = 0;
 
     *ret = reader->file;
-    reader->lost_a_field |= sd_journal_get_realtime_usec(reader->journal, &time_us) < 0;
+    reader->is_incomplete |= sd_journal_get_realtime_usec(reader->journal, &time_us) < 0;
     arrival_set_time(ret, (int64_t)(time_us & INT64_MAX / 2), reader->source->modified_us,
                      reader->source->now_us);
     if (sd_journal_get_cursor(reader->journal, &cursor) >= 0 &&
@@ -96,11 +108,16 @@ static Sender *read_sender(Reader *reader) {
                         name.text);
 }
 
-/* Any user can send an entry with our id, but none can choose its unit. */
-static bool is_from_our_unit(Reader *reader) {
-    Field unit;
+/* Any user can send an entry with our id, but none can choose its unit or its user. A site may audit from a
+ * unit of its own, while the hooks are a site's scripts and no audit. journald finds no unit for a sender
+ * that has ended before the entry is read. */
+static bool is_from_an_audit(Reader *reader) {
+    uint64_t uid = 0;
+    Field buffer;
 
-    return is_empty(field(reader, "_SYSTEMD_UNIT", &unit)) || starts_with(unit.text, "mitaudit");
+    if (!is_empty(field(reader, "_SYSTEMD_UNIT", &buffer)))
+        return starts_with(buffer.text, "mitaudit") && !starts_with(buffer.text, "mitaudit-hook");
+    return parse_unsigned(field(reader, "_UID", &buffer), 10, &uid) && uid <= LAST_SYSTEM_UID;
 }
 
 /* Parsing is most of the work, and a host has many reports. The journal's own fields stand in for
@@ -118,23 +135,27 @@ static bool note_without_parsing(Reader *reader, const Sender *sender, const Arr
     return true;
 }
 
-static void take_status(Reader *reader, Sender *sender, const Arrival *arrival, uint64_t boot) {
+static const Sender *take_status(Reader *reader) {
+    Sender *sender = read_sender(reader);
     AUTO_JSON Json *document = NULL;
+    Arrival arrival;
     Error error;
 
-    if (!note_without_parsing(reader, sender, arrival, boot)) {
+    const uint64_t boot = read_arrival(reader, &arrival);
+    if (!note_without_parsing(reader, sender, &arrival, boot)) {
         if (json_field(reader, &document, &error) < 0 ||
-            fleet_add(reader->fleet, document, sender->name, arrival, &sender->host, &error) < 0) {
+            fleet_add(reader->fleet, document, sender->name, &arrival, &sender->host, &error) < 0) {
             if (reader->damage == 0)
                 reader->damage = error_set(&reader->error, EBADMSG, "%s: a status entry is damaged: %s",
                                            reader->source->path, error.text);
-            return;
+            return NULL;
         }
         sender->has_hosts_name = sender->name == sender->host->name;
         sender->has_hosts_boot = boot == boot_id_hash(json_get_string(json_get(document, "host"), "boot_id"));
     }
     reader->has_several_hosts |= reader->last_host && reader->last_host != sender->host;
     reader->last_host = sender->host;
+    return sender;
 }
 
 static Trial read_trial(Reader *reader, const Happening *happening) {
@@ -152,7 +173,7 @@ static Trial read_trial(Reader *reader, const Happening *happening) {
     if (happening->event != EVENT_CHANGE && happening->event != EVENT_UPDATE)
         return (Trial){0};
     if (json_field(reader, &json, &ignored) < 0) {
-        reader->lost_a_field |= happening->event == EVENT_CHANGE;
+        reader->is_incomplete |= happening->event == EVENT_CHANGE;
         return (Trial){0};
     }
 
@@ -163,48 +184,54 @@ static Trial read_trial(Reader *reader, const Happening *happening) {
     return trial;
 }
 
-static void take_happening(Reader *reader, Event event, const Sender *sender, const Arrival *arrival) {
+static void take_happening(Reader *reader, Event event) {
+    const Sender *sender = read_sender(reader);
     AUTO_STRINGS Strings flaws = {0};
+    Arrival arrival;
     Field buffer;
 
-    field(reader, "MITAUDIT_FLAWS", &buffer);
+    read_arrival(reader, &arrival);
+    /* Looking for a field that an entry lacks unpacks all its others, and most entries are plain updates. */
+    const bool is_update = event == EVENT_UPDATE;
+    buffer.text[0] = '\0';
+    if (!is_update)
+        field(reader, "MITAUDIT_FLAWS", &buffer);
     FOREACH_WORD (flaw, buffer.text, " ")
         strings_add(&flaws, flaw);
 
     const int severity = NAME_LOOKUP(severity_names, field(reader, "MITAUDIT_SEVERITY", &buffer));
     Happening happening = {
-        .time_us = arrival->time_us,
+        .time_us = arrival.time_us,
         .event = event,
         .severity = severity < 0 ? SEVERITY_NONE : (Severity)severity,
         .sender = sender,
         .host = sender->host == reader->last_host ? sender->host : NULL,
         .kernel = shared_field(reader, "MITAUDIT_KERNEL"),
-        .alert_id = shared_field(reader, "MITAUDIT_ALERT_ID"),
-        .user = shared_field(reader, "MITAUDIT_USER"),
+        .alert_id = is_update ? "" : shared_field(reader, "MITAUDIT_ALERT_ID"),
+        .user = event == EVENT_ACK ? shared_field(reader, "MITAUDIT_USER") : "",
         .message = shared_field(reader, "MESSAGE"),
         .flaws = pool_names(&reader->fleet->pool, &flaws),
     };
     Trial trial = read_trial(reader, &happening);
-    trial.time_s = arrival->time_us / USEC_PER_S;
+    trial.time_s = arrival.time_us / USEC_PER_S;
     if (trial.kernel)
         happening.trial = memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial);
     *LIST_ADD(&reader->fleet->happenings) = happening;
 }
 
 static void take_entry(Reader *reader) {
-    Arrival arrival;
     Field id;
 
     field(reader, "MESSAGE_ID", &id);
-    FOREACH_ROW (event, events_read) {
-        if (!streq(id.text, events[*event].message_id) || !is_from_our_unit(reader))
+    for (Event event = 0; event < EVENT_COUNT; event++) {
+        if (!(EVENT_BIT(event) & (STATUSES | HAPPENINGS)) || !streq(id.text, events[event].message_id))
             continue;
-
-        const uint64_t boot = read_arrival(reader, &arrival);
-        if (*event == EVENT_STATUS)
-            take_status(reader, read_sender(reader), &arrival, boot);
+        if (!is_from_an_audit(reader))
+            reader->foreign_entries++;
+        else if (event == EVENT_STATUS)
+            take_status(reader);
         else
-            take_happening(reader, *event, read_sender(reader), &arrival);
+            take_happening(reader, event);
     }
 }
 
@@ -239,24 +266,100 @@ static bool has_sound_end(Reader *reader) {
            sd_journal_get_realtime_usec(reader->journal, &found_us) >= 0 && found_us >= last_us;
 }
 
-/* By the file's index, and from the end, so that a host's latest report comes first. */
-static bool read_by_index(Reader *reader) {
-    int r = 0;
-
-    FOREACH_ROW (event, events_read) {
-        AUTO_FREE char *match = string_format("MESSAGE_ID=%s", events[*event].message_id);
-        r = r < 0 ? r : sd_journal_add_match(reader->journal, match, 0);
+/* Goes to the end of the entries of these events. `match` is NULL, or "FIELD=value" to narrow them. */
+static void select_entries(Reader *reader, unsigned event_bits, const char *match) {
+    sd_journal_flush_matches(reader->journal);
+    for (Event event = 0; event < EVENT_COUNT; event++) {
+        if (!(EVENT_BIT(event) & event_bits))
+            continue;
+        AUTO_FREE char *id = string_format("MESSAGE_ID=%s", events[event].message_id);
+        reader->is_incomplete |= sd_journal_add_match(reader->journal, id, 0) < 0;
     }
-    r = r < 0 ? r : sd_journal_seek_tail(reader->journal);
-    while (r >= 0 && (r = sd_journal_previous(reader->journal)) > 0)
+    reader->is_incomplete |= match && sd_journal_add_match(reader->journal, match, 0) < 0;
+    reader->is_incomplete |= sd_journal_seek_tail(reader->journal) < 0;
+}
+
+static bool step(Reader *reader, int (*direction)(sd_journal *)) {
+    const int r = direction(reader->journal);
+
+    reader->is_incomplete |= r < 0;
+    return r > 0;
+}
+
+static bool step_to_audit(Reader *reader, int (*direction)(sd_journal *)) {
+    while (step(reader, direction))
+        if (is_from_an_audit(reader))
+            return true;
+    return false;
+}
+
+/* Each "FIELD=value" in the file, from its index. False if they cannot all be listed. */
+static bool list_values(Reader *reader, const char *name, Strings *ret) {
+    const void *data = NULL;
+    size_t length = 0;
+
+    int r = sd_journal_query_unique(reader->journal, name);
+    while (r >= 0 && (r = sd_journal_enumerate_unique(reader->journal, &data, &length)) > 0) {
+        if (ret->count == VALUE_LIMIT || length >= sizeof(Field) || memchr(data, '\0', length))
+            return false;
+        strings_add_owned(ret, allocated(strndup(data, length)));
+    }
+    return r >= 0;
+}
+
+/* Other entries may well have another name, as those of the initramfs do. */
+static bool all_statuses_agree_in(Reader *reader, const char *name) {
+    AUTO_STRINGS Strings values = {0};
+    size_t with_status = 0;
+
+    if (!list_values(reader, name, &values))
+        return false;
+    for (size_t i = 0; values.count > 1 && i < values.count && with_status < 2; i++) {
+        select_entries(reader, STATUSES, values.items[i]);
+        with_status += step_to_audit(reader, sd_journal_previous);
+    }
+    return with_status < 2;
+}
+
+/* Most files have one host, whose old statuses tell only since when it is known and which kernels it has run.
+ * The index leads to the few that tell this. Returns false for any other file. */
+static bool read_statuses_of_only_host(Reader *reader) {
+    AUTO_STRINGS Strings kernels = {0};
+
+    if (!all_statuses_agree_in(reader, "_HOSTNAME") || !all_statuses_agree_in(reader, "_MACHINE_ID") ||
+        !all_statuses_agree_in(reader, "MITAUDIT_HOST") || !list_values(reader, "MITAUDIT_KERNEL", &kernels))
+        return false;
+    select_entries(reader, STATUSES, NULL);
+    const Sender *sender = step_to_audit(reader, sd_journal_previous) ? take_status(reader) : NULL;
+    if (!sender || !sender->has_hosts_name)
+        return false;
+    FOREACH (kernel, &kernels) {
+        select_entries(reader, STATUSES, *kernel);
+        if (step_to_audit(reader, sd_journal_previous))
+            take_status(reader);
+    }
+    select_entries(reader, STATUSES, NULL);
+    for (size_t seen = 0;
+         (seen < RECENT_STATUSES || reader->foreign_entries > 0) && step(reader, sd_journal_previous); seen++)
+        reader->foreign_entries += !is_from_an_audit(reader);
+    if (sd_journal_seek_head(reader->journal) >= 0 && step_to_audit(reader, sd_journal_next))
+        take_status(reader);
+    return true;
+}
+
+/* From the end, so that a host's latest report comes first. */
+static bool read_by_index(Reader *reader) {
+    select_entries(reader, read_statuses_of_only_host(reader) ? HAPPENINGS : STATUSES | HAPPENINGS, NULL);
+    while (step(reader, sd_journal_previous))
         take_entry(reader);
-    return r >= 0 && !was_dropped(reader) && !reader->lost_a_field;
+    return !was_dropped(reader) && !reader->is_incomplete;
 }
 
 /* Entry by entry, as far as that goes. */
 static void read_from_start(Reader *reader) {
     if (reopen(reader) < 0 || sd_journal_seek_head(reader->journal) < 0)
         return;
+    reader->foreign_entries = 0;
     while (sd_journal_next(reader->journal) > 0)
         take_entry(reader);
 }
@@ -304,6 +407,9 @@ int journal_read(Fleet *fleet, const Source *source, Error *error) {
     sd_journal_close(reader.journal);
     give_strays_to_only_host(&reader, first_happening);
     fleet->journal_files++;
+    fleet->foreign_entries += reader.foreign_entries;
+    if (reader.foreign_entries > 0)
+        strings_add_owned(&fleet->files_with_foreign_entries, string_copy_clean(source->path));
     if (is_torn && !reader.last_host)
         return error_set(error, EBADMSG, "%s: the journal file is torn, and no status could be read from it",
                          source->path);

@@ -1,8 +1,11 @@
 #include "fleet/profile.h"
 
+#include <sys/param.h>
+
 #include "assess/assess.h"
 #include "assess/names.h"
 #include "audit/compare.h"
+#include "audit/policy.h"
 
 #define TOPIC_LIMIT 512
 
@@ -10,7 +13,7 @@ void profiles_clear(Profiles *profiles) {
     tree_forget(&profiles->index);
     FOREACH (profile, &profiles->all) {
         assessment_clear(&(*profile)->assessment);
-        LIST_CLEAR(&(*profile)->derived);
+        LIST_CLEAR(&(*profile)->verdicts);
         free((*profile)->readings);
         free(*profile);
     }
@@ -41,15 +44,26 @@ static uint64_t hash_json(uint64_t hash, Json *json) {
     return hash;
 }
 
+/* The host knows its CPU to have a flaw that its kernel does not report. */
+static bool tells_of_unreported_flaw(Json *finding) {
+    return streq(json_get_string(finding, "kind"), finding_kind_names[FINDING_UNREPORTED]);
+}
+
 static uint64_t profile_key(Json *document) {
     static const char *const whole[] = {"cpu", "parameters", "derived"};
+    static const char *const of_a_line[] = {"raw", "last_known", "verdict"};
     uint64_t hash = hash_json(0, json_get(json_get(document, "host"), "kernel"));
 
     FOREACH_ROW (key, whole)
         hash = hash_json(hash, json_get(document, *key));
-    json_object_object_foreach (json_get(document, "vulnerabilities"), name, json)
-        hash =
-            hash_json(hash_json(hash_text(hash, name), json_get(json, "raw")), json_get(json, "last_known"));
+    json_object_object_foreach (json_get(document, "vulnerabilities"), name, json) {
+        hash = hash_text(hash, name);
+        FOREACH_ROW (key, of_a_line)
+            hash = hash_json(hash, json_get(json, *key));
+    }
+    JSON_FOREACH (finding, json_get(document, "findings"))
+        if (tells_of_unreported_flaw(finding))
+            hash = hash_json(hash, json_get(finding, "name"));
     return hash;
 }
 
@@ -57,14 +71,23 @@ static int compare_profiles(const void *a, const void *b) {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static void take_derived(Profile *profile, Pool *pool, Json *derived) {
-    if (!derived)
+static const Exposure by_verdict[VERDICT_COUNT] = {
+    [VERDICT_NOT_AFFECTED] = EXPOSURE_NOT_AFFECTED, [VERDICT_MITIGATED] = EXPOSURE_MITIGATED,
+    [VERDICT_PARTIAL] = EXPOSURE_PARTIAL,           [VERDICT_VULNERABLE] = EXPOSURE_VULNERABLE,
+    [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
+};
+
+static void take_verdicts(Profile *profile, Pool *pool, Json *document, const char *key) {
+    Json *flaws = json_get_typed(document, key, json_type_object);
+
+    if (!flaws)
         return;
-    json_object_object_foreach (derived, name, json) {
+    json_object_object_foreach (flaws, name, json) {
         const int verdict = NAME_LOOKUP(verdict_names, json_get_string(json, "verdict"));
-        if (verdict >= 0 && profile->derived.count < VULNERABILITY_LIMIT)
-            *LIST_ADD(&profile->derived) = (DerivedVerdict){
-                pool_string(pool, name), pool_string(pool, json_get_string(json, "basis")), (Verdict)verdict};
+        const char *basis = streq(key, "derived") ? pool_string(pool, json_get_string(json, "basis")) : NULL;
+        if (verdict >= 0 && profile->verdicts.count < TOPIC_LIMIT)
+            *LIST_ADD(&profile->verdicts) =
+                (HostVerdict){pool_string(pool, name), basis, by_verdict[verdict]};
     }
 }
 
@@ -99,7 +122,12 @@ int profiles_find(Profiles *profiles, Pool *pool, Json *document, Profile **ret,
     *profile = (Profile){key, .assessment = assess(profiles->knowledge, &snapshot, NULL),
                          .number = profiles->all.count};
     describe(profile, pool);
-    take_derived(profile, pool, json_get_typed(document, "derived", json_type_object));
+    take_verdicts(profile, pool, document, "vulnerabilities");
+    take_verdicts(profile, pool, document, "derived");
+    JSON_FOREACH (finding, json_get(document, "findings"))
+        if (tells_of_unreported_flaw(finding))
+            *LIST_ADD(&profile->verdicts) = (HostVerdict){pool_string(pool, json_get_string(finding, "name")),
+                                                          .exposure = EXPOSURE_LIKELY_AFFECTED};
     tree_add(profile, &profiles->index, compare_profiles);
     *ret = *LIST_ADD(&profiles->all) = profile;
     return 0;
@@ -154,17 +182,11 @@ static void list_topics(Profiles *profiles, Pool *pool) {
         FOREACH_REPORTED (flaw, &(*profile)->assessment)
             if (!flaw->info)
                 add_bare_topic(&profiles->topics, pool, flaw->name);
-        FOREACH (derived, &(*profile)->derived)
-            add_bare_topic(&profiles->topics, pool, derived->name);
+        FOREACH (verdict, &(*profile)->verdicts)
+            add_bare_topic(&profiles->topics, pool, verdict->name);
     }
     LIST_SORT(&profiles->topics, compare_topics);
 }
-
-static const Exposure by_verdict[VERDICT_COUNT] = {
-    [VERDICT_NOT_AFFECTED] = EXPOSURE_NOT_AFFECTED, [VERDICT_MITIGATED] = EXPOSURE_MITIGATED,
-    [VERDICT_PARTIAL] = EXPOSURE_PARTIAL,           [VERDICT_VULNERABLE] = EXPOSURE_VULNERABLE,
-    [VERDICT_UNKNOWN] = EXPOSURE_UNKNOWN,
-};
 
 static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTopic *topic) {
     const AssessedFlaw *flaw = assessment_flaw(&profile->assessment, topic->flaw);
@@ -172,14 +194,21 @@ static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTop
     FlawReading reading = {pool_string(pool, flaw ? flaw->line : NULL), by_verdict[standing.verdict],
                            flaw_is_reported(flaw)};
 
-    /* The host may have had facts, or a flaw file, that are not here. */
-    FOREACH (derived, &profile->derived)
-        if (derived->name == topic->name && !reading.has_file)
-            return (FlawReading){derived->basis, by_verdict[derived->verdict]};
     if (standing.affected == TRISTATE_YES)
         reading.exposure = EXPOSURE_LIKELY_AFFECTED;
     else if (!standing.reported && standing.verdict == VERDICT_UNKNOWN)
         reading.exposure = EXPOSURE_UNREPORTED;
+    FOREACH (said, &profile->verdicts) {
+        if (said->name != topic->flaw)
+            continue;
+        if (said->basis && !topic->part && !reading.has_file)
+            return (FlawReading){said->basis, said->exposure};
+        if (!topic->part)
+            reading.exposure = MIN(reading.exposure, said->exposure);
+        /* The host finds more wrong with the line than can be seen here, and does not say in which part. */
+        else if (reading.exposure == EXPOSURE_MITIGATED && said->exposure < by_verdict[flaw->verdict])
+            reading.exposure = EXPOSURE_UNKNOWN;
+    }
     return reading;
 }
 

@@ -1,5 +1,6 @@
 /* What a host's CPU, kernel, parameters and status lines are, and what they mean. Hosts that agree in all of
- * them share one profile, which is assessed once. The rest of the fleet's code judges no flaw itself. */
+ * them share one profile, which is assessed once. That may find a host worse than it finds itself, but never
+ * better. The rest of the fleet's code judges no flaw itself. */
 #pragma once
 
 #include "audit/diff.h"
@@ -42,12 +43,12 @@ typedef struct FlawReading {
     bool has_file;
 } FlawReading;
 
-/* A host's own verdict on a flaw that has no kernel file. */
-typedef struct DerivedVerdict {
+/* What a host itself makes of a flaw. It may have had facts, or a flaw file, that are not here. */
+typedef struct HostVerdict {
     const char *name;
-    const char *basis;
-    Verdict verdict;
-} DerivedVerdict;
+    const char *basis; /* NULL unless the flaw has no kernel file */
+    Exposure exposure;
+} HostVerdict;
 
 typedef struct Profile {
     uint64_t key;
@@ -58,7 +59,7 @@ typedef struct Profile {
     const char *microcode;
     const char *parameters;
     Assessment assessment;
-    LIST(DerivedVerdict) derived;
+    LIST(HostVerdict) verdicts;
 
     size_t number; /* its place in the list of all */
     size_t host_count;

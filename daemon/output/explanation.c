@@ -150,6 +150,17 @@ static void speak_of_hidden_cve(Explanation *explanation, const HiddenCve *hidde
         string_replace(&explanation->fix, string_format("Linux %s, or a vendor's backport.", versions));
 }
 
+/* For a part, which has no finding of its own, and for a gap that the policy's minimum allows. */
+static bool waiver_covers(const Report *report, const Explanation *explanation) {
+    const Waivers *waivers = &report->policy->waivers;
+    const Snapshot *snapshot = &report->assessment->snapshot;
+    const char *name = explanation->flaw->name;
+
+    return explanation->verdict != VERDICT_MITIGATED && explanation->verdict != VERDICT_NOT_AFFECTED &&
+           (flaw_is_waived(waivers, snapshot, name, NULL) ||
+            (explanation->part && flaw_is_waived(waivers, snapshot, name, explanation->part->heading.name)));
+}
+
 int explanation_make(const Report *report, const char *query, Explanation *ret, Error *error) {
     const Assessment *assessment = report->assessment;
     const Topic topic = assessment_find(assessment, query);
@@ -186,6 +197,7 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
         string_replace(&ret->meaning, string_format("The kernel calls it open, but %s.", harmless->problem));
         string_replace(&ret->fix, string_format("%s.", harmless->action));
     }
+    ret->is_waived = (ret->finding && ret->finding->waived) || waiver_covers(report, ret);
     return 0;
 }
 
@@ -205,7 +217,7 @@ Json *explanation_to_json(const Explanation *explanation) {
     json_put_string(json, "meaning", explanation->meaning);
     json_put_string(json, "problem", finding ? finding->problem : NULL);
     json_put_string(json, "remedy", finding ? remedy_names[finding->remedy] : NULL);
-    json_put_bool(json, "waived", finding && finding->waived);
+    json_put_bool(json, "waived", explanation->is_waived);
     json_put_string(json, "fix", explanation->fix);
     return json;
 }

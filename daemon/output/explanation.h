@@ -9,6 +9,7 @@ typedef struct Explanation {
     const PartInfo *part; /* if the question was about one */
     Verdict verdict;
     const Finding *finding;
+    bool is_waived;
     char *effect;
     char *meaning;
     char *fix;

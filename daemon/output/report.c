@@ -19,15 +19,20 @@ void findings_to_json(const Findings *findings, Json *array) {
     }
 }
 
-void waivers_to_json(const Policy *policy, const Cpu *only_for, Json *array) {
+void waivers_to_json(const Policy *policy, const Snapshot *only_for, Json *array) {
     FOREACH (waiver, &policy->waivers) {
-        if (only_for && !waiver_is_for(waiver, only_for))
+        if (only_for && !waiver_is_for(waiver, &only_for->cpu))
             continue;
         Json *json = json_append_object(array);
         json_put_string(json, "name", waiver->name);
         json_put_string(json, "reason", waiver->reason);
         json_put_string(json, "cpu", signature_format(&waiver->cpu).text);
         json_put_string(json, "until", waiver->until_s != 0 ? date_format(waiver->until_s).text : NULL);
+        /* A part has no finding of its own, so only this tells a fleet that it is waived. */
+        if (only_for)
+            json_put_string(
+                json, "covers",
+                waiver_days_left(waiver, only_for->time_s) >= 0 ? or_else(waiver->part, waiver->flaw) : NULL);
     }
 }
 
@@ -43,7 +48,7 @@ Json *report_to_json(const Report *report) {
     alerts_to_json(report->alerts, json_put_array(document, "alerts"));
     findings_to_json(&report->findings, json_put_array(document, "findings"));
     kernel_updates_to_json(report->kernel_updates, json_put_array(document, "kernel_updates"));
-    waivers_to_json(report->policy, &report->assessment->snapshot.cpu, json_put_array(document, "waivers"));
+    waivers_to_json(report->policy, &report->assessment->snapshot, json_put_array(document, "waivers"));
     cost_summary_to_json(&report->estimate, report->observed, json_put_object(document, "cost"));
     microcode_status_to_json(&report->microcode, json_put_object(document, "microcode"));
     next_boot_to_json(&report->next_boot, json_put_object(document, "next_boot"));

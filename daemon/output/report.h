@@ -7,7 +7,7 @@
 
 Json *report_to_json(const Report *report);
 void findings_to_json(const Findings *findings, Json *array);
-void waivers_to_json(const Policy *policy, const Cpu *only_for, Json *array);
+void waivers_to_json(const Policy *policy, const Snapshot *only_for, Json *array);
 char *report_to_metrics(const Report *report);
 void report_print(const Report *report);
 

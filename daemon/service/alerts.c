@@ -63,16 +63,29 @@ static bool is_all_waived(const Alert *alert, const Findings *findings) {
     return true;
 }
 
-void alerts_close_boot_warning(State *state, bool is_superseded, const char *why, int64_t time_s) {
+static void close_boot_warning(State *state, Resolution resolution, const char *message, int64_t time_s) {
+    hook_events_close(state, AUDIENCE_ALERTS, state->boot_warning_id, resolution, message, time_s);
+    state->boot_warning_id[0] = '\0';
+    state->dirty = true;
+}
+
+void alerts_supersede_boot_warning(State *state, const char *why, int64_t time_s) {
     AUTO_FREE char *message =
         string_format("Warning %s about the next boot is over: %s.", state->boot_warning_id, why);
 
+    if (state->boot_warning_id[0])
+        close_boot_warning(state, RESOLUTION_SUPERSEDED, message, time_s);
+}
+
+void alerts_withdraw_boot_warning(State *state, int64_t time_s) {
+    AUTO_FREE char *message =
+        string_format("Warning %s is withdrawn: the next boot will not be less protected than this one.",
+                      state->boot_warning_id);
+
     if (!state->boot_warning_id[0])
         return;
-    hook_events_close(state, AUDIENCE_ALERTS, state->boot_warning_id,
-                      is_superseded ? RESOLUTION_SUPERSEDED : RESOLUTION_RESTORED, message, time_s);
-    state->boot_warning_id[0] = '\0';
-    state->dirty = true;
+    state_record(state, entry_about(EVENT_WITHDRAWN, message, state->boot_warning_id, &(Strings){0}), time_s);
+    close_boot_warning(state, RESOLUTION_RESTORED, message, time_s);
 }
 
 void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, const Findings *findings) {

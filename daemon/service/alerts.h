@@ -12,8 +12,10 @@ void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, cons
 
 void alerts_resolve(State *state, const Findings *findings);
 
-/* Ends the hooks' `next-boot` event, if one is open. */
-void alerts_close_boot_warning(State *state, bool is_superseded, const char *why, int64_t time_s);
+/* These end the warning about the next boot, if one is open. The journal hears only of a withdrawal, since
+ * otherwise another entry carries on. */
+void alerts_supersede_boot_warning(State *state, const char *why, int64_t time_s);
+void alerts_withdraw_boot_warning(State *state, int64_t time_s);
 
 #define REASON_LIMIT_BYTES 1000
 

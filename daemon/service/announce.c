@@ -16,7 +16,7 @@ static uint64_t status_digest(const State *state, const Report *report) {
 
     findings_to_json(&report->findings, json_put_array(json, "findings"));
     alerts_to_json(report->alerts, json_put_array(json, "alerts"));
-    waivers_to_json(report->policy, &snapshot->cpu, json_put_array(json, "waivers"));
+    waivers_to_json(report->policy, snapshot, json_put_array(json, "waivers"));
 
     const HistoryItem *latest =
         state->history.count > 0 ? &state->history.items[state->history.count - 1] : &(HistoryItem){0};
@@ -50,8 +50,8 @@ static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s
     /* The boot that was warned of is past, and nothing else would ever close the warning. */
     if (state->has_boot_entry && TAKE(state->is_first_reading_of_boot) && was_weaker &&
         !next_boot_is_known(next)) {
-        alerts_close_boot_warning(state, true, "the machine has booted, and what boots next is not known",
-                                  now_s);
+        alerts_supersede_boot_warning(state, "the machine has booted, and what boots next is not known",
+                                      now_s);
         state_mark(state, MARK_NEXT_BOOT, 0);
     }
     /* Files that are being rewritten are no reason to warn a second time afterwards. */
@@ -61,11 +61,11 @@ static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s
     /* Nor is a new release that words the same warning differently. */
     if (is_weaker && was_weaker && entry_is_as_saved)
         return;
-    alerts_close_boot_warning(
-        state, is_weaker,
-        is_weaker ? "another one replaces it" : "the next boot will not be weaker than this one", now_s);
-    if (!is_weaker)
+    if (!is_weaker) {
+        alerts_withdraw_boot_warning(state, now_s);
         return;
+    }
+    alerts_supersede_boot_warning(state, "another one replaces it", now_s);
 
     Entry entry = entry_for_next_boot(next);
     STRING_SET(state->boot_warning_id, state_next_id(state, &entry).text);

@@ -57,8 +57,8 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
     }
     /* In this order, so that a hook's last word is the loss. */
     if (!streq(before->snapshot.host.boot_id, now->host.boot_id) && state->boot_warning_id[0]) {
-        alerts_close_boot_warning(
-            state, true, "the machine has booted, and the next event tells what changed", now->time_s);
+        alerts_supersede_boot_warning(state, "the machine has booted, and the next event tells what changed",
+                                      now->time_s);
         state->marks[MARK_NEXT_BOOT] = 0;
     }
     alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff, &cost), &diff,

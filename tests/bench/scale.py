@@ -2,70 +2,72 @@
 
 import json
 import os
-import re
-import shutil
+import resource
+import statistics
 import subprocess
 import time
-from pathlib import Path
 
 import sample_fleet
 from browser import open_browser, set_screen, visit
 from journals import write_journal
-from support import PROGRAM, RELEASES, run, run_json
+from support import PROGRAM, RELEASES, run_json
 
 RELEASED = RELEASES["1.0.0"] / "optimised/mitaudit"
-ENTRIES = 100
-# A journal file takes at least 8 MB of disk, so one for each of 10,000 hosts would not fit.
-HOSTS_PER_FILE = 100
+DAYS = 180
+DAYS_PER_KERNEL = 30
+OTHER_UNITS = ["init.scope", "NetworkManager.service", "cron.service", "user@1000.service", "cups.service"]
+OTHERS_PER_BOOT = 20
 SEARCHES = ["desk-1", "d", "CVE-2022-40982", "6.12.9", "mitigations=off", "install a newer kernel", "nothing"]
 
 
-def entries_of(hosts, known):
-    """Each host has booted 50 times, with a status and a cost entry each time, in among the others."""
-    start_s, pairs = time.time() - 3600, []
-    for kind, name, number, _ in hosts:
-        latest = {entry["MITAUDIT_EVENT"]: entry for entry in known[kind][1]}
-        pairs.append(
-            list(sample_fleet.journal_entries([latest["status"], latest["cost"]], name, number, start_s))
-        )
-    for turn in range(ENTRIES):
-        for place, pair in enumerate(pairs):
-            yield {**pair[turn % 2], "__REALTIME_TIMESTAMP": int((start_s + turn) * 1e6) + place}
+def other_entry(like, place, has_initramfs):
+    """Where systemd runs in the initramfs, the first entries of a boot are from "localhost"."""
+    return {
+        **{field: like[field] for field in ("_BOOT_ID", "_MACHINE_ID")},
+        "__REALTIME_TIMESTAMP": like["__REALTIME_TIMESTAMP"] - 1000 * (OTHERS_PER_BOOT - place),
+        "_HOSTNAME": "localhost" if has_initramfs and place < 3 else like["_HOSTNAME"],
+        "_SYSTEMD_UNIT": OTHER_UNITS[place % len(OTHER_UNITS)],
+        "_UID": 0,
+        "PRIORITY": 6,
+        "MESSAGE": f"Something number {place} happened at {like['__REALTIME_TIMESTAMP']}.",
+    }
 
 
-def write_journals(scratch, count):
-    known, hosts = sample_fleet.stories(scratch / "kinds"), list(sample_fleet.roster(count))
-    return [
-        write_journal(scratch / f"{first:06}.journal", entries_of(hosts[first:][:HOSTS_PER_FILE], known))
-        for first in range(0, count, HOSTS_PER_FILE)
-    ]
+def half_a_year(known, kind, name, number):
+    """A boot each day, with a status and a cost entry. Each month brings a kernel, and its `update` entry."""
+    latest = {entry["MITAUDIT_EVENT"]: entry for entry in known["updated"][1] + known[kind][1]}
+    text, kernel = json.dumps(latest), known[kind][0]["host"]["kernel"]
+    for day in range(DAYS):
+        kernels_ago = (DAYS - 1 - day) // DAYS_PER_KERNEL
+        logged = json.loads(text.replace(kernel, f"5.10.{100 - kernels_ago}") if kernels_ago else text)
+        events = ["update"] * (day % DAYS_PER_KERNEL == 0) + ["status", "cost"]
+        time_s, boot = time.time() - 3600 - (DAYS - 1 - day) * 86400, number * DAYS + day + 1
+        ours = list(sample_fleet.journal_entries([logged[event] for event in events], name, number, time_s, boot))
+        yield from (other_entry(ours[0], place, number % 3 == 0) for place in range(OTHERS_PER_BOOT))
+        yield from ours
 
 
-def measure(command):
-    """The time, and the most private memory that sampling saw."""
-    start, peak_kb = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        peak_kb = max(peak_kb, int(found[1]) if found else 0)
-        time.sleep(0.002)
-    assert process.returncode == 0
-    return time.perf_counter() - start, peak_kb / 1024
+def cpu_seconds(*command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def fleet_speed(scratch):
-    files = write_journals(scratch, 10000)
-    assert json.loads(run("fleet", "--json", *files).stdout)["hosts"] == 10000
-    tenth = [path for path in files if int(path.name[:6]) < 1000]
-    runs = [(measure([PROGRAM, "fleet", *tenth]), measure([PROGRAM, "fleet", *files])) for _ in range(3)]
-    (small_s, _), (large_s, large_mb) = (min(results) for results in zip(*runs))
-    yield "10,000 hosts with 100 entries each", f"{large_s:.2f} s, {large_mb:.0f} MB", "10 s, 200 MB"
-    yield "10,000 hosts over 1,000", f"{large_s / small_s:.1f}", "at most 12"
-
-    # journalctl, too, gets one file at a time, which is its faster way.
-    journalctl = shutil.which("journalctl")
-    peer_s = sum(measure([journalctl, "-o", "json", "--file", path])[0] for path in files)
-    yield "journalctl -o json over fleet", f"{peer_s / large_s:.0f} ({peer_s:.0f} s)", ""
+    known = sample_fleet.stories(scratch / "kinds")
+    files = [
+        write_journal(scratch / f"remote-{name}.journal", half_a_year(known, kind, name, number))
+        for kind, name, number, _ in sample_fleet.roster(400)
+    ]
+    result = run_json("fleet", *files)
+    assert (result["hosts"], result["warnings"]) == (400, [])
+    commands = [(PROGRAM, files[:40]), (PROGRAM, files), (RELEASED, files)]
+    runs = [[cpu_seconds(program, "fleet", *paths) for program, paths in commands] for _ in range(9)]
+    small_s, large_s, released_s = map(statistics.median, zip(*runs))
+    yield "400 hosts with half a year of entries", f"{large_s:.2f} s of CPU", ""
+    yield "this release over 1.0.0", f"{large_s / released_s:.2f}", "at most 1.25"
+    yield "400 hosts over 40", f"{large_s / small_s:.1f}", "at most 12"
 
 
 def cpu_and_memory(*command):

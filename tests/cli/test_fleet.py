@@ -8,7 +8,7 @@ import pytest
 import sample_fleet
 from harmed_fleets import hold_the_gate_shut
 from sample_fleet import NEW_KERNEL
-from support import EIBRS, PROGRAM, SWITCHED_OFF, run, run_json, write
+from support import EIBRS, PROGRAM, SOURCE, SWITCHED_OFF, run, run_json, write
 from test_status import on_a_terminal
 
 
@@ -176,3 +176,52 @@ def test_the_textfile_is_what_status_prints(audited):
 
 def test_nothing_unrelated_opens_a_shut_gate(tmp_path):
     hold_the_gate_shut(tmp_path, PROGRAM, seed=1)
+
+
+def test_the_collector_never_knows_better_than_the_host(desk, tmp_path):
+    """The host has a flaw file that the collector lacks."""
+    drip = (SOURCE / "tests/flaws/drip.conf").read_text()
+    drip += "[phrase Mop]\nlevel = off\ntraits = names_gap\nexample = Mitigation: Mop\nexample_verdict = vulnerable\n"
+    write(desk.folder / "etc/flaws/drip.conf", drip)
+    status = desk.boot({"drip": "Mitigation: Mop"}).json()
+    write(tmp_path / "fleet/desk.json", json.dumps(status))
+    # Its twin has the same lines, and no such file.
+    (desk.folder / "etc/flaws/drip.conf").unlink()
+    write(tmp_path / "fleet/twin.json", json.dumps(sample_fleet.as_host(desk.json(), "twin", 1)))
+    answer = run_json("fleet", tmp_path / "fleet", "--flaw", "drip")["flaw"]
+    assert (answer["vulnerable"], answer["safe"]) == (["desk"], ["twin"])
+
+    # The collector may know more: an older host took this line for safe.
+    status["vulnerabilities"]["meltdown"]["raw"] = "Vulnerable"
+    status["findings"].append({"name": "tsa", "kind": "unreported", "severity": "warning"})
+    saved = write(tmp_path / "older.json", json.dumps(status))
+    assert run_json("fleet", saved, "--flaw", "meltdown")["flaw"]["vulnerable"] == ["desk"]
+    assert run_json("fleet", saved, "--flaw", "tsa")["flaw"]["likely_unreported"] == ["desk"]
+
+
+@pytest.mark.parametrize(
+    "waiver, flaw, is_waived",
+    [
+        ("[waiver srbds]", "srbds", True),
+        ("[waiver srbds]\nuntil = 2020-01-01", "srbds", False),
+        ("[waiver srbds]\ncpu = GenuineIntel 6/94", "srbds", False),
+        ("[waiver mds]", "mds", True),
+        ("[waiver bhi]", "bhi", True),
+        ("[waiver spectre_v2]", "bhi", True),
+        ("[waiver bhi]", "spectre_v2", False),
+    ],
+)
+def test_a_flaw_is_waived_if_its_host_says_so(desk, tmp_path, waiver, flaw, is_waived):
+    desk.boot({"srbds": "Vulnerable", "spectre_v2": EIBRS + "Vulnerable"}).configure(waiver + "\nreason = r\n")
+    saved = write(tmp_path / "desk.json", desk.run("--json").stdout)
+    assert desk.json("status", flaw)["waived"] == is_waived
+    assert run_json("fleet", saved, "--flaw", flaw)["flaw"]["waived"] == ["desk"] * is_waived
+
+
+def test_the_collector_does_not_read_a_hosts_waivers_itself(desk, tmp_path):
+    desk.boot({"srbds": "Vulnerable"}).configure("[waiver srbds]\nreason = r\n")
+    status = desk.json()
+    for finding in status["findings"]:
+        finding["waived"] = False
+    saved = write(tmp_path / "desk.json", json.dumps(status))
+    assert run_json("fleet", saved, "--flaw", "srbds")["flaw"]["waived"] == []

@@ -188,3 +188,19 @@ def test_the_sentence_names_a_flaw_that_comes_to_light_and_no_rewording(desk):
     assert "; expose indirect_target_selection." in result["message"]
     result = plan(desk, "mitigations=off", "6.18.1").json("next-boot", status=1)
     assert "srbds" not in kinds(result) and "microcode" not in result["message"]
+
+
+def test_a_warning_that_no_longer_holds_is_withdrawn(desk):
+    desk.hook("keep", f"jq -r .event >> {desk.folder}/events")
+    [warning] = plan(desk, "mitigations=off").audit("next-boot")
+    [withdrawn] = plan(desk).audit("withdrawn")
+    assert (withdrawn["MITAUDIT_ALERT_ID"], withdrawn["PRIORITY"]) == (warning["MITAUDIT_ALERT_ID"], "5")
+    assert desk.audit("withdrawn") == []
+    assert [item["event"] for item in desk.json("history")["history"]] == ["next-boot", "withdrawn"]
+    assert (desk.folder / "events").read_text().split() == ["next-boot", "resolved"]
+
+
+def test_a_warning_that_came_true_is_not_withdrawn(desk):
+    plan(desk, "nopti").audit()
+    entries = plan(desk.boot({"meltdown": "Vulnerable"}, cmdline="nopti"), "nopti").audit()
+    assert "withdrawn" not in [entry["MITAUDIT_EVENT"] for entry in entries]

@@ -38,7 +38,7 @@ def test_every_event_has_its_catalog_text_and_is_in_the_reference():
         r"^-- (\w+)", (SOURCE / "conf/mitaudit.catalog").read_text(), re.M
     )
     reference = (SOURCE / "docs/interface.md").read_text()
-    assert len(events) == 11 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
+    assert len(events) == 12 and all(f"| `{name}` | `{id}`" in reference for name, id in events.items())
 
 
 def test_the_shipped_configuration_lists_every_default(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import sample_fleet
 from journals import write_journal
 from sample_fleet import NEW_KERNEL, journal_entries
-from support import run, run_json, write
+from support import only, run, run_json, write
 
 PAGE = 4096
 ROTATED = "remote-desk@0123-0001-0005.journal"
@@ -137,3 +137,66 @@ def test_the_gate_needs_no_record_in_the_status(logged, tmp_path):
     assert "weakened indirect_target_selection" in " ".join(
         run("fleet", journal, "--gate", NEW_KERNEL, status=1).stdout.split()
     )
+
+
+def sent_by(entries, **fields):
+    """A field of None is one that journald did not store."""
+    return [{name: value for name, value in {**entry, **fields}.items() if value is not None} for entry in entries]
+
+
+@pytest.mark.parametrize("beside_another_host", [False, True])
+@pytest.mark.parametrize(
+    "unit, uid, counts",
+    [
+        ("mitaudit.service", 994, True),
+        ("mitaudit-nightly.service", 0, True),
+        (None, 994, True),
+        (None, 0, True),
+        (None, 1000, False),
+        (None, 65534, False),
+        (None, None, False),
+        ("session-2.scope", 1000, False),
+        ("cron.service", 0, False),
+        ("mitaudit-hook@3-812-994.service", 993, False),
+    ],
+)
+def test_who_may_turn_a_critical_host_green(logged, tmp_path, unit, uid, counts, beside_another_host):
+    status = only(logged["healthy"], "status")[-1:]
+    entries = [
+        *journal_entries(logged["zen"] * beside_another_host, "other", 2, ago(5)),
+        *sent_by(journal_entries(status, "desk", 1, ago(4)), _SYSTEMD_UNIT=unit, _UID=uid),
+        *journal_entries(logged["off"], "desk", 1, ago(3)),
+        *sent_by(journal_entries(status, "desk", 1, ago(1)), _SYSTEMD_UNIT=unit, _UID=uid),
+    ]
+    result = run_json("fleet", write_journal(tmp_path / "desk.journal", entries))
+    assert result["states"]["critical"] == (not counts)
+    assert [warning[:21] for warning in result["warnings"]] == ([] if counts else ["2 entries are ignored"])
+
+
+def test_a_forged_status_makes_no_host_and_tries_no_kernel(logged, tmp_path):
+    entries = [
+        *journal_entries(logged["rocket"], "desk", 1, ago(3)),
+        *sent_by(journal_entries(logged["updated"], "made-up", 2, ago(2)), _SYSTEMD_UNIT=None, _UID=1000),
+    ]
+    result = run_json("fleet", write_journal(tmp_path / "desk.journal", entries), "--gate", NEW_KERNEL, status=2)
+    assert result["hosts"] == 1 and "desk.journal" in result["warnings"][0]
+
+
+def test_a_kernel_that_only_old_statuses_name_counts_as_tried(logged, tmp_path):
+    """As from release 1.0.0, which keeps no record of updates."""
+    entries = [
+        entry
+        for hours, kind in [(90, "healthy"), (60, "old"), (30, "healthy"), (1, "healthy")]
+        for entry in journal_entries(only(logged[kind], "status"), "desk", 1, ago(hours), boot=hours)
+    ]
+    run("fleet", write_journal(tmp_path / "desk.journal", entries), "--gate", "5.15.0-60-generic")
+
+
+def test_a_rename_at_a_reboot_within_one_file(logged, tmp_path):
+    entries = [
+        entry
+        for hours, name in [(90, "before"), (60, "before"), (30, "after"), (1, "after")]
+        for entry in journal_entries(logged["healthy"], name, 1, ago(hours), boot=hours)
+    ]
+    result = run_json("fleet", write_journal(tmp_path / "desk.journal", entries))
+    assert result["hosts"] == 1 and "before, last heard of" in result["warnings"][0]
