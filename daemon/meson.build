@@ -35,6 +35,7 @@ core_sources = files(
   'base/json.c',
   'base/memory.c',
   'base/process.c',
+  'base/record.c',
   'base/socket.c',
   'base/text.c',
 
@@ -199,6 +200,7 @@ core_sources = files(
   'state/state.c',
   'state/state_json.c',
   'state/store.c',
+  'state/unknown_keys.c',
 
   'service/activity.c',
   'service/alerts.c',

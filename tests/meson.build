@@ -30,7 +30,6 @@ unit_tests = [
   'service',
   'status',
   'usage',
-  'walk',
 ]
 foreach name : unit_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: [testing, probe_core]),
@@ -58,6 +57,11 @@ foreach name : verb_tests
     suite: 'unit', depends: [mitaudit], timeout: 300)
 endforeach
 
+# It sets the clock and fills the disk by standing in for two functions.
+test('walk', executable('test-walk', 'unit/test_walk.c', dependencies: verbs,
+    link_args: ['-Wl,--wrap=now_read', '-Wl,--wrap=file_replace']),
+  suite: 'unit', depends: [mitaudit], timeout: 600, priority: 1)
+
 foreach name : ['grub', 'loader', 'microcode', 'systemd_boot']
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), 'unit/boot_trees.c', dependencies: testing),
     suite: 'unit')
@@ -65,6 +69,8 @@ endforeach
 
 open_gate = executable('probe-open-gate', probe_main, 'cli/open_gate.c',
   c_args: probe_args, dependencies: probe_core, link_args: '-Wl,--wrap=gate_read')
+
+calendar = shared_module('bench-calendar', 'bench/calendar.c', override_options: 'b_sanitize=none')
 
 # In parts that run side by side, and first, since they take longest.
 foreach part : ['1/3', '2/3', '3/3']
@@ -74,7 +80,7 @@ foreach part : ['1/3', '2/3', '3/3']
       'MITAUDIT_SANITIZE': get_option('b_sanitize'),
       'MITAUDIT_PART': part,
     },
-    depends: [mitaudit, mitaudit_probe, open_gate], timeout: 1200, priority: 1)
+    depends: [mitaudit, mitaudit_probe, open_gate, calendar], timeout: 1200, priority: 1)
 endforeach
 
 # Predictions against the kept boots of real kernels. It starts the program thousands of times, which takes
@@ -89,7 +95,6 @@ foreach name : ['leave_one_out', 'steps']
   executable('bench-' + name, 'bench/@0@.c'.format(name), dependencies: testing)
 endforeach
 executable('bench-tax', 'bench/tax.c')
-shared_module('bench-calendar', 'bench/calendar.c')
 
 subdir('counts')
 subdir('fuzz')

@@ -177,6 +177,14 @@ def wait_for(condition, seconds=30, pause=0.05):
     return result
 
 
+def days_ahead(folder, days):
+    """An environment in which the program's clock is ahead."""
+    with open(folder / "calendar", "w") as calendar:
+        calendar.truncate(24 * days)
+    preload = {"LD_PRELOAD": str(BUILD / "tests/libbench-calendar.so"), "CALENDAR": calendar.name}
+    return {**os.environ, **preload, "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -1,27 +1,59 @@
 #include "audit/alert.h"
 
+#include <sys/param.h>
+
 #include "assess/assess.h"
+#include "base/clock.h"
+
+static const Field item_fields[] = {
+    {"name", FIELD_TEXT, AT(AlertItem, name)},
+    {"before", FIELD_STRING, AT(AlertItem, before)},
+    {"parts", FIELD_STRINGS, AT(AlertItem, parts)},
+    {"description", FIELD_STRING, AT(AlertItem, description)},
+    {"is_back", FIELD_TRISTATE, AT(AlertItem, is_back)},
+    {"held_at", FIELD_STRING, AT(AlertItem, held_at), .is_optional = true},
+    {0},
+};
+
+const Field alert_fields[] = {
+    {"id", FIELD_TEXT, AT(Alert, id), .is_required = true},
+    {"severity", FIELD_NAME, AT(Alert, severity), NAMED_BY(severity_names), .is_required = true},
+    {"time", FIELD_TIME, AT(Alert, time_s)},
+    {"previous_audit", FIELD_TIME, AT(Alert, previous_audit_s), .is_optional = true},
+    {"kernel", FIELD_TEXT, AT(Alert, kernel)},
+    {"cause", FIELD_NAME, AT(Alert, cause), NAMED_BY(cause_names)},
+    {"cause_text", FIELD_STRING, AT(Alert, cause_text)},
+    {"message", FIELD_STRING, AT(Alert, message)},
+    {"smt_before", FIELD_TRISTATE, AT(Alert, smt_before)},
+    {"waiver", FIELD_STRING, AT(Alert, waiver), .is_optional = true},
+    {"waiver_until", FIELD_TIME, AT(Alert, waiver_until_s), .is_optional = true},
+    {"flaws", FIELD_LIST, AT(Alert, items), OF_ITEMS(AlertItem, item_fields)},
+    {0},
+};
 
 static void item_clear(AlertItem *item) {
-    free(item->before);
-    free(item->description);
-    free(item->held_at);
-    strings_clear(&item->parts);
+    record_clear(item_fields, item);
 }
 
 void alert_clear(Alert *alert) {
-    FOREACH (item, &alert->items)
-        item_clear(item);
-    LIST_CLEAR(&alert->items);
-    free(TAKE(alert->cause_text));
-    free(TAKE(alert->message));
-    free(TAKE(alert->waiver));
+    record_clear(alert_fields, alert);
 }
 
-void alerts_clear(Alerts *alerts) {
+Alert alert_copy(const Alert *alert) {
+    AUTO_JSON Json *json = json_new_object();
+    Alert copy = {0};
+    Error ignored;
+
+    record_to_json(alert_fields, alert, json);
+    record_from_json(alert_fields, json, &copy, &ignored);
+    return copy;
+}
+
+Alert *alerts_find(const Alerts *alerts, const char *id) {
     FOREACH (alert, alerts)
-        alert_clear(alert);
-    LIST_CLEAR(alerts);
+        if (streq(alert->id, id))
+            return alert;
+    return NULL;
 }
 
 static AlertItem *add_item(Alert *alert, const char *name, const char *before) {
@@ -33,7 +65,10 @@ static AlertItem *add_item(Alert *alert, const char *name, const char *before) {
 }
 
 Alert alert_from_diff(const Diff *diff, const Snapshot *before, const Snapshot *after) {
-    Alert alert = {.severity = diff_severity(diff), .time_s = after->time_s, .smt_before = before->cpu.smt};
+    Alert alert = {.severity = diff_severity(diff),
+                   .time_s = after->time_s,
+                   .previous_audit_s = before->time_s,
+                   .smt_before = before->cpu.smt};
     const Cause *cause = diff_main_cause(diff);
 
     STRING_SET(alert.kernel, after->host.kernel);
@@ -98,6 +133,13 @@ bool alert_is_over(const Alert *alert, const Assessment *now, const Findings *fi
                                                  : !is_tolerated(item, now, findings))
             return false;
     return true;
+}
+
+bool alert_finds_clock_behind(const Alert *alert, int64_t now_s) {
+    const int64_t past_s =
+        alert->previous_audit_s != 0 ? MIN(alert->previous_audit_s, alert->time_s) : alert->time_s;
+
+    return now_s / DAY_S < past_s / DAY_S;
 }
 
 void alert_note_progress(Alert *alert, const Assessment *now) {
@@ -170,57 +212,6 @@ char *update_name(CauseKind cause, const char *kernel, const char *cause_text) {
 }
 
 void alerts_to_json(const Alerts *alerts, Json *array) {
-    FOREACH (alert, alerts) {
-        Json *json = json_append_object(array);
-        json_put_string(json, "id", alert->id);
-        json_put_string(json, "severity", severity_names[alert->severity]);
-        json_put_time(json, "time", alert->time_s);
-        json_put_string(json, "kernel", alert->kernel);
-        json_put_string(json, "cause", cause_names[alert->cause]);
-        json_put_string(json, "cause_text", alert->cause_text);
-        json_put_string(json, "message", alert->message);
-        json_put_tristate(json, "smt_before", alert->smt_before);
-        if (alert->waiver)
-            json_put_string(json, "waiver", alert->waiver);
-
-        Json *items = json_put_array(json, "flaws");
-        FOREACH (item, &alert->items) {
-            Json *entry = json_append_object(items);
-            json_put_string(entry, "name", item->name);
-            json_put_string(entry, "before", item->before);
-            json_put_strings(entry, "parts", &item->parts);
-            json_put_string(entry, "description", item->description);
-            json_put_tristate(entry, "is_back", item->is_back);
-            if (item->held_at)
-                json_put_string(entry, "held_at", item->held_at);
-        }
-    }
-}
-
-int alerts_from_json(Json *array, Alerts *alerts, Error *error) {
-    JSON_FOREACH (json, array) {
-        const int severity = NAME_LOOKUP(severity_names, json_get_string(json, "severity"));
-        if (severity < 0 || !json_get_string(json, "id"))
-            return error_set(error, EBADMSG, "an alert lacks its id or severity");
-
-        Alert *alert = LIST_ADD(alerts);
-        STRING_SET(alert->id, json_get_string(json, "id"));
-        STRING_SET(alert->kernel, json_get_string(json, "kernel"));
-        alert->cause = cause_from_name(json_get_string(json, "cause"));
-        alert->severity = (Severity)severity;
-        alert->time_s = json_get_time(json, "time");
-        alert->smt_before = json_get_tristate(json, "smt_before");
-        alert->cause_text = json_copy_string(json, "cause_text");
-        alert->message = json_copy_string(json, "message");
-        alert->waiver = json_copy_string(json, "waiver");
-        JSON_FOREACH (entry, json_get(json, "flaws")) {
-            AlertItem *item =
-                add_item(alert, json_get_string(entry, "name"), json_get_string(entry, "before"));
-            json_get_strings(entry, "parts", &item->parts);
-            item->description = json_copy_string(entry, "description");
-            item->is_back = json_get_tristate(entry, "is_back");
-            item->held_at = json_copy_string(entry, "held_at");
-        }
-    }
-    return 0;
+    FOREACH (alert, alerts)
+        record_to_json(alert_fields, alert, json_append_object(array));
 }

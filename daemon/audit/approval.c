@@ -56,7 +56,7 @@ static bool rollback_explains(const Update *update, const Change *change) {
     const bool loader_is_off = is_approved(update, after->settings.of[PROTECTION_MICROCODE].by) &&
                                (fell || setting_changed(before, after, PROTECTION_MICROCODE));
 
-    if (!loader_is_off && !(fell && rollback_is_waived(update->waivers, &after->snapshot)))
+    if (!loader_is_off && !(fell && kind_is_waived(update->waivers, &after->snapshot, WAIVER_MICROCODE)))
         return false;
     if (!change->is_flaw)
         return streq(change->name, CHANGE_MICROCODE);

@@ -1,5 +1,12 @@
 #include "audit/good_kernels.h"
 
+const Field good_kernel_fields[] = {
+    {"flaw", FIELD_TEXT, AT(GoodKernel, flaw)},
+    {"kernel", FIELD_TEXT, AT(GoodKernel, release)},
+    {"verdict", FIELD_NAME, AT(GoodKernel, verdict), NAMED_BY(verdict_names), .is_required = true},
+    {0},
+};
+
 const GoodKernel *good_kernel_for(const GoodKernels *good, const char *flaw) {
     FOREACH (kernel, good)
         if (streq(kernel->flaw, flaw))
@@ -34,26 +41,5 @@ void good_kernels_update(GoodKernels *good, const Assessment *before, const Asse
         STRING_SET(kernel->flaw, flaw->name);
         STRING_SET(kernel->release, old->host.kernel);
         kernel->verdict = flaw->verdict;
-    }
-}
-
-void good_kernels_to_json(const GoodKernels *good, Json *array) {
-    FOREACH (kernel, good) {
-        Json *json = json_append_object(array);
-        json_put_string(json, "flaw", kernel->flaw);
-        json_put_string(json, "kernel", kernel->release);
-        json_put_string(json, "verdict", verdict_names[kernel->verdict]);
-    }
-}
-
-void good_kernels_from_json(Json *array, GoodKernels *good) {
-    JSON_FOREACH (json, array) {
-        const int verdict = NAME_LOOKUP(verdict_names, json_get_string(json, "verdict"));
-        if (verdict < 0 || good->count == VULNERABILITY_LIMIT)
-            continue;
-        GoodKernel *kernel = LIST_ADD(good);
-        STRING_SET(kernel->flaw, json_get_string(json, "flaw"));
-        STRING_SET(kernel->release, json_get_string(json, "kernel"));
-        kernel->verdict = (Verdict)verdict;
     }
 }

@@ -2,20 +2,28 @@
 
 #include <math.h>
 
-void kernel_update_clear(KernelUpdate *update) {
-    FOREACH_ROW (flaws, update->flaws)
-        strings_clear(flaws);
-}
+/* Every status carries these, and most updates change nothing. */
+const Field kernel_update_fields[] = {
+    {"time", FIELD_TIME, AT(KernelUpdate, time_s)},
+    {"kernel", FIELD_TEXT, AT(KernelUpdate, kernel)},
+    {"previous", FIELD_TEXT, AT(KernelUpdate, previous)},
+    {"weakened", FIELD_STRINGS, AT(KernelUpdate, flaws[KIND_WEAKENED]), .is_optional = true},
+    {"exposed", FIELD_STRINGS, AT(KernelUpdate, flaws[KIND_EXPOSED]), .is_optional = true},
+    {"strengthened", FIELD_STRINGS, AT(KernelUpdate, flaws[KIND_STRENGTHENED]), .is_optional = true},
+    {"method", FIELD_STRINGS, AT(KernelUpdate, flaws[KIND_METHOD]), .is_optional = true},
+    {"other_cause", FIELD_BOOL, AT(KernelUpdate, has_other_cause), .is_optional = true},
+    {"probe", FIELD_TEXT, AT(KernelUpdate, probe), .is_optional = true},
+    {"cost_change", FIELD_NUMBER, AT(KernelUpdate, cost_change), .decimals = 4, .is_optional = true},
+    {0},
+};
 
-void kernel_updates_clear(KernelUpdates *updates) {
-    FOREACH (update, updates)
-        kernel_update_clear(update);
-    LIST_CLEAR(updates);
+void kernel_update_clear(KernelUpdate *update) {
+    record_clear(kernel_update_fields, update);
 }
 
 /* The oldest harmless update makes room, or else the oldest. */
 static KernelUpdate *add_update(KernelUpdates *updates) {
-    if (updates->count == KERNEL_UPDATE_LIMIT) {
+    if (updates->count >= KERNEL_UPDATE_LIMIT) {
         size_t dropped = 0;
         while (dropped < updates->count && updates->items[dropped].flaws[KIND_WEAKENED].count > 0)
             dropped++;
@@ -27,7 +35,7 @@ static KernelUpdate *add_update(KernelUpdates *updates) {
 }
 
 KernelUpdate kernel_update_from_diff(const Diff *diff) {
-    KernelUpdate update = {0};
+    KernelUpdate update = {.cost_change = NAN};
 
     FOREACH (change, &diff->changes) {
         if (change->kind == KIND_REWORDED)
@@ -60,37 +68,4 @@ void kernel_updates_note_step(KernelUpdates *updates, const char *kernel_before,
         return;
     STRING_SET(latest->probe, probe);
     latest->cost_change = ratio;
-}
-
-void kernel_updates_to_json(const KernelUpdates *updates, Json *array) {
-    FOREACH (update, updates) {
-        Json *json = json_append_object(array);
-        json_put_time(json, "time", update->time_s);
-        json_put_string(json, "kernel", update->kernel);
-        json_put_string(json, "previous", update->previous);
-        /* Every status carries these, and most updates change nothing. */
-        for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--)
-            if (update->flaws[kind].count > 0)
-                json_put_strings(json, kind_names[kind], &update->flaws[kind]);
-        if (update->has_other_cause)
-            json_put_bool(json, "other_cause", true);
-        if (update->probe[0]) {
-            json_put_string(json, "probe", update->probe);
-            json_put_number(json, "cost_change", update->cost_change, 4);
-        }
-    }
-}
-
-void kernel_updates_from_json(Json *array, KernelUpdates *updates) {
-    JSON_FOREACH (json, array) {
-        KernelUpdate *update = add_update(updates);
-        *update =
-            (KernelUpdate){json_get_time(json, "time"), .has_other_cause = json_get_bool(json, "other_cause"),
-                           .cost_change = json_get_number(json, "cost_change")};
-        STRING_SET(update->kernel, json_get_string(json, "kernel"));
-        STRING_SET(update->previous, json_get_string(json, "previous"));
-        STRING_SET(update->probe, isnan(update->cost_change) ? NULL : json_get_string(json, "probe"));
-        for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--)
-            json_get_strings(json, kind_names[kind], &update->flaws[kind]);
-    }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audit/diff.h"
+#include "base/record.h"
 
 #define KERNEL_UPDATE_LIMIT 6
 
@@ -13,13 +14,14 @@ typedef struct KernelUpdate {
     Strings flaws[KIND_COUNT]; /* the changes that are the kernel's doing */
     bool has_other_cause;      /* something else changed the protection in the same boot */
     char probe[16];            /* that measured a step in cost; empty if none did */
-    double cost_change;
+    double cost_change;        /* NaN if none did */
 } KernelUpdate;
 
 typedef LIST(KernelUpdate) KernelUpdates; /* the latest last */
 
+extern const Field kernel_update_fields[];
+
 void kernel_update_clear(KernelUpdate *update);
-void kernel_updates_clear(KernelUpdates *updates);
 
 /* The kernel's share of a diff, observed or predicted. What a waiver announced is nobody's fault. */
 KernelUpdate kernel_update_from_diff(const Diff *diff);
@@ -31,6 +33,3 @@ void kernel_updates_note(KernelUpdates *updates, const Snapshot *before, const S
 /* Keeps a measured step if it lies across the latest update. */
 void kernel_updates_note_step(KernelUpdates *updates, const char *kernel_before, const char *kernel_after,
                               const char *probe, double ratio);
-
-void kernel_updates_to_json(const KernelUpdates *updates, Json *array);
-void kernel_updates_from_json(Json *array, KernelUpdates *updates);

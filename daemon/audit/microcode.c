@@ -171,6 +171,8 @@ MicrocodeStatus microcode_judge(const MicrocodeFacts *facts) {
         status.installed > status.running && !is_being_installed;
     status.knows_distribution = !is_empty(distribution_of(files)->id);
     explain(facts, &status);
+    if (status.state != MICROCODE_UNKNOWN && files->next_boot.kind == OFFER_UNKNOWN)
+        STRING_SET(status.next_boot_problem, files->next_boot.problem);
     return status;
 }
 
@@ -204,7 +206,8 @@ void microcode_add_finding(const MicrocodeStatus *status, const Assessment *now,
         .severity = SEVERITY_WARNING,
         .remedy = status->remedy,
         .waived =
-            rollback_is_waived(&policy->waivers, &now->snapshot) ||
+            kind_is_waived(&policy->waivers, &now->snapshot, WAIVER_INITRAMFS) ||
+            kind_is_waived(&policy->waivers, &now->snapshot, WAIVER_MICROCODE) ||
             parameter_is_waived(&policy->waivers, &now->snapshot, now->settings.of[PROTECTION_MICROCODE].by),
     };
     STRING_SET(finding.problem, status->explanation);
@@ -224,7 +227,7 @@ bool microcode_foresee_fall(const Assessment *now, const MicrocodeFiles *files, 
     Change *change = diff_add_change(diff, CHANGE_MICROCODE, KIND_EXPOSED, running.text,
                                      or_else(next.text, "the firmware's own revision"));
     change->cause = CAUSE_MICROCODE;
-    change->approved = rollback_is_waived(&policy->waivers, &now->snapshot);
+    change->approved = kind_is_waived(&policy->waivers, &now->snapshot, WAIVER_MICROCODE);
     diff_sort_changes(diff);
     *LIST_ADD(&diff->causes) = (Cause){
         .kind = CAUSE_MICROCODE,

@@ -35,7 +35,8 @@ typedef struct MicrocodeStatus {
     bool knows_distribution;
     Remedy remedy;
     char explanation[448];
-    char action[256]; /* in this distribution's commands; empty if there is nothing to do */
+    char next_boot_problem[320]; /* why that revision is not known, where the explanation does not say */
+    char action[256];            /* in this distribution's commands; empty if there is nothing to do */
 } MicrocodeStatus;
 
 MicrocodeStatus microcode_judge(const MicrocodeFacts *facts);

@@ -7,6 +7,7 @@ typedef struct Policy {
     Verdict minimum;
     bool accept_unfixable;
     Waivers waivers;
+    bool may_lack_waivers; /* the configuration could not be read whole */
 } Policy;
 
 typedef enum FindingKind {

@@ -26,9 +26,12 @@ static int check_parameter(const Knowledge *knowledge, const char *typed, Error 
 /* A flaw that no flaw file knows can be waived, but a slip of the finger must not pass for one. */
 static int check_unknown_flaw(const Knowledge *knowledge, const char *name, const char *typed, Error *error) {
     const ParameterInfo *parameter = knowledge_parameter_near(knowledge, name);
-    const char *nearest = edit_distance(name, CHANGE_MICROCODE) <= 2 ? CHANGE_MICROCODE : NULL;
+    static const char *const own_names[] = {CHANGE_MICROCODE, WAIVER_NAME_INITRAMFS};
     const bool has_value = strchr(typed, '=');
+    const char *nearest = NULL;
 
+    FOREACH_ROW (own, own_names)
+        nearest = edit_distance(name, *own) <= 2 ? *own : nearest;
     FOREACH (flaw, &knowledge->flaws)
         if (!has_value && edit_distance(name, (*flaw)->name) <= (strlen(name) > 5 ? 2U : 1U))
             nearest = (*flaw)->name;
@@ -62,9 +65,11 @@ int waiver_set_name(Waiver *waiver, const char *typed, const Knowledge *knowledg
 
     if (!name[0] || (strchr(typed, ' ') && !query.flaw))
         return error_set(error, EINVAL,
-                         "a waiver names one flaw, one parameter or 'microcode': [waiver NAME]");
+                         "a waiver names one flaw, one parameter, 'microcode' or 'initramfs': [waiver NAME]");
     if (streq(waiver->name, CHANGE_MICROCODE)) {
         waiver->kind = WAIVER_MICROCODE;
+    } else if (streq(waiver->name, WAIVER_NAME_INITRAMFS)) {
+        waiver->kind = WAIVER_INITRAMFS;
     } else if (strings_contain(reported, waiver->name)) {
         STRING_SET(waiver->flaw, name);
     } else if (query.flaw) {
@@ -124,9 +129,9 @@ bool parameter_is_waived(const Waivers *waivers, const Snapshot *snapshot, const
     return false;
 }
 
-bool rollback_is_waived(const Waivers *waivers, const Snapshot *snapshot) {
+bool kind_is_waived(const Waivers *waivers, const Snapshot *snapshot, WaiverKind kind) {
     FOREACH (waiver, waivers)
-        if (is_in_force(waiver, WAIVER_MICROCODE, snapshot))
+        if (is_in_force(waiver, kind, snapshot))
             return true;
     return false;
 }

@@ -1,14 +1,16 @@
-/* What an admin has accepted: a flaw or one part of it, a parameter, or a microcode rollback. */
+/* What an admin has accepted: a flaw or one part of it, a parameter, or older microcode. */
 #pragma once
 
 #include "audit/diff.h"
 
 #define WAIVER_NOTICE_DAYS 30
+#define WAIVER_NAME_INITRAMFS "initramfs"
 
 typedef enum WaiverKind {
     WAIVER_FLAW,
     WAIVER_PARAMETER,
-    WAIVER_MICROCODE,
+    WAIVER_MICROCODE, /* a falling revision, and what the next one covers */
+    WAIVER_INITRAMFS, /* the finding that installed microcode is not loaded */
 } WaiverKind;
 
 typedef struct Waiver {
@@ -41,4 +43,4 @@ void waivers_expiry_notes(const Waivers *waivers, const Snapshot *snapshot, Stri
  * A parameter of NULL is not waived. */
 bool flaw_is_waived(const Waivers *waivers, const Snapshot *snapshot, const char *flaw, const char *part);
 bool parameter_is_waived(const Waivers *waivers, const Snapshot *snapshot, const Parameter *parameter);
-bool rollback_is_waived(const Waivers *waivers, const Snapshot *snapshot);
+bool kind_is_waived(const Waivers *waivers, const Snapshot *snapshot, WaiverKind kind);

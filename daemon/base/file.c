@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -35,6 +36,15 @@ bool path_exists(const char *root, const char *path) {
     AUTO_FREE char *full = path_join(root, path);
 
     return access(full, F_OK) == 0;
+}
+
+bool name_is_like(const char *name, const char *patterns) {
+    AUTO_FREE char *copy = string_copy(patterns);
+
+    FOREACH_WORD (pattern, copy, " ")
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+    return false;
 }
 
 int file_open(const char *path, Error *error) {

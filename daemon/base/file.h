@@ -14,6 +14,12 @@ const char *path_name(const char *path);
 bool path_is_folder(const char *path);
 bool path_exists(const char *root, const char *path);
 
+/* What editors, package managers and admins call a file that is not to be used. */
+#define LEFTOVER_NAMES "*~ *.dpkg-* *.ucf-* *.rpm* *.bak *.orig *.disabled"
+
+/* The patterns are a shell's, separated by spaces. */
+bool name_is_like(const char *name, const char *patterns);
+
 /* Opens a regular file. Anything else is refused, since a FIFO or a device could block or never end. */
 int file_open(const char *path, Error *error);
 

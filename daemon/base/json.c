@@ -139,16 +139,16 @@ Json *json_put_array(Json *object, const char *key) {
     return child;
 }
 
-static Json *append(Json *array, Json *owned) {
+Json *json_append(Json *array, Json *owned) {
     return allocated(json_object_array_add(array, allocated(owned)) < 0 ? NULL : owned);
 }
 
 Json *json_append_object(Json *array) {
-    return append(array, json_object_new_object());
+    return json_append(array, json_object_new_object());
 }
 
 void json_append_string(Json *array, const char *value) {
-    append(array, json_object_new_string(value));
+    json_append(array, json_object_new_string(value));
 }
 
 Json *json_get(Json *object, const char *key) {

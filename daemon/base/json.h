@@ -40,6 +40,7 @@ void json_put_time(Json *object, const char *key, int64_t time_s);              
 void json_put_strings(Json *object, const char *key, const Strings *values);
 Json *json_put_object(Json *object, const char *key);
 Json *json_put_array(Json *object, const char *key);
+Json *json_append(Json *array, Json *owned);
 Json *json_append_object(Json *array);
 void json_append_string(Json *array, const char *value);
 

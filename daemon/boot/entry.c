@@ -10,12 +10,30 @@
 #include "boot/image.h"
 #include "boot/loader.h"
 #include "machine/kernel_config.h"
+#include "machine/snapshot.h"
+
+static const Field name_fields[] = {
+    {"known", FIELD_BOOL, AT(BootEntry, known)},
+    {"reason", FIELD_TEXT, AT(BootEntry, reason)},
+    {"loader", FIELD_TEXT, AT(BootEntry, loader)},
+    {"entry", FIELD_TEXT, AT(BootEntry, title)},
+    {"kernel", FIELD_TEXT, AT(BootEntry, kernel)},
+    {"caveat", FIELD_TEXT, AT(BootEntry, caveat)},
+    {0},
+};
+
+static const Field other_fields[] = {
+    {"installed_kernels", FIELD_STRINGS, AT(BootEntry, installed_kernels)},
+    {"unknown_switches", FIELD_STRINGS, AT(BootEntry, unknown_switches), .is_optional = true},
+    {"microcode", FIELD_OBJECT, AT(BootEntry, microcode), .fields = microcode_files_fields},
+    {0},
+};
 
 void boot_entry_clear(BootEntry *entry) {
     parameters_clear(&entry->parameters);
     build_options_clear(&entry->next_build);
     build_options_clear(&entry->running_build);
-    strings_clear(&entry->installed_kernels);
+    record_clear(other_fields, entry);
     *entry = (BootEntry){0};
 }
 
@@ -58,6 +76,30 @@ static uint32_t files_digest(const Choice *choice) {
     return (uint32_t)string_hash(text_string(&text));
 }
 
+/* A flaw that the kernel reports may be newer than the flaw files. Recent ones have a switch that is named
+ * after their status file. */
+static void find_unknown_switches(const Knowledge *knowledge, const char *root, const char *cmdline,
+                                  BootEntry *entry) {
+    AUTO_FREE char *running_cmdline = NULL;
+    AUTO_STRINGS Strings files = {0}, running = {0}, next = {0};
+    Error ignored;
+
+    snapshot_list_files(root, &files, &ignored);
+    FOREACH (file, &files) {
+        if (knowledge_flaw(knowledge, *file) || knowledge_parameter(knowledge, *file))
+            continue;
+        running_cmdline = running_cmdline ? running_cmdline : file_read_value(root, "proc/cmdline");
+        cmdline_find_named(or_empty(running_cmdline), *file, &running);
+        cmdline_find_named(cmdline, *file, &next);
+    }
+    if (strings_equal(&running, &next))
+        return;
+    FOREACH (word, &next)
+        strings_add_once(&entry->unknown_switches, *word);
+    FOREACH (word, &running)
+        strings_add_once(&entry->unknown_switches, *word);
+}
+
 static int describe(const Knowledge *knowledge, const char *root, Choice *choice, BootEntry *entry,
                     Error *error) {
     const char *loader = NULL;
@@ -82,6 +124,7 @@ static int describe(const Knowledge *knowledge, const char *root, Choice *choice
     AUTO_FREE char *cmdline =
         string_format("%s %s", or_empty(next.cmdline),
                       next.replaces_cmdline && next.cmdline ? "" : or_empty(choice->cmdline));
+    find_unknown_switches(knowledge, root, cmdline, entry);
     return cmdline_parse(knowledge, cmdline, &entry->parameters, error);
 }
 
@@ -166,36 +209,26 @@ bool boot_entries_equal(const BootEntry *a, const BootEntry *b) {
            build_options_equal(&a->next_build, &b->next_build) &&
            build_options_equal(&a->running_build, &b->running_build) &&
            strings_equal(&a->installed_kernels, &b->installed_kernels) &&
+           strings_equal(&a->unknown_switches, &b->unknown_switches) &&
            microcode_files_equal(&a->microcode, &b->microcode);
 }
 
 void boot_entry_name_to_json(const BootEntry *entry, Json *object) {
-    json_put_bool(object, "known", entry->known);
-    json_put_string(object, "reason", entry->reason);
-    json_put_string(object, "loader", entry->loader);
-    json_put_string(object, "entry", entry->title);
-    json_put_string(object, "kernel", entry->kernel);
-    json_put_string(object, "caveat", entry->caveat);
+    record_to_json(name_fields, entry, object);
 }
 
 void boot_entry_to_json(const BootEntry *entry, Json *object) {
-    boot_entry_name_to_json(entry, object);
+    record_to_json(name_fields, entry, object);
+    record_to_json(other_fields, entry, object);
     parameters_to_json(&entry->parameters, json_put_array(object, "parameters"));
     build_options_to_json(&entry->next_build, object, "build_options");
     build_options_to_json(&entry->running_build, object, "running_build_options");
-    json_put_strings(object, "installed_kernels", &entry->installed_kernels);
-    microcode_files_to_json(&entry->microcode, json_put_object(object, "microcode"));
 }
 
 int boot_entry_from_json(Json *object, BootEntry *ret, Error *error) {
-    *ret = (BootEntry){.known = json_get_bool(object, "known")};
-    STRING_SET(ret->reason, json_get_string(object, "reason"));
-    STRING_SET(ret->loader, json_get_string(object, "loader"));
-    STRING_SET(ret->title, json_get_string(object, "entry"));
-    STRING_SET(ret->kernel, json_get_string(object, "kernel"));
-    STRING_SET(ret->caveat, json_get_string(object, "caveat"));
-    json_get_strings(object, "installed_kernels", &ret->installed_kernels);
-    ret->microcode = microcode_files_from_json(json_get(object, "microcode"));
+    *ret = (BootEntry){0};
+    record_from_json(name_fields, object, ret, error);
+    record_from_json(other_fields, object, ret, error);
     build_options_from_json(object, "build_options", &ret->next_build);
     build_options_from_json(object, "running_build_options", &ret->running_build);
     return parameters_from_json(json_get(object, "parameters"), &ret->parameters, error);

@@ -13,6 +13,7 @@ typedef struct BootEntry {
     char title[160];
     char kernel[72]; /* empty if the image does not tell */
     Parameters parameters;
+    Strings unknown_switches; /* of flaws without a flaw file, if they differ from the running boot's */
     BuildOptions next_build;
     BuildOptions running_build;
     char caveat[160];          /* what the answer assumes */

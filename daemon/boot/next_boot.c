@@ -47,6 +47,9 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
     if (!entry->known)
         return;
     ret->predicted = assessment_predict(now, &plan);
+    FOREACH (word, &entry->unknown_switches)
+        strings_add_owned(&ret->predicted.doubts,
+                          string_format("%s seems to switch a flaw that mitaudit does not know", *word));
 
     /* These two are certain to take something away, but what cannot be known before the boot. */
     if (is_older(entry->kernel, running->host.kernel))

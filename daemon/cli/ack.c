@@ -1,7 +1,6 @@
 /* Only the holder of the state folder's lock writes: the daemon if it runs, and otherwise this verb. */
 #include <pwd.h>
 #include <stdio.h>
-#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "build_config.h"
@@ -42,25 +41,19 @@ static int ask_daemon(const char *folder, const Acknowledgement *ack, Strings *i
 }
 
 /* A service that started on such a disk holds the lock, but could not make its socket. */
-static int check_disk(const char *folder, Error *error) {
-    struct statvfs disk;
+static int check_disk(const Store *store, Error *error) {
+    const int r = store_check_disk(store);
 
-    if (statvfs(folder, &disk) < 0)
-        return 0;
-    const bool is_full =
-        (disk.f_blocks > 0 && disk.f_bavail == 0) || (disk.f_files > 0 && disk.f_favail == 0);
-    const int code = disk.f_flag & ST_RDONLY ? EROFS : is_full ? ENOSPC : 0;
-    return code == 0
-               ? 0
-               : error_set(error, code, "%s: %s; nothing can be acknowledged until the disk can be written",
-                           folder, strerror(code));
+    return r == 0 ? 0
+                  : error_set(error, r, "%s: %s; nothing can be acknowledged until the disk can be written",
+                              store->folder, strerror(-r));
 }
 
 /* The hooks hear of it when the service next starts. */
 static int write_state(const Invocation *invocation, const char *folder, const Acknowledgement *ack,
                        Strings *ids, Error *error) {
     AUTO_KNOWLEDGE Knowledge *knowledge = load_knowledge_or_warn(invocation);
-    CLEANUP(store_clear) Store store = STORE_INIT(folder);
+    CLEANUP(store_clear) Store store = STORE_INIT(folder, NULL);
     AUTO_FREE char *config_folder =
         path_parent(or_else(invocation->options[OPTION_CONFIG], MITAUDIT_CONFIG_FILE));
     AUTO_STATE State state = {0};
@@ -73,9 +66,9 @@ static int write_state(const Invocation *invocation, const char *folder, const A
     if (store.frozen)
         return error_set(error, EPERM, "%s", problems.items[0]);
     fail_on_problems(&problems);
-    hook_files_survey(config_folder, state.has_hooks, &problems);
+    hook_files_survey(config_folder, state.run.has_hooks, &problems);
     r = alerts_acknowledge(&state, knowledge, ack, ids, error);
-    return r >= 0 && state.dirty ? store_save(&store, &state, error) : r;
+    return r >= 0 && state.run.dirty ? store_save(&store, &state, error) : r;
 }
 
 int verb_ack(const Invocation *invocation) {
@@ -98,7 +91,7 @@ int verb_ack(const Invocation *invocation) {
         r = ask_daemon(folder, &ack, &ids, &error);
         if (r == -ESRCH)
             r = write_state(invocation, folder, &ack, &ids, &error);
-        if (r == -EBUSY && tries == TRIES_ON_A_BAD_DISK && check_disk(folder, &error) < 0)
+        if (r == -EBUSY && tries == TRIES_ON_A_BAD_DISK && check_disk(&STORE_INIT(folder, NULL), &error) < 0)
             r = -EIO;
     }
     if (r < 0)

@@ -82,7 +82,7 @@ static void note_findings(Outcome *outcome, const Report *report) {
 }
 
 static void note_silence(Outcome *outcome, const Invocation *invocation, const Snapshot *snapshot) {
-    const Store store = STORE_INIT(state_folder(invocation));
+    const Store store = store_of(invocation);
     const Now now = now_read();
     int64_t last_s = 0;
 
@@ -124,14 +124,14 @@ int verb_check(const Invocation *invocation) {
 
     /* Without its configuration nothing can be judged; but damaged state must not hide what is certain. */
     FOREACH (problem, &view.problems)
-        if (!view.config_is_sound)
+        if (view.config.policy.may_lack_waivers)
             note(&outcome, CHECK_UNKNOWN, string_copy(*problem));
     if (!add_performance(&outcome, &report))
         note(&outcome, CHECK_UNKNOWN,
              string_copy("No status can be read from /sys/devices/system/cpu/vulnerabilities."));
     note_findings(&outcome, &report);
     FOREACH (problem, &view.problems)
-        if (view.config_is_sound)
+        if (!view.config.policy.may_lack_waivers)
             note(&outcome, outcome.state == CHECK_CRITICAL ? CHECK_CRITICAL : CHECK_UNKNOWN,
                  string_copy(*problem));
     note_silence(&outcome, invocation, &report.assessment->snapshot);
@@ -140,5 +140,9 @@ int verb_check(const Invocation *invocation) {
                                                         : string_copy(outcome.worst);
     FOREACH (expiry, &report.expiry_notes)
         note(&outcome, CHECK_OK, string_copy(*expiry));
+    if (view.state_is_unsaved)
+        note(&outcome, CHECK_OK,
+             string_copy("The service cannot save its state, and works from memory; 'journalctl -u mitaudit' "
+                         "says why."));
     return conclude(invocation, &outcome, summary);
 }

@@ -6,9 +6,12 @@
 #include "assess/assess.h"
 #include "build_config.h"
 #include "output/cost.h"
+#include "service/auditor.h"
 #include "service/helpers.h"
 #include "state/identity.h"
 #include "state/learning.h"
+
+#define INSTALLED_RUNTIME_FOLDER "/run/mitaudit-notice"
 
 int fail(const char *format, ...) {
     char message[2048];
@@ -38,6 +41,13 @@ const char *state_folder(const Invocation *invocation) {
     if (invocation->options[OPTION_STATE_DIR])
         return invocation->options[OPTION_STATE_DIR];
     return invocation->options[OPTION_ROOT] ? NULL : MITAUDIT_STATE_DIR;
+}
+
+Store store_of(const Invocation *invocation) {
+    const char *folder = state_folder(invocation);
+
+    return STORE_INIT(folder, or_else(getenv(RUNTIME_FOLDER_VARIABLE),
+                                      streq(folder, MITAUDIT_STATE_DIR) ? INSTALLED_RUNTIME_FOLDER : NULL));
 }
 
 Knowledge *load_knowledge_or_warn(const Invocation *invocation) {
@@ -74,16 +84,23 @@ static void put_in_place_of_saved(const Knowledge *knowledge, State *state, Snap
     state->has_snapshot = true;
 }
 
+/* The saved state may be out of date, and no service has left a newer one. So this finds what an audit would.
+ */
+static void audit_in_memory(View *view, Snapshot *live) {
+    Auditor auditor = {view->knowledge, TAKE(view->state), view->config, view->baselines};
+
+    auditor_take_snapshot(&auditor, live);
+    view->state = auditor.state;
+}
+
 int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *error) {
     const char *config = invocation->options[OPTION_CONFIG], *root = invocation->options[OPTION_ROOT];
-    Store store = STORE_INIT(state_folder(invocation));
+    Store store = store_of(invocation);
     Snapshot live = {0};
 
     *ret = (View){0};
     ret->knowledge = load_knowledge(config, &ret->problems);
-    const size_t other_problems = ret->problems.count;
     config_load(config, root, ret->knowledge, &ret->config, &ret->problems);
-    ret->config_is_sound = ret->problems.count == other_problems;
     if (needs & NEED_BASELINES)
         load_baselines(&ret->config, &ret->baselines, &ret->problems);
     if (needs & NEED_STATE && store.folder)
@@ -92,9 +109,14 @@ int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *er
         return 0;
 
     const int r = snapshot_read(ret->knowledge, root, now_read().real_s, &live, error);
-    if (r >= 0)
+    if (r < 0)
+        return r;
+    ret->state_is_unsaved = store.has_unsaved;
+    if (ret->state.has_snapshot && !store.has_unsaved && store_check_disk(&store) < 0)
+        audit_in_memory(ret, &live);
+    else
         put_in_place_of_saved(ret->knowledge, &ret->state, &live);
-    return r;
+    return 0;
 }
 
 void view_read_boot_files(View *view, const char *root) {
@@ -120,8 +142,12 @@ void view_catch_up(View *view, const char *root, const Estimate *estimate) {
     Observed *observed = &view->state.observed;
     Counters counters;
 
-    if (observed->days.count > 0 && counters_read(root, view->state.assessment.snapshot.time_s, &counters))
-        observed_add(observed, &counters, estimate);
+    if (observed->days.count == 0 || !counters_read(root, view->state.assessment.snapshot.time_s, &counters))
+        return;
+    /* Under systemd-nspawn the service sees another boot id, in a boot that began before its last sample. */
+    if (counters.booted_s != 0 && counters.booted_s < observed->last.time_s)
+        STRING_SET(counters.boot_id, observed->last.boot_id);
+    observed_add(observed, &counters, estimate);
 }
 
 int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error) {

@@ -73,6 +73,8 @@ void print_json(Json *owned);
 
 /* NULL with --root alone: a capture must not meet this machine's state. */
 const char *state_folder(const Invocation *invocation);
+/* That folder, and the one in which its service keeps what it cannot save. */
+Store store_of(const Invocation *invocation);
 
 /* For a verb that needs nothing else. Problems with the flaw files go to standard error. */
 Knowledge *load_knowledge_or_warn(const Invocation *invocation);
@@ -89,8 +91,8 @@ typedef struct View {
     Config config;
     Baselines baselines;
     State state;
-    Strings problems; /* with its files; the command goes on with what could be read */
-    bool config_is_sound;
+    Strings problems;      /* with its files; the command goes on with what could be read */
+    bool state_is_unsaved; /* the disk does not take it */
 } View;
 
 void view_clear(View *view);

@@ -32,7 +32,10 @@ static void put_units(const Invocation *invocation, const Estimate *estimate, co
     UnitUses uses = {0};
     UnitCosts units = {0};
 
-    units_read(invocation->options[OPTION_ROOT], &uses);
+    if (!units_read(invocation->options[OPTION_ROOT], &uses))
+        fail("warning: the list of units is not complete: it stops at the limit of %d cgroups, or of %d "
+             "levels",
+             CGROUP_LIMIT, CGROUP_DEPTH_LIMIT);
     units_that_paid(&uses, estimate, other, &units);
     if (document)
         units_to_json(&units, document);

@@ -29,7 +29,7 @@ int verb_history(const Invocation *invocation) {
         if (item->time_s < since_s)
             continue;
         if (invocation->options[OPTION_JSON])
-            history_item_to_json(item, json_append_object(items));
+            record_to_json(history_item_fields, item, json_append_object(items));
         else
             add_row(&table, item);
     }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/record.h"
 
 #define TELLING_SPAN_S HOUR_S
 #define TELLING_BUSY_S (10.0 * MINUTE_S)
@@ -15,6 +16,7 @@
 
 void observed_clear(Observed *observed) {
     LIST_CLEAR(&observed->days);
+    LIST_CLEAR(&observed->days_before_jump);
     *observed = (Observed){0};
 }
 
@@ -75,21 +77,55 @@ static void forget_old_days(Observed *observed, int64_t now_s) {
         LIST_REMOVE(&observed->days, 0);
 }
 
+static void forget_jump(Observed *observed) {
+    LIST_CLEAR(&observed->days_before_jump);
+    observed->last_before_jump = (Counters){0};
+}
+
+/* A jump may be a weekend, a clock that is set right, or one that is wrong. It is believed, and undone if the
+ * clock comes back: the counters then make up for the samples in between. Returns whether it is a jump. */
+static bool follow_clock(Observed *observed, int64_t now_s) {
+    const int64_t before_jump_s = observed->last_before_jump.time_s;
+
+    if (before_jump_s != 0 && llabs(now_s - before_jump_s) < llabs(now_s - observed->last.time_s)) {
+        LIST_CLEAR(&observed->days);
+        observed->days = TAKE(observed->days_before_jump);
+        observed->last = TAKE(observed->last_before_jump);
+        observed->has_sample = true;
+    }
+
+    const int64_t jump_s = now_s - observed->last.time_s;
+    if (!observed->has_sample || llabs(jump_s) <= DAY_S)
+        return before_jump_s != observed->last_before_jump.time_s;
+    forget_jump(observed);
+    observed->last_before_jump = observed->last;
+    FOREACH (day, &observed->days) {
+        *LIST_ADD(&observed->days_before_jump) = *day;
+        /* If the clock has been set right, these days were dated ahead by as much. */
+        day->start_s += MIN(jump_s, 0);
+        day->end_s += MIN(jump_s, 0);
+    }
+    return true;
+}
+
 bool observed_add(Observed *observed, const Counters *counters, const Estimate *estimate) {
-    const bool is_first = !observed->has_sample,
+    const bool has_jumped = follow_clock(observed, counters->time_s), is_first = !observed->has_sample,
                is_new_boot = !streq(observed->last.boot_id, counters->boot_id);
     /* A new boot has counted from zero. */
     Counters from = is_new_boot ? (Counters){.time_s = observed->last.time_s} : observed->last;
 
     /* The time of the boot moves with the clock, so this also holds when that has been set forward. */
     from.time_s = MAX(from.time_s, counters->booted_s);
+    if (counters->time_s - from.time_s > OBSERVED_DAYS * DAY_S)
+        from.time_s = counters->time_s - (int64_t)awake_between(&from, counters);
     observed->has_sample = true;
     observed->last = *counters;
+    forget_old_days(observed, counters->time_s);
     /* Counters that went back, as after a restore, tell nothing of the time between. */
     if (is_first || counters->busy_s < from.busy_s || counters->system_s < from.system_s)
         return true;
     if (estimate->no_basis || counters->busy_s == from.busy_s)
-        return is_new_boot;
+        return is_new_boot || has_jumped;
 
     const Period interval = price_interval(&from, counters, estimate);
     const size_t count = observed->days.count;
@@ -97,7 +133,9 @@ bool observed_add(Observed *observed, const Counters *counters, const Estimate *
         count == 0 || llabs(counters->time_s - observed->days.items[count - 1].start_s) > DAY_S;
     period_add(begins_day ? LIST_ADD(&observed->days) : &observed->days.items[count - 1], &interval);
     forget_old_days(observed, counters->time_s);
-    return is_new_boot || begins_day;
+    if (begins_day && !has_jumped)
+        forget_jump(observed);
+    return is_new_boot || has_jumped || begins_day;
 }
 
 Period observed_total(const Observed *observed) {
@@ -144,87 +182,71 @@ Period period_repriced(const Period *period, const Estimate *estimate) {
     return other;
 }
 
-typedef struct Field {
-    const char *key;
-    size_t offset;
-    int decimals;
-} Field;
+#define FIGURE(key, member, digits) \
+    { key, FIELD_AMOUNT, AT(Period, member), .decimals = (digits), .is_required = true }
 
-static const Field period_fields[] = {
-    {"busy_s", offsetof(Period, busy_s), 2},
-    {"system_s", offsetof(Period, system_s), 2},
-    {"lost_s", offsetof(Period, lost_s.mid), 4},
-    {"low_s", offsetof(Period, lost_s.low), 4},
-    {"high_s", offsetof(Period, lost_s.high), 4},
-    {"entries", offsetof(Period, work.entries)},
-    {"syscalls", offsetof(Period, work.syscalls)},
-    {"switches", offsetof(Period, work.switches)},
-    {"kernel_cycles", offsetof(Period, work.kernel_cycles)},
-    {"user_cycles", offsetof(Period, work.user_cycles)},
+static const Field day_fields[] = {
+    {"start", FIELD_TIME, AT(Period, start_s), .is_required = true},
+    {"end", FIELD_TIME, AT(Period, end_s), .is_required = true},
+    FIGURE("busy_s", busy_s, 2),
+    FIGURE("system_s", system_s, 2),
+    FIGURE("lost_s", lost_s.mid, 4),
+    FIGURE("low_s", lost_s.low, 4),
+    FIGURE("high_s", lost_s.high, 4),
+    FIGURE("entries", work.entries, 0),
+    FIGURE("syscalls", work.syscalls, 0),
+    FIGURE("switches", work.switches, 0),
+    FIGURE("kernel_cycles", work.kernel_cycles, 0),
+    FIGURE("user_cycles", work.user_cycles, 0),
+    {"open_ended", FIELD_BOOL, AT(Period, open_ended)},
+    {"has_guests", FIELD_BOOL, AT(Period, has_guests)},
+    {"running_s", FIELD_AMOUNT, AT(Period, running_s)},
+    {0},
 };
 
 static const Field counter_fields[] = {
-    {"busy_s", offsetof(Counters, busy_s), 2},   {"system_s", offsetof(Counters, system_s), 2},
-    {"guest_s", offsetof(Counters, guest_s), 2}, {"switches", offsetof(Counters, switches)},
-    {"faults", offsetof(Counters, faults)},      {"awake_s", offsetof(Counters, awake_s), 2},
+    {"time", FIELD_TIME, AT(Counters, time_s)},
+    {"boot_id", FIELD_TEXT, AT(Counters, boot_id)},
+    {"busy_s", FIELD_AMOUNT, AT(Counters, busy_s), .decimals = 2},
+    {"system_s", FIELD_AMOUNT, AT(Counters, system_s), .decimals = 2},
+    {"guest_s", FIELD_AMOUNT, AT(Counters, guest_s), .decimals = 2},
+    {"switches", FIELD_AMOUNT, AT(Counters, switches)},
+    {"faults", FIELD_AMOUNT, AT(Counters, faults)},
+    {"awake_s", FIELD_AMOUNT, AT(Counters, awake_s), .decimals = 2},
+    {0},
 };
 
-static void fields_to_json(const void *record, const Field *fields, size_t count, Json *object) {
-    for (const Field *field = fields; field < fields + count; field++)
-        json_put_number(object, field->key, *(const double *)((const char *)record + field->offset),
-                        field->decimals);
-}
+/* As with probe rounds, what makes no sense is dropped and is no reason to distrust the file. */
+#define OF_DAYS OF_ITEMS(Period, day_fields), .limit = OBSERVED_DAYS, .may_lose_items = true
 
-/* A figure that makes no sense becomes NaN. Returns how many did. */
-static size_t fields_from_json(Json *object, const Field *fields, size_t count, void *record) {
-    size_t missing = 0;
-
-    for (const Field *field = fields; field < fields + count; field++) {
-        const double value = json_get_number(object, field->key);
-        const bool is_sound = value >= 0 && value < 1e24;
-        *(double *)((char *)record + field->offset) = is_sound ? value : NAN;
-        missing += !is_sound;
-    }
-    return missing;
-}
+static const Field observed_fields[] = {
+    {"last", FIELD_OBJECT, AT(Observed, last), .fields = counter_fields},
+    {"days", FIELD_LIST, AT(Observed, days), OF_DAYS},
+    {"last_before_jump", FIELD_OBJECT, AT(Observed, last_before_jump), .fields = counter_fields,
+     .is_optional = true},
+    {"days_before_jump", FIELD_LIST, AT(Observed, days_before_jump), OF_DAYS, .is_optional = true},
+    {0},
+};
 
 void observed_to_json(const Observed *observed, Json *object) {
-    if (!observed->has_sample)
-        return;
-
-    Json *json = json_put_object(object, "observed"), *last = json_put_object(json, "last"),
-         *days = json_put_array(json, "days");
-    json_put_time(last, "time", observed->last.time_s);
-    json_put_string(last, "boot_id", observed->last.boot_id);
-    fields_to_json(&observed->last, counter_fields, ELEMENTS(counter_fields), last);
-    FOREACH (day, &observed->days) {
-        Json *entry = json_append_object(days);
-        json_put_time(entry, "start", day->start_s);
-        json_put_time(entry, "end", day->end_s);
-        fields_to_json(day, period_fields, ELEMENTS(period_fields), entry);
-        json_put_bool(entry, "open_ended", day->open_ended);
-        json_put_bool(entry, "has_guests", day->has_guests);
-        json_put_number(entry, "running_s", running_s(day), 0);
-    }
+    if (observed->has_sample)
+        record_to_json(observed_fields, observed, json_put_object(object, "observed"));
 }
 
-/* As with probe rounds, what makes no sense is dropped and is no reason to distrust the file. */
-void observed_from_json(Json *object, Observed *ret) {
-    Json *json = json_get(object, "observed"), *last = json_get(json, "last");
+static bool is_sample(const Counters *counters) {
+    return counters->time_s > 0 && !isnan(counters->busy_s + counters->system_s);
+}
 
-    fields_from_json(last, counter_fields, ELEMENTS(counter_fields), &ret->last);
-    ret->last.time_s = json_get_time(last, "time");
-    STRING_SET(ret->last.boot_id, json_get_string(last, "boot_id"));
-    ret->has_sample = ret->last.time_s > 0 && !isnan(ret->last.busy_s + ret->last.system_s);
-    JSON_FOREACH (entry, json_get(json, "days")) {
-        Period day = {json_get_time(entry, "start"), json_get_time(entry, "end"),
-                      .open_ended = json_get_bool(entry, "open_ended"),
-                      .has_guests = json_get_bool(entry, "has_guests"),
-                      .running_s = json_get_number(entry, "running_s")};
-        if (fields_from_json(entry, period_fields, ELEMENTS(period_fields), &day) == 0 && day.start_s > 0 &&
-            day.end_s >= day.start_s && ret->days.count < OBSERVED_DAYS)
-            *LIST_ADD(&ret->days) = day;
-    }
+void observed_from_json(Json *object, Observed *ret) {
+    Error ignored;
+
+    record_from_json(observed_fields, json_get(object, "observed"), ret, &ignored);
+    ret->has_sample = is_sample(&ret->last);
+    if (!is_sample(&ret->last_before_jump))
+        forget_jump(ret);
+    for (size_t i = ret->days.count; i-- > 0;)
+        if (ret->days.items[i].end_s < ret->days.items[i].start_s)
+            LIST_REMOVE(&ret->days, i);
 }
 
 static int dearest_first(const void *left, const void *right) {

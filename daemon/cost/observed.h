@@ -24,10 +24,17 @@ typedef struct Period {
     double running_s; /* the part of it for which the machine was on and awake; 0 for all of it */
 } Period;
 
+typedef LIST(Period) Days; /* oldest first */
+
 typedef struct Observed {
     bool has_sample;
     Counters last;
-    LIST(Period) days; /* oldest first; empty until there are two samples */
+    Days days; /* empty until there are two samples */
+
+    /* Both as they were before the time last jumped by over a day, in case the clock comes back. A time of 0
+     * says that there was no such jump. */
+    Counters last_before_jump;
+    Days days_before_jump;
 } Observed;
 
 void observed_clear(Observed *observed);

@@ -263,11 +263,12 @@ void host_add_trial(FleetHost *host, const Trial *trial) {
 }
 
 void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s) {
-    CLEANUP(kernel_updates_clear) KernelUpdates updates = {0};
+    Error ignored;
 
-    kernel_updates_from_json(json_get(document, "kernel_updates"), &updates);
-    FOREACH (update, &updates) {
-        const Trial trial = trial_from_update(pool, update);
+    JSON_FOREACH (json, json_get(document, "kernel_updates")) {
+        CLEANUP(kernel_update_clear) KernelUpdate update = {0};
+        record_from_json(kernel_update_fields, json, &update, &ignored);
+        const Trial trial = trial_from_update(pool, &update);
         host_add_trial(host, &trial);
     }
     JSON_FOREACH (alert, json_get(document, "alerts")) {

@@ -76,7 +76,7 @@ static void add_trials(Rollout *rollout, Pool *pool, const FleetHost *host, int6
         host_list_add(&rollout->booted, host);
         add_outcome(rollout, pool, &trial->outcome, host, GROUND_OBSERVED);
         rollout->is_new |= host->profile->kernel == trial->kernel && trial->was_compared &&
-                           now_s - trial->time_s < UPDATE_IS_NEWS_S;
+                           llabs(now_s - trial->time_s) < UPDATE_IS_NEWS_S;
         if (trial->probe)
             host_list_add(&rollout->measured, host);
     }

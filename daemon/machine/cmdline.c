@@ -109,6 +109,20 @@ int cmdline_parse(const Knowledge *knowledge, const char *cmdline, Parameters *p
     return 0;
 }
 
+void cmdline_find_named(const char *cmdline, const char *name, Strings *words) {
+    static const char *const prefixes[] = {"", "no", "no_"};
+    AUTO_FREE char *copy = string_copy(cmdline);
+    char *rest = copy;
+
+    for (char *word = next_word(&rest); word && !streq(word, "--"); word = next_word(&rest)) {
+        const Parameter parameter = split_word(word, PLACE_KERNEL);
+        FOREACH_ROW (prefix, prefixes)
+            if (starts_with(parameter.name, *prefix) && words->count < PARAMETER_LIMIT &&
+                parameter_names_equal(starts_with(parameter.name, *prefix), name))
+                strings_add(words, parameter_format(&parameter).text);
+    }
+}
+
 ParameterText parameter_format(const Parameter *parameter) {
     ParameterText result;
 

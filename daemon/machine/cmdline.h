@@ -35,6 +35,9 @@ const ParameterInfo *parameter_meant(const Knowledge *knowledge, const Parameter
 /* Appends. */
 int cmdline_parse(const Knowledge *knowledge, const char *cmdline, Parameters *parameters, Error *error);
 
+/* Appends the kernel's words that are NAME, NAME=VALUE, noNAME or no_NAME. */
+void cmdline_find_named(const char *cmdline, const char *name, Strings *words);
+
 typedef struct ParameterText {
     char text[200];
 } ParameterText;

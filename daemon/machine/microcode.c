@@ -210,43 +210,21 @@ bool microcode_files_equal(const MicrocodeFiles *a, const MicrocodeFiles *b) {
            a->installed_s == b->installed_s;
 }
 
-static void offer_to_json(const MicrocodeOffer *offer, Json *object) {
-    json_put_string(object, "kind", offer_kind_names[offer->kind]);
-    json_put_integer(object, "revision", offer->revision);
-    json_put_string(object, "problem", offer->problem);
-}
+static const Field offer_fields[] = {
+    {"kind", FIELD_NAME, AT(MicrocodeOffer, kind), NAMED_BY(offer_kind_names)},
+    {"revision", FIELD_UINT32, AT(MicrocodeOffer, revision)},
+    {"problem", FIELD_TEXT, AT(MicrocodeOffer, problem)},
+    {0},
+};
 
-static MicrocodeOffer offer_from_json(Json *object) {
-    const int kind = NAME_LOOKUP(offer_kind_names, or_empty(json_get_string(object, "kind")));
-    MicrocodeOffer offer = {kind < 0 ? OFFER_UNKNOWN : (OfferKind)kind};
-
-    offer.revision = offer.kind == OFFER_FOUND ? (uint32_t)json_get_integer(object, "revision", 0) : 0;
-    STRING_SET(offer.problem, json_get_string(object, "problem"));
-    return offer;
-}
-
-void microcode_files_to_json(const MicrocodeFiles *files, Json *object) {
-    json_put_string(object, "distribution", files->distribution);
-    offer_to_json(&files->installed, json_put_object(object, "installed"));
-    offer_to_json(&files->next_boot, json_put_object(object, "next_boot"));
-    offer_to_json(&files->this_boot, json_put_object(object, "this_boot"));
-    json_put_bool(object, "this_boot_is_certain", files->this_boot_is_certain);
-    json_put_time(object, "booted", files->booted_s);
-    json_put_time(object, "installed_at", files->installed_s);
-    json_put_time(object, "installing_until", files->installing_until_s);
-}
-
-MicrocodeFiles microcode_files_from_json(Json *object) {
-    MicrocodeFiles files = {
-        .installed = offer_from_json(json_get(object, "installed")),
-        .next_boot = offer_from_json(json_get(object, "next_boot")),
-        .this_boot = offer_from_json(json_get(object, "this_boot")),
-        .this_boot_is_certain = json_get_bool(object, "this_boot_is_certain"),
-        .booted_s = json_get_time(object, "booted"),
-        .installed_s = json_get_time(object, "installed_at"),
-        .installing_until_s = json_get_time(object, "installing_until"),
-    };
-
-    STRING_SET(files.distribution, json_get_string(object, "distribution"));
-    return files;
-}
+const Field microcode_files_fields[] = {
+    {"distribution", FIELD_TEXT, AT(MicrocodeFiles, distribution)},
+    {"installed", FIELD_OBJECT, AT(MicrocodeFiles, installed), .fields = offer_fields},
+    {"next_boot", FIELD_OBJECT, AT(MicrocodeFiles, next_boot), .fields = offer_fields},
+    {"this_boot", FIELD_OBJECT, AT(MicrocodeFiles, this_boot), .fields = offer_fields},
+    {"this_boot_is_certain", FIELD_BOOL, AT(MicrocodeFiles, this_boot_is_certain)},
+    {"booted", FIELD_TIME, AT(MicrocodeFiles, booted_s)},
+    {"installed_at", FIELD_TIME, AT(MicrocodeFiles, installed_s)},
+    {"installing_until", FIELD_TIME, AT(MicrocodeFiles, installing_until_s)},
+    {0},
+};

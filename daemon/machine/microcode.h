@@ -1,7 +1,7 @@
 /* What the files of a machine offer its CPU in the way of microcode. audit/microcode.h judges it. */
 #pragma once
 
-#include "base/json.h"
+#include "base/record.h"
 #include "machine/cpu.h"
 #include "machine/microcode_formats.h"
 
@@ -70,5 +70,5 @@ int64_t file_arrival_s(const char *root, const char *path);
 void microcode_keep_boot_note(MicrocodeFiles *files, const MicrocodeFiles *earlier);
 
 bool microcode_files_equal(const MicrocodeFiles *a, const MicrocodeFiles *b);
-void microcode_files_to_json(const MicrocodeFiles *files, Json *object);
-MicrocodeFiles microcode_files_from_json(Json *object);
+
+extern const Field microcode_files_fields[];

@@ -7,8 +7,6 @@
 #include "base/file.h"
 #include "machine/counters.h"
 
-#define DEPTH_LIMIT 12
-#define CGROUP_LIMIT 8192
 #define STAT_LIMIT_BYTES (16 * KIB)
 
 /* systemd writes a dash inside a name as \x2d. */
@@ -84,32 +82,38 @@ static void add_unit(const char *folder, const char *unit, UnitUses *units) {
 }
 
 /* A cgroup's times include those below it, so each is counted either whole or by its parts. */
-static void walk(const char *folder, int depth, size_t *budget, UnitUses *units) {
-    DIR *listing = depth < DEPTH_LIMIT ? opendir(folder) : NULL;
+static bool walk(const char *folder, int depth, size_t *budget, UnitUses *units) {
+    DIR *listing = opendir(folder);
+    bool is_whole = true;
 
-    for (const struct dirent *entry; listing && *budget > 0 && (entry = readdir(listing));) {
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
         const bool holds_units = ends_with(name, ".slice") || starts_with(name, "user@");
         if (entry->d_type == DT_LNK ||
             !(holds_units || ends_with(name, ".service") || ends_with(name, ".scope")))
             continue;
+        if (*budget == 0 || depth == CGROUP_DEPTH_LIMIT) {
+            is_whole = false;
+            break;
+        }
 
         AUTO_FREE char *path = path_join(folder, name);
         --*budget;
         if (holds_units)
-            walk(path, depth + 1, budget, units);
+            is_whole &= walk(path, depth + 1, budget, units);
         else
             add_unit(path, name, units);
     }
     if (listing)
         closedir(listing);
+    return is_whole;
 }
 
-void units_read(const char *root, UnitUses *ret) {
+bool units_read(const char *root, UnitUses *ret) {
     /* Beside the old hierarchies, systemd mounts the one that has these times here. */
     AUTO_FREE char *beside_old = path_join(root, "sys/fs/cgroup/unified"),
                    *alone = path_join(root, "sys/fs/cgroup");
     size_t budget = CGROUP_LIMIT;
 
-    walk(path_is_folder(beside_old) ? beside_old : alone, 0, &budget, ret);
+    return walk(path_is_folder(beside_old) ? beside_old : alone, 0, &budget, ret);
 }

@@ -9,6 +9,7 @@ void microcode_status_to_json(const MicrocodeStatus *status, Json *object) {
     json_put_string(object, "running", microcode_format(status->running).text);
     json_put_string(object, "installed", microcode_format(status->installed).text);
     json_put_string(object, "next_boot", microcode_format(status->next_boot).text);
+    json_put_string(object, "next_boot_problem", status->next_boot_problem);
     json_put_string(object, "explanation", status->explanation);
     json_put_string(object, "action", status->action);
 }
@@ -24,7 +25,7 @@ void microcode_status_print(const MicrocodeStatus *status) {
     } rows[] = {
         {"Running", running.text},
         {"Installed", installed.text},
-        {"Next initramfs", next.text},
+        {"Next initramfs", or_else(next.text, status->next_boot_problem)},
         {"Meaning", status->explanation},
         {"To do", status->action},
         {"Limit",

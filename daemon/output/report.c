@@ -47,7 +47,9 @@ Json *report_to_json(const Report *report) {
     json_put_strings(document, "mechanisms", &active);
     alerts_to_json(report->alerts, json_put_array(document, "alerts"));
     findings_to_json(&report->findings, json_put_array(document, "findings"));
-    kernel_updates_to_json(report->kernel_updates, json_put_array(document, "kernel_updates"));
+    Json *updates = json_put_array(document, "kernel_updates");
+    FOREACH (update, report->kernel_updates)
+        record_to_json(kernel_update_fields, update, json_append_object(updates));
     waivers_to_json(report->policy, &report->assessment->snapshot, json_put_array(document, "waivers"));
     cost_summary_to_json(&report->estimate, report->observed, json_put_object(document, "cost"));
     microcode_status_to_json(&report->microcode, json_put_object(document, "microcode"));

@@ -66,7 +66,7 @@ static bool is_all_waived(const Alert *alert, const Findings *findings) {
 static void close_boot_warning(State *state, Resolution resolution, const char *message, int64_t time_s) {
     hook_events_close(state, AUDIENCE_ALERTS, state->boot_warning_id, resolution, message, time_s);
     state->boot_warning_id[0] = '\0';
-    state->dirty = true;
+    state->run.dirty = true;
 }
 
 void alerts_supersede_boot_warning(State *state, const char *why, int64_t time_s) {
@@ -127,37 +127,78 @@ static const char *words_for_resolution(const Alert *alert, const Assessment *no
     return "protection is back for";
 }
 
-/* Under a clock that stands before the alert's own time, a waiver that has expired may look valid. */
-static bool rests_on_a_wrong_clock(const Alert *alert, const Assessment *now, const Findings *findings) {
-    if (alert->severity == SEVERITY_CRITICAL || now->snapshot.time_s / DAY_S >= alert->time_s / DAY_S)
+/* Under a clock that is behind, a waiver that has expired may look valid. */
+static bool rests_on_a_wrong_clock(const Alert *alert, const Assessment *now, const Policy *policy) {
+    CLEANUP(findings_clear) Findings findings = {0};
+    Policy undated = {policy->minimum, policy->accept_unfixable};
+
+    if (!alert_finds_clock_behind(alert, now->snapshot.time_s))
         return false;
-    FOREACH (item, &alert->items)
-        if (findings_find(findings, item->name))
-            return true;
-    return false;
+    FOREACH (waiver, &policy->waivers)
+        if (waiver->until_s == 0)
+            *LIST_ADD(&undated.waivers) = *waiver;
+    policy_findings(&undated, now, &findings);
+    LIST_CLEAR(&undated.waivers);
+    return !alert_is_over(alert, now, &findings);
 }
 
-void alerts_resolve(State *state, const Findings *findings) {
+/* `words` stand before the flaws' names. */
+static void resolve(State *state, Alert *alert, Resolution resolution, const char *words,
+                    const Strings *flaws) {
+    const int64_t now_s = state->assessment.snapshot.time_s;
+    AUTO_FREE char *names = strings_join(flaws, ", ");
+    AUTO_FREE char *message = string_format("Alert %s is resolved: %s %s.", alert->id, words, names);
+
+    hook_events_close(state, AUDIENCE_ALERTS, alert->id, resolution, message, now_s);
+    state_record(state, entry_about(EVENT_RESOLVED, message, alert->id, flaws), now_s);
+    remove_alert(state, alert);
+}
+
+void alerts_resolve(State *state, const Policy *policy, const Findings *findings) {
     const Assessment *now = &state->assessment;
 
     for (size_t i = 0; i < state->alerts.count;) {
         Alert *alert = &state->alerts.items[i];
-        if (!alert_is_over(alert, now, findings) || rests_on_a_wrong_clock(alert, now, findings)) {
+        if (!alert_is_over(alert, now, findings) || rests_on_a_wrong_clock(alert, now, policy)) {
             i++;
             continue;
         }
 
         AUTO_STRINGS Strings flaws = {0};
         alert_flaws(alert, &flaws);
-        AUTO_FREE char *names = strings_join(&flaws, ", ");
-        AUTO_FREE char *message =
-            string_format("Alert %s is resolved: %s %s.", alert->id, words_for_resolution(alert, now), names);
-        hook_events_close(state, AUDIENCE_ALERTS, alert->id,
-                          alert->severity == SEVERITY_CRITICAL ? RESOLUTION_RESTORED : RESOLUTION_ACCEPTED,
-                          message, now->snapshot.time_s);
-        state_record(state, entry_about(EVENT_RESOLVED, message, alert->id, &flaws), now->snapshot.time_s);
-        remove_alert(state, alert);
+        resolve(state, alert,
+                alert->severity == SEVERITY_CRITICAL ? RESOLUTION_RESTORED : RESOLUTION_ACCEPTED,
+                words_for_resolution(alert, now), &flaws);
     }
+}
+
+void alerts_take_back(State *state, Alert *alert, const Strings *flaws) {
+    FOREACH (flaw, flaws)
+        alert_drop(alert, *flaw, NULL);
+    state->run.dirty = true;
+    if (alert->items.count > 0)
+        string_replace(&alert->message, alert_sentence(alert));
+    else
+        resolve(state, alert, RESOLUTION_ACCEPTED, "the clock was ahead, and a waiver still covers", flaws);
+}
+
+/* Release 1.0.0, whose state has no digest of the policy, told no hook of an acknowledgement. */
+void alerts_close_vanished(State *state) {
+    FOREACH (id, &state->vanished_alerts) {
+        const HistoryItem *last = NULL;
+        FOREACH (item, &state->history)
+            last = streq(item->id, *id) ? item : last;
+
+        const bool was_acknowledged = last && streq(last->event, events[EVENT_ACK].name);
+        const bool has_ended = last && !streq(last->event, events[EVENT_CHANGE].name);
+        AUTO_FREE char *message = string_format("Alert %s is no longer in the saved state.", *id);
+        if (was_acknowledged ? state->policy_digest == 0 : !has_ended)
+            hook_events_close(state, AUDIENCE_ALERTS, *id,
+                              was_acknowledged ? RESOLUTION_ACKNOWLEDGED : RESOLUTION_DROPPED,
+                              was_acknowledged ? last->message : message, state->assessment.snapshot.time_s);
+        state->run.dirty = true;
+    }
+    strings_clear(&state->vanished_alerts);
 }
 
 static bool names_anything(const State *state, const Knowledge *knowledge, const char *target) {

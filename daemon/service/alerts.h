@@ -10,7 +10,13 @@ Alert alerts_draft(const Diff *diff, const Snapshot *before, const Snapshot *aft
 /* Takes the alert and its `change` entry over. */
 void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, const Findings *findings);
 
-void alerts_resolve(State *state, const Findings *findings);
+void alerts_resolve(State *state, const Policy *policy, const Findings *findings);
+
+/* For flaws that only a clock that was ahead has put into the alert. */
+void alerts_take_back(State *state, Alert *alert, const Strings *flaws);
+
+/* Tells the hooks of alerts that ended while an older release ran, or that went with a damaged state. */
+void alerts_close_vanished(State *state);
 
 /* These end the warning about the next boot, if one is open. The journal hears only of a withdrawal, since
  * otherwise another entry carries on. */

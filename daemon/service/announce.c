@@ -44,11 +44,11 @@ static uint64_t cost_digest(const Report *report) {
 
 static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s) {
     const bool is_weaker = next_boot_is_weaker(next), was_weaker = state->marks[MARK_NEXT_BOOT] != 0;
-    const bool entry_is_as_saved = TAKE(state->boot_entry_is_as_saved);
+    const bool entry_is_as_saved = TAKE(state->run.boot_entry_is_as_saved);
     AUTO_FREE char *sentence = next_boot_sentence(next);
 
     /* The boot that was warned of is past, and nothing else would ever close the warning. */
-    if (state->has_boot_entry && TAKE(state->is_first_reading_of_boot) && was_weaker &&
+    if (state->has_boot_entry && TAKE(state->run.is_first_reading_of_boot) && was_weaker &&
         !next_boot_is_known(next)) {
         alerts_supersede_boot_warning(state, "the machine has booted, and what boots next is not known",
                                       now_s);
@@ -82,7 +82,7 @@ void announce(State *state, const Report *report, bool with_cost, int64_t now_s)
         policy_events_update_microcode(state, &report->findings);
     announce_next_boot(state, &report->next_boot, now_s);
     /* The boot files may still sharpen the remedies, and each of the following is said once. */
-    if (state->awaits_boot_files)
+    if (state->run.awaits_boot_files)
         return;
     if (state_mark(state, MARK_STATUS, status_digest(state, report)) ||
         llabs(now_s - state->status_logged_s) >= STATUS_REPEAT_S) {

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "service/alerts.h"
 
+#define NO_ALERT_YET "approved"
+
 typedef enum Choice {
     ALL_BUT_THIS,
     UNDATED,
@@ -43,8 +45,8 @@ static Diff losses_resting_on(const Waiver *waiver, const Waivers *waivers, cons
     return losses;
 }
 
-void approved_losses_note(State *state, const Waivers *waivers, const Assessment *before, const Diff *diff) {
-    const Assessment *now = &state->assessment;
+static void note_losses(Alerts *list, const Waivers *waivers, const Assessment *before, const Assessment *now,
+                        const Diff *diff) {
     AUTO_STRINGS Strings seen = {0};
     bool any_approved = false;
 
@@ -61,20 +63,51 @@ void approved_losses_note(State *state, const Waivers *waivers, const Assessment
             continue;
 
         Alert loss = alerts_draft(&losses, &before->snapshot, &now->snapshot);
-        STRING_SET(loss.id, "approved");
+        STRING_SET(loss.id, NO_ALERT_YET);
+        loss.waiver_until_s = waiver->until_s;
         loss.waiver = string_copy(waiver->name);
         Alert *heir = NULL;
-        FOREACH (earlier, &state->approved_losses)
+        FOREACH (earlier, list)
             heir = streq(earlier->waiver, waiver->name) ? earlier : heir;
-        if (heir && state->approved_losses.count >= ALERT_LIMIT)
+        if (heir && list->count >= ALERT_LIMIT)
             alert_absorb(heir, &loss);
         else
-            *LIST_ADD(&state->approved_losses) = TAKE(loss);
+            *LIST_ADD(list) = TAKE(loss);
         alert_clear(&loss);
     }
 }
 
-static void raise_loss(State *state, Alert loss, const Waiver *expired, const Findings *findings) {
+void approved_losses_note(State *state, const Waivers *waivers, const Assessment *before, const Diff *diff) {
+    note_losses(&state->approved_losses, waivers, before, &state->assessment, diff);
+}
+
+void approved_losses_note_lapsed(State *state, const Waivers *waivers, const Assessment *before) {
+    const Assessment *now = &state->assessment;
+    const Alert *alert = &state->alerts.items[state->alerts.count - 1];
+    AUTO_DIFF Diff diff = {0};
+    Waivers lapsed = {0};
+    Alerts losses = {0};
+
+    FOREACH (waiver, waivers)
+        if (waiver_days_left(waiver, now->snapshot.time_s) < 0 &&
+            waiver_days_left(waiver, before->snapshot.time_s) >= 0) {
+            *LIST_ADD(&lapsed) = *waiver;
+            lapsed.items[lapsed.count - 1].until_s = now->snapshot.time_s;
+        }
+    if (lapsed.count == 0)
+        return;
+    assessments_compare(before, now, &diff);
+    waivers_approve(&lapsed, before, now, &diff);
+    note_losses(&losses, &lapsed, before, now, &diff);
+    FOREACH (loss, &losses) {
+        STRING_SET(loss->id, alert->id);
+        *LIST_ADD(&state->lapsed_losses) = *loss;
+    }
+    LIST_CLEAR(&losses);
+    LIST_CLEAR(&lapsed);
+}
+
+static void raise_loss(State *state, Alert loss, int64_t previous_audit_s, const Findings *findings) {
     const Assessment *now = &state->assessment;
     AUTO_DIFF Diff diff = {0};
 
@@ -95,38 +128,93 @@ static void raise_loss(State *state, Alert loss, const Waiver *expired, const Fi
 
     AUTO_FREE char *sentence = alert_sentence(&loss);
     AUTO_FREE char *message = string_format("%s The waiver for %s, which approved this, expired on %s.",
-                                            sentence, expired->name, date_format(expired->until_s).text);
-    loss.time_s = now->snapshot.time_s;
-    free(TAKE(loss.waiver));
-    alerts_raise(state, loss, entry_for_diff(EVENT_CHANGE, message, &diff, NULL), &diff, findings);
+                                            sentence, loss.waiver, date_format(loss.waiver_until_s).text);
+    Alert alert = alert_copy(&loss);
+    alert.time_s = now->snapshot.time_s;
+    alert.previous_audit_s = previous_audit_s;
+    alert.waiver_until_s = 0;
+    free(TAKE(alert.waiver));
+    alerts_raise(state, alert, entry_for_diff(EVENT_CHANGE, message, &diff, NULL), &diff, findings);
+    STRING_SET(loss.id, state->alerts.items[state->alerts.count - 1].id);
+    *LIST_ADD(&state->lapsed_losses) = loss;
 }
 
-static const Waiver *longest_lasting(const Waivers *waivers, const char *name, const Snapshot *now) {
-    const Waiver *found = NULL;
+/* Follows the waiver's end. Returns false if the waiver has been taken out. One that could not be read has
+ * not been, so its last known end holds. */
+static bool follow_waiver(State *state, Alert *loss, const Policy *policy) {
+    const Snapshot *now = &state->assessment.snapshot;
+    const Waiver *longest = NULL;
 
-    FOREACH (waiver, waivers)
-        if (streq(waiver->name, name) && waiver_is_for(waiver, &now->cpu) &&
-            (!found || waiver_days_left(waiver, now->time_s) > waiver_days_left(found, now->time_s)))
-            found = waiver;
-    return found;
+    FOREACH (waiver, &policy->waivers)
+        if (streq(waiver->name, loss->waiver) && waiver_is_for(waiver, &now->cpu) &&
+            (!longest || waiver_days_left(waiver, now->time_s) > waiver_days_left(longest, now->time_s)))
+            longest = waiver;
+    if (!longest)
+        return policy->may_lack_waivers;
+    state->run.dirty |= loss->waiver_until_s != longest->until_s;
+    loss->waiver_until_s = longest->until_s;
+    return true;
 }
 
-void approved_losses_review(State *state, const Waivers *waivers, const Findings *findings) {
+static bool has_expired(const State *state, const Alert *loss) {
+    return waiver_days_left(&(Waiver){.until_s = loss->waiver_until_s}, state->assessment.snapshot.time_s) <
+           0;
+}
+
+/* The clock is back between the alert's audit and the one before, at a time when the waiver holds. */
+static bool was_raised_too_early(State *state, const Alert *alert, const Policy *policy) {
+    const Snapshot *now = &state->assessment.snapshot;
+
+    if (now->time_s / DAY_S >= alert->time_s / DAY_S || alert_finds_clock_behind(alert, now->time_s))
+        return false;
+    FOREACH (loss, &state->lapsed_losses)
+        if (streq(loss->id, alert->id) && follow_waiver(state, loss, policy) && !has_expired(state, loss))
+            return true;
+    return false;
+}
+
+/* Takes the lapsed losses of an alert out of it, and keeps them as approved ones again. */
+static void approve_again(State *state, Alert *alert) {
+    AUTO_STRINGS Strings flaws = {0};
+
+    FOREACH (loss, &state->lapsed_losses) {
+        if (!streq(loss->id, alert->id))
+            continue;
+        alert_flaws(loss, &flaws);
+        STRING_SET(loss->id, NO_ALERT_YET);
+        *LIST_ADD(&state->approved_losses) = TAKE(*loss);
+    }
+    alerts_take_back(state, alert, &flaws);
+}
+
+static void review_lapsed(State *state, const Policy *policy) {
+    for (size_t i = state->alerts.count; i-- > 0;)
+        if (was_raised_too_early(state, &state->alerts.items[i], policy))
+            approve_again(state, &state->alerts.items[i]);
+    for (size_t i = state->lapsed_losses.count; i-- > 0;)
+        if (!alerts_find(&state->alerts, state->lapsed_losses.items[i].id)) {
+            alert_clear(&state->lapsed_losses.items[i]);
+            LIST_REMOVE(&state->lapsed_losses, i);
+        }
+}
+
+void approved_losses_review(State *state, const Policy *policy, int64_t previous_audit_s,
+                            const Findings *findings) {
     const Assessment *now = &state->assessment;
 
+    review_lapsed(state, policy);
     for (size_t i = 0; i < state->approved_losses.count;) {
         Alert *loss = &state->approved_losses.items[i];
-        const Waiver *waiver = longest_lasting(waivers, loss->waiver, &now->snapshot);
-        const bool stands = waiver && !alert_is_over(loss, now, findings);
+        const bool stands = follow_waiver(state, loss, policy) && !alert_is_over(loss, now, findings);
 
-        if (stands && waiver_days_left(waiver, now->snapshot.time_s) >= 0) {
+        if (stands && !has_expired(state, loss)) {
             i++;
             continue;
         }
         if (stands)
-            raise_loss(state, TAKE(*loss), waiver, findings);
+            raise_loss(state, TAKE(*loss), previous_audit_s, findings);
         alert_clear(loss);
         LIST_REMOVE(&state->approved_losses, i);
-        state->dirty = true;
+        state->run.dirty = true;
     }
 }

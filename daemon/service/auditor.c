@@ -63,6 +63,8 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
     }
     alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff, &cost), &diff,
                  findings);
+    if (diff_severity(&diff) == SEVERITY_CRITICAL)
+        approved_losses_note_lapsed(state, waivers, before);
 }
 
 static Entry entry_for_reset(const State *state, const Snapshot *before, Identity identity) {
@@ -96,6 +98,7 @@ static Entry entry_for_reset(const State *state, const Snapshot *before, Identit
 static void close_all_at_the_hooks(State *state, const char *message) {
     const int64_t now_s = state->assessment.snapshot.time_s;
 
+    alerts_close_vanished(state);
     FOREACH (alert, &state->alerts)
         hook_events_close(state, AUDIENCE_ALERTS, alert->id, RESOLUTION_DROPPED, message, now_s);
     if (state->boot_warning_id[0])
@@ -116,19 +119,20 @@ static void start_afresh(State *state, const Snapshot *before, Identity identity
                      .assessment = TAKE(old.assessment),
                      .known_parameters = TAKE(old.known_parameters),
                      .sequence = old.sequence,
-                     .has_new_deliveries = true};
-    memcpy(state->has_hooks, old.has_hooks, sizeof state->has_hooks);
+                     .run = old.run};
+    state->run.has_new_deliveries = true;
     if (identity == IDENTITY_NEW_CPU) {
         state->history = TAKE(old.history);
         state->owed = TAKE(old.owed);
         state->deliveries = TAKE(old.deliveries);
+        state->unknown_keys = TAKE(old.unknown_keys);
     }
     state_record(state, entry, state->assessment.snapshot.time_s);
 }
 
 static void begin_boot(State *state) {
     state->has_boot_entry = false;
-    state->is_first_reading_of_boot = true;
+    state->run.is_first_reading_of_boot = true;
     run_time_forget_gaps(state);
     announce_findings_again(state);
 }
@@ -139,15 +143,16 @@ static void judge(Auditor *auditor, const Assessment *before) {
     const Policy *policy = &auditor->config.policy;
     CLEANUP(findings_clear) Findings findings = {0};
 
+    alerts_close_vanished(state);
     policy_findings(policy, &state->assessment, &findings);
     if (before && !snapshot_equal(&before->snapshot, &state->assessment.snapshot)) {
-        state->dirty = true;
+        state->run.dirty = true;
         report_change(auditor, before, &findings);
         FOREACH (alert, &state->alerts)
             alert_note_progress(alert, &state->assessment);
     }
-    approved_losses_review(state, &policy->waivers, &findings);
-    alerts_resolve(state, &findings);
+    approved_losses_review(state, policy, before ? before->snapshot.time_s : 0, &findings);
+    alerts_resolve(state, policy, &findings);
     policy_events_update(state, policy, before, &findings);
 }
 
@@ -168,7 +173,7 @@ void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     AUTO_ASSESSMENT Assessment before = TAKE(state->assessment);
     state->assessment = assess(auditor->knowledge, snapshot, compares ? &before : NULL);
     state->has_snapshot = true;
-    state->dirty |= !had_snapshot;
+    state->run.dirty |= !had_snapshot;
     learning_note_known_parameters(state);
 
     if (identity != IDENTITY_SAME)
@@ -183,7 +188,7 @@ void auditor_take_counters(Auditor *auditor, const Counters *counters) {
     AUTO_ESTIMATE Estimate estimate;
 
     estimate_make(&state->assessment, &auditor->baselines, &state->rounds, &estimate);
-    state->dirty |= observed_add(&state->observed, counters, &estimate);
+    state->run.dirty |= observed_add(&state->observed, counters, &estimate);
 }
 
 void auditor_take_round(Auditor *auditor, const Round *round) {
@@ -191,7 +196,7 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
     Step step;
 
     rounds_add(&state->rounds, round);
-    state->dirty = true;
+    state->run.dirty = true;
     if (!round_is_conclusive(round) || !step_find(&state->rounds, &step) ||
         !state_mark(state, MARK_STEP, step_id(&step)))
         return;

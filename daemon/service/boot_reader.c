@@ -13,10 +13,10 @@ static void on_answer(void *userdata, Json *answer, const char *failure) {
 
     AUTO_FREE char *message = failure ? string_format("Cannot look at the next boot: %s.", failure) : NULL;
     ledger_trouble(ledger, TROUBLE_BOOT, message);
-    const bool was_awaited = TAKE(ledger->auditor.state.awaits_boot_files);
+    const bool was_awaited = TAKE(ledger->auditor.state.run.awaits_boot_files);
     if ((!failure && state_take_boot_entry(&ledger->auditor.state, &entry)) || was_awaited)
         ledger_commit(ledger);
-    ledger->auditor.state.is_learning_boot_files &= failure != NULL;
+    ledger->auditor.state.run.is_learning_boot_files &= failure != NULL;
 }
 
 void boot_reader_start(BootReader *reader) {

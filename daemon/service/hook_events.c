@@ -24,11 +24,11 @@ static Json *new_input(const State *state, const char *event, const char *id, co
 }
 
 static void enqueue(State *state, Audience audience, const char *event, const char *id, Json *input) {
-    if (!state->has_hooks[audience])
+    if (!state->run.has_hooks[audience])
         return;
 
     AUTO_FREE char *given_up = deliveries_add(&state->deliveries, audience, event, id, json_compact(input));
-    state->has_new_deliveries = state->dirty = true;
+    state->run.has_new_deliveries = state->run.dirty = true;
     if (!given_up)
         return;
 

@@ -1,6 +1,5 @@
 #include "service/hook_files.h"
 
-#include <fnmatch.h>
 #include <grp.h>
 #include <sys/stat.h>
 
@@ -19,30 +18,21 @@ void hook_files_clear(HookFiles *files) {
     LIST_CLEAR(files);
 }
 
-static bool matches_any(const char *const *patterns, size_t count, const char *name) {
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
 /* A file that cannot be looked at counts as a hook: it then fails aloud, and its events wait. */
 static void classify(HookFile *file) {
-    static const char *const leftovers[] = {"*~",    "*.dpkg-*", "*.ucf-*",   "*.rpm*",
-                                            "*.bak", "*.orig",   "*.disabled"};
-    static const char *const notes[] = {"README*", "*.md", "*.txt", "*.conf", "*.json", "*.env"};
     const char *name = path_name(file->path);
     struct stat info;
 
     file->use = HOOK_IGNORED;
-    if (matches_any(leftovers, ELEMENTS(leftovers), name)) {
+    if (name_is_like(name, LEFTOVER_NAMES)) {
         file->reason = "its name is that of a backup or of a disabled hook";
     } else if (stat(file->path, &info) < 0 || (S_ISREG(info.st_mode) && info.st_mode & 0111)) {
         file->use = HOOK_RUNS;
     } else if (!S_ISREG(info.st_mode)) {
         file->reason = "it is not a regular file";
     } else {
-        file->use = matches_any(notes, ELEMENTS(notes), name) ? HOOK_IGNORED : HOOK_NOT_EXECUTABLE;
+        file->use =
+            name_is_like(name, "README* *.md *.txt *.conf *.json *.env") ? HOOK_IGNORED : HOOK_NOT_EXECUTABLE;
         file->reason = "it is not executable";
     }
 }

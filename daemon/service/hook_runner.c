@@ -18,7 +18,7 @@ static void on_answer(void *userdata, Json *answer, const char *failure) {
         strings_add(&failures, failure);
     json_get_strings(answer, "failures", &failures);
     JSON_FOREACH (result, json_get(answer, "deliveries"))
-        state->dirty |= deliveries_take_result(&state->deliveries, result);
+        state->run.dirty |= deliveries_take_result(&state->deliveries, result);
 
     AUTO_FREE char *joined = strings_join(&failures, "; ");
     AUTO_FREE char *message =
@@ -41,7 +41,7 @@ void hook_runner_start(HookRunner *runner) {
     json_put_integer(request, "timeout_s", auditor->config.hook_timeout_s);
     FOREACH (delivery, &auditor->state.deliveries)
         delivery_to_json(delivery, json_append_object(deliveries));
-    auditor->state.has_new_deliveries = false;
+    auditor->state.run.has_new_deliveries = false;
     helper_start(HELPER_HOOK, runner->access, json_compact(request), &runner->job, runner->loop, on_answer,
                  runner);
 }
@@ -50,7 +50,7 @@ void hook_runner_find_hooks(HookRunner *runner) {
     Auditor *auditor = &runner->ledger->auditor;
     AUTO_STRINGS Strings problems = {0};
 
-    hook_files_survey(auditor->config.folder, auditor->state.has_hooks, &problems);
+    hook_files_survey(auditor->config.folder, auditor->state.run.has_hooks, &problems);
     ledger_problems(runner->ledger, TROUBLE_HOOK_FILES, &problems, "'mitaudit hooks' lists those that run.");
 }
 

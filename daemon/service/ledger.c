@@ -55,10 +55,12 @@ void ledger_problems(Ledger *ledger, Trouble trouble, const Strings *problems, c
 
 static int save(Ledger *ledger, Error *error) {
     State *state = &ledger->auditor.state;
+    const int r = state->run.dirty && ledger->store.folder ? store_save(&ledger->store, state, error) : 0;
 
+    /* A frozen store has been reported, and trying it again is of no use. */
     if (!ledger->store.folder || ledger->store.frozen)
-        state->dirty = false;
-    return state->dirty ? store_save(&ledger->store, state, error) : 0;
+        state->run.dirty = false;
+    return ledger->store.frozen ? 0 : r;
 }
 
 void ledger_save(Ledger *ledger) {
@@ -75,7 +77,7 @@ static void deliver_owed(Ledger *ledger) {
     while (state->owed.count > 0 && (r = entry_send(state->owed.items, ledger->sink)) >= 0) {
         strings_clear(state->owed.items);
         LIST_REMOVE(&state->owed, 0);
-        state->dirty = true;
+        state->run.dirty = true;
     }
 
     AUTO_FREE char *message =
@@ -105,7 +107,7 @@ static int write_metrics(Ledger *ledger, const Report *report, Error *error) {
 
 /* The heartbeat bears the time of the audit, not of this call: a probe round is no sign of auditing. */
 static int write_heartbeat(Ledger *ledger, Error *error) {
-    if (ledger->store.lock_fd < 0 || ledger->audited.real_s == 0)
+    if (!ledger->store.folder || ledger->audited.real_s == 0)
         return 0;
     return store_write_heartbeat(&ledger->store, ledger->auditor.state.assessment.snapshot.host.boot_id,
                                  &ledger->audited, ledger->auditor.config.audit_interval_s, error);
@@ -117,10 +119,10 @@ static void show_notices(Ledger *ledger, const Report *report) {
     Error error;
 
     sd_notifyf(false, "STATUS=%s", status);
-    if (!ledger->notice_folder)
+    if (!ledger->store.runtime_folder)
         return;
 
-    AUTO_FREE char *message = notice_write(ledger->notice_folder, login, &error) < 0
+    AUTO_FREE char *message = notice_write(ledger->store.runtime_folder, login, &error) < 0
                                   ? string_format("Cannot write the login notice: %s.", error.text)
                                   : NULL;
     ledger_trouble(ledger, TROUBLE_NOTICE, message);
@@ -134,11 +136,11 @@ static void commit(Ledger *ledger) {
     announce(&ledger->auditor.state, &report, ledger->cost_is_due, now_read().real_s);
 
     /* A full disk must not silence an alert, so it goes out whether or not it could be saved. */
-    int r = save(ledger, &error);
+    save(ledger, &error);
     deliver_owed(ledger);
-    if (r >= 0)
-        r = save(ledger, &error);
-    if (write_metrics(ledger, &report, &later) < 0 || write_heartbeat(ledger, &later) < 0) {
+    int r = save(ledger, &error);
+    const bool has_metrics = write_metrics(ledger, &report, &later) >= 0;
+    if (write_heartbeat(ledger, &later) < 0 || !has_metrics) {
         error = r < 0 ? error : later;
         r = -EIO;
     }

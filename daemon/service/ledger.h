@@ -28,9 +28,8 @@ typedef struct Ledger {
     Auditor auditor;
     Store store;
     Sink sink;
-    bool metrics_are_linked;   /* mitaudit-metrics.service links them out of the state folder */
-    const char *notice_folder; /* for the login notice; NULL if there is none */
-    bool cost_is_due;          /* false while a single run waits for its probe */
+    bool metrics_are_linked; /* mitaudit-metrics.service links them out of the state folder */
+    bool cost_is_due;        /* false while a single run waits for its probe */
     bool is_settling; /* the snapshot is still the previous boot's, so nothing may be announced from it */
     Now audited;      /* zero before the first audit of this run */
     uint64_t troubles[TROUBLE_COUNT];

@@ -32,7 +32,7 @@ static void forget(State *state, KnownFinding *known, Resolution resolution, con
     bool is_last = gone.event_id[0];
 
     LIST_REMOVE(&state->known_findings, (size_t)(known - state->known_findings.items));
-    state->dirty = true;
+    state->run.dirty = true;
     FOREACH (other, &state->known_findings)
         is_last &= !streq(other->event_id, gone.event_id);
     if (is_last)
@@ -71,7 +71,7 @@ static void note_untold(State *state, const Finding *finding) {
     known = LIST_ADD(&state->known_findings);
     *known = (KnownFinding){.severity = finding->severity, .is_untold = true};
     STRING_SET(known->name, finding->name);
-    state->dirty = true;
+    state->run.dirty = true;
 }
 
 void policy_events_tell(State *state, const Findings *findings) {
@@ -87,7 +87,8 @@ void policy_events_tell(State *state, const Findings *findings) {
 
     AUTO_FREE char *message = policy_sentence(&appeared, &(Strings){0});
     AUTO_STRINGS Entry entry = entry_new(EVENT_POLICY, LOG_WARNING, message);
-    const ShortText id = state->has_hooks[AUDIENCE_POLICY] ? state_next_id(state, &entry) : (ShortText){""};
+    const ShortText id =
+        state->run.has_hooks[AUDIENCE_POLICY] ? state_next_id(state, &entry) : (ShortText){""};
 
     FOREACH (finding, &appeared) {
         KnownFinding *known = known_by_name(state, finding->name);
@@ -95,7 +96,7 @@ void policy_events_tell(State *state, const Findings *findings) {
         known->is_untold = false;
     }
     hook_events_open_findings(state, id.text, message, &appeared);
-    state->dirty = true;
+    state->run.dirty = true;
 }
 
 static bool is_news(const State *state, const Finding *finding) {
@@ -109,7 +110,7 @@ static void note_quietly(State *state, const Finding *finding) {
 
     if (!known)
         known = LIST_ADD(&state->known_findings);
-    state->dirty |= known->severity != finding->severity;
+    state->run.dirty |= known->severity != finding->severity;
     STRING_SET(known->name, finding->name);
     known->severity = finding->severity;
 }
@@ -136,8 +137,8 @@ void policy_events_update(State *state, const Policy *policy, const Assessment *
     forget_those_gone(state, findings, false);
     FOREACH (finding, &appeared)
         note_untold(state, finding);
-    state->is_learning_boot_files |= before && state->policy_digest == 0;
-    state->dirty |= state->policy_digest != digest;
+    state->run.is_learning_boot_files |= before && state->policy_digest == 0;
+    state->run.dirty |= state->policy_digest != digest;
     state->policy_digest = digest;
 }
 
@@ -145,7 +146,7 @@ void policy_events_update_microcode(State *state, const Findings *findings) {
     const Finding *finding = unwaived(findings, CHANGE_MICROCODE);
 
     forget_those_gone(state, findings, true);
-    if (finding && is_news(state, finding) && state->is_learning_boot_files)
+    if (finding && is_news(state, finding) && state->run.is_learning_boot_files)
         note_quietly(state, finding);
     else if (finding && is_news(state, finding))
         note_untold(state, finding);

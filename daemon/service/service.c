@@ -12,11 +12,11 @@
 #include "service/prober.h"
 #include "service/run_time.h"
 #include "state/installed.h"
+#include "state/learning.h"
 #include "state/state_json.h"
 
-/* Only mitaudit.service sets these. */
+/* Only mitaudit.service sets this. */
 #define HELPER_SOCKETS_VARIABLE "MITAUDIT_HELPER_SOCKETS"
-#define NOTICE_FOLDER_VARIABLE "MITAUDIT_NOTICE_FOLDER"
 
 enum {
     /* Switching SMT sends an event for each thread, and the status files settle only after the last. */
@@ -85,7 +85,7 @@ static void acknowledge(Ledger *ledger, Json *request, Json *answer) {
     if (alerts_acknowledge(&ledger->auditor.state, ledger->auditor.knowledge, &ack, &ids, &error) < 0)
         json_put_string(answer, "error", error.text);
     ledger_commit(ledger);
-    if (ids.count > 0 && (ledger->auditor.state.dirty || ledger->store.frozen))
+    if (ids.count > 0 && (ledger->auditor.state.run.dirty || ledger->store.frozen))
         json_put_string(answer, "error",
                         "acknowledged, but the service cannot save its state, so a restart may undo it");
     json_put_strings(answer, "acknowledged", &ids);
@@ -124,7 +124,7 @@ static void sample_use(Service *service, int64_t time_s, bool is_last) {
         !counters_read(service->options.root, time_s, &counters))
         return;
     auditor_take_counters(auditor, &counters);
-    auditor->state.dirty |= is_last;
+    auditor->state.run.dirty |= is_last;
 }
 
 /* Returns 1 if it has put the audit off. */
@@ -146,7 +146,7 @@ static int audit(Service *service, Error *error) {
     }
     ledger->audited = now;
     auditor_take_snapshot(&ledger->auditor, &snapshot);
-    ledger->auditor.state.awaits_boot_files = !ledger->auditor.state.has_boot_entry;
+    ledger->auditor.state.run.awaits_boot_files = !ledger->auditor.state.has_boot_entry;
     sample_use(service, now.real_s, service->options.once);
     ledger_commit(ledger);
     return 0;
@@ -241,7 +241,7 @@ static int open_store(Ledger *ledger, Error *error) {
     store_load(&ledger->store, ledger->auditor.knowledge, &ledger->auditor.state, &problems);
     ledger_problems(ledger, TROUBLE_STATE, &problems,
                     ledger->store.frozen ? "Auditing goes on from memory." : "");
-    ledger->auditor.state.has_new_deliveries = true;
+    ledger->auditor.state.run.has_new_deliveries = true;
     announce_again(&ledger->auditor.state);
     return 0;
 }
@@ -256,7 +256,7 @@ static int run_loop(Service *service, Error *error) {
     int r = 0;
 
     while (r >= 0 && sd_event_get_state(service->loop) != SD_EVENT_FINISHED) {
-        if (service->ledger.auditor.state.has_new_deliveries)
+        if (service->ledger.auditor.state.run.has_new_deliveries)
             hook_runner_start(&service->hook_runner);
         if (service->options.once && !waits_for_a_helper(service))
             break;
@@ -279,7 +279,7 @@ static int run_once(Service *service, Error *error) {
     boot_reader_start(&service->boot_reader);
     prober_start_round(&service->prober);
     r = run_loop(service, error);
-    if (r >= 0 && (ledger->auditor.state.dirty || ledger->store.frozen))
+    if (r >= 0 && (ledger->auditor.state.run.dirty || ledger->store.frozen))
         return error_set(error, EIO, "the audit ran, but %s could not be brought up to date",
                          ledger->store.folder);
     return r;
@@ -335,10 +335,9 @@ int service_run(const ServiceOptions *options, Error *error) {
         .access = {sockets, options->config_path, options->root},
         .ledger =
             {
-                .store = STORE_INIT(options->state_folder),
+                .store = STORE_INIT(options->state_folder, or_else(getenv(RUNTIME_FOLDER_VARIABLE), NULL)),
                 .sink = options->json ? SINK_JSON : sink_detect(),
                 .metrics_are_linked = sockets != NULL,
-                .notice_folder = or_else(getenv(NOTICE_FOLDER_VARIABLE), NULL),
             },
     };
 

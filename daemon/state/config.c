@@ -98,7 +98,8 @@ static int take_setting(Config *config, const IniLine *line, Error *error) {
         text_add(&choices, "%s", key->name);
     }
     if (choices.length == 0)
-        return ini_unknown(error, "section", line->section, "audit probes policy waiver hooks metrics cost");
+        return ini_unknown(error, "section", line->section,
+                           "audit probes policy waiver hooks notify metrics cost");
     if (!line->key && !is_empty(line->argument))
         return error_set(error, EINVAL, "[%s] takes no name", line->section);
     return line->key ? ini_unknown(error, "key", line->key, choices.data) : 0;
@@ -199,6 +200,7 @@ void config_load(const char *path, const char *root, const Knowledge *knowledge,
     const char *main_file = path ? path : MITAUDIT_CONFIG_FILE;
     AUTO_FREE char *drop_ins = string_format("%s.d", main_file);
     AUTO_STRINGS Strings names = {0};
+    const size_t other_problems = problems->count;
     Error error;
 
     *ret = config_defaults();
@@ -214,6 +216,7 @@ void config_load(const char *path, const char *root, const Knowledge *knowledge,
         AUTO_FREE char *drop_in = path_join(drop_ins, *name);
         add_file(ret, knowledge, drop_in, true, problems);
     }
+    ret->policy.may_lack_waivers = problems->count > other_problems;
 }
 
 void config_values(const Config *config, ConfigValues *ret) {

@@ -7,9 +7,16 @@
 const char *const audience_names[AUDIENCE_COUNT] = {
     [AUDIENCE_ALERTS] = "alerts", [AUDIENCE_POLICY] = "policy"};
 
+const Field delivery_fields[] = {
+    {"key", FIELD_TEXT, AT(Delivery, key), .is_required = true},
+    {"input", FIELD_STRING, AT(Delivery, input), .is_required = true},
+    {"done", FIELD_STRINGS, AT(Delivery, done)},
+    {"audience", FIELD_NAME, AT(Delivery, audience), NAMED_BY(audience_names), .is_optional = true},
+    {0},
+};
+
 void delivery_clear(Delivery *delivery) {
-    free(delivery->input);
-    strings_clear(&delivery->done);
+    record_clear(delivery_fields, delivery);
 }
 
 void deliveries_clear(Deliveries *deliveries) {
@@ -98,24 +105,12 @@ bool deliveries_take_result(Deliveries *deliveries, Json *result) {
 }
 
 void delivery_to_json(const Delivery *delivery, Json *json) {
-    json_put_string(json, "key", delivery->key);
-    json_put_string(json, "input", delivery->input);
-    json_put_strings(json, "done", &delivery->done);
-    if (delivery->audience != AUDIENCE_ALERTS)
-        json_put_string(json, "audience", audience_names[delivery->audience]);
+    record_to_json(delivery_fields, delivery, json);
 }
 
 int deliveries_from_json(Json *array, Deliveries *deliveries, Error *error) {
-    JSON_FOREACH (item, array) {
-        const int audience = NAME_LOOKUP(
-            audience_names, or_else(json_get_string(item, "audience"), audience_names[AUDIENCE_ALERTS]));
-        if (audience < 0 || !json_get_string(item, "input") || is_empty(json_get_string(item, "key")))
-            return error_set(error, EBADMSG, "a delivery lacks its key, its input or a known audience");
-
-        Delivery *delivery = LIST_ADD(deliveries);
-        *delivery = (Delivery){.audience = (Audience)audience, .input = json_copy_string(item, "input")};
-        STRING_SET(delivery->key, json_get_string(item, "key"));
-        json_get_strings(item, "done", &delivery->done);
-    }
+    JSON_FOREACH (item, array)
+        if (record_from_json(delivery_fields, item, LIST_ADD(deliveries), error) < 0)
+            return error_prefix(error, -EBADMSG, "a delivery");
     return 0;
 }

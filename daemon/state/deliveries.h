@@ -1,7 +1,7 @@
 /* The events that are on their way to the hooks, oldest first. */
 #pragma once
 
-#include "base/json.h"
+#include "base/record.h"
 
 /* Hooks in hooks.d were written for alerts, and get no other event. Those for findings have a folder. */
 typedef enum Audience {
@@ -24,6 +24,8 @@ typedef struct Delivery {
 } Delivery;
 
 typedef LIST(Delivery) Deliveries;
+
+extern const Field delivery_fields[];
 
 void delivery_clear(Delivery *delivery);
 void deliveries_clear(Deliveries *deliveries);

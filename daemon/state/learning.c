@@ -76,7 +76,7 @@ void learning_align_parameters(State *state, const Snapshot *fresh) {
     assessment_renew(&state->assessment, knowledge);
     const Setup now = setup_of(&state->assessment);
     move_rounds(&state->rounds, &then, &now);
-    state->dirty = true;
+    state->run.dirty = true;
 }
 
 void learning_note_known_parameters(State *state) {
@@ -85,4 +85,18 @@ void learning_note_known_parameters(State *state) {
     strings_clear(&state->known_parameters);
     FOREACH (info, &knowledge->parameters)
         strings_add(&state->known_parameters, (*info)->heading.name);
+}
+
+void state_relearn(State *state, const Knowledge *knowledge) {
+    const MechanismSet mechanisms_then = setup_of(&state->assessment).mechanisms;
+    AUTO_ASSESSMENT Assessment then = TAKE(state->assessment);
+    AUTO_STRINGS Strings rejudged = {0};
+
+    state->assessment = assess(knowledge, &then.snapshot, NULL);
+    FOREACH_REPORTED (flaw, &state->assessment)
+        if (flaw->verdict != assessment_flaw(&then, flaw->name)->verdict)
+            strings_add(&rejudged, flaw->name);
+    learning_keep_alerts(state, &rejudged);
+    learning_keep_rounds(state, &mechanisms_then);
+    state->run.boot_entry_is_as_saved = state->has_boot_entry;
 }

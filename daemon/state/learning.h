@@ -14,3 +14,6 @@ void learning_keep_rounds(State *state, const MechanismSet *mechanisms_then);
  * had, if today's flaw files had been there when it was read. */
 void learning_align_parameters(State *state, const Snapshot *fresh);
 void learning_note_known_parameters(State *state);
+
+/* Lets a running service go over to other knowledge, as a restart would. */
+void state_relearn(State *state, const Knowledge *knowledge);

@@ -3,31 +3,81 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void history_item_clear(HistoryItem *item) {
-    free(item->kernel);
-    free(item->message);
-    free(item->user);
-    free(item->reason);
-}
+const Field history_item_fields[] = {
+    {"time", FIELD_TIME, AT(HistoryItem, time_s)},
+    {"event", FIELD_TEXT, AT(HistoryItem, event)},
+    {"id", FIELD_TEXT, AT(HistoryItem, id)},
+    {"severity", FIELD_TEXT, AT(HistoryItem, severity)},
+    {"kernel", FIELD_STRING, AT(HistoryItem, kernel)},
+    {"message", FIELD_STRING, AT(HistoryItem, message)},
+    {"user", FIELD_STRING, AT(HistoryItem, user)},
+    {"reason", FIELD_STRING, AT(HistoryItem, reason)},
+    {0},
+};
+
+static const Field known_finding_fields[] = {
+    {"name", FIELD_TEXT, AT(KnownFinding, name)},
+    {"severity", FIELD_NAME, AT(KnownFinding, severity), NAMED_BY(severity_names)},
+    {"event_id", FIELD_TEXT, AT(KnownFinding, event_id)},
+    {"untold", FIELD_BOOL, AT(KnownFinding, is_untold), .is_optional = true},
+    {0},
+};
+
+static const Field cost_change_fields[] = {
+    {"time", FIELD_TIME, AT(CostChange, time_s)},
+    {"probe", FIELD_TEXT, AT(CostChange, probe)},
+    {"ratio", FIELD_NUMBER, AT(CostChange, ratio), .decimals = 4},
+    {"cause", FIELD_TEXT, AT(CostChange, cause)},
+    {0},
+};
+
+static const Field owed_fields[] = {{"fields", FIELD_STRINGS}, {0}};
+
+/* These two only group members of the state. */
+static const Field logged_fields[] = {
+    {"status", FIELD_DIGEST, AT(State, marks[MARK_STATUS])},
+    {"policy", FIELD_DIGEST, AT(State, marks[MARK_POLICY])},
+    {"cost", FIELD_DIGEST, AT(State, marks[MARK_COST])},
+    {"cost_change", FIELD_DIGEST, AT(State, marks[MARK_STEP])},
+    {"next_boot", FIELD_DIGEST, AT(State, marks[MARK_NEXT_BOOT])},
+    {"status_time", FIELD_TIME, AT(State, status_logged_s)},
+    {0},
+};
+static const Field judged_fields[] = {{"known_parameters", FIELD_STRINGS, AT(State, known_parameters)}, {0}};
+
+/* The snapshot, the boot entry, the rounds, the observed cost and the deliveries have forms of their own. */
+const Field state_fields[] = {
+    {"sequence", FIELD_INTEGER, AT(State, sequence)},
+    {"judged", FIELD_OBJECT, .fields = judged_fields},
+    {"alerts", FIELD_LIST, AT(State, alerts), OF_ITEMS(Alert, alert_fields), .limit = ALERT_LIMIT,
+     .is_required = true},
+    {"approved_losses", FIELD_LIST, AT(State, approved_losses), OF_ITEMS(Alert, alert_fields)},
+    {"lapsed_losses", FIELD_LIST, AT(State, lapsed_losses), OF_ITEMS(Alert, alert_fields),
+     .is_optional = true},
+    {"boot_warning_id", FIELD_TEXT, AT(State, boot_warning_id)},
+    {"known_findings", FIELD_LIST, AT(State, known_findings), OF_ITEMS(KnownFinding, known_finding_fields)},
+    {"policy_digest", FIELD_DIGEST, AT(State, policy_digest)},
+    {"owed", FIELD_LIST, AT(State, owed), OF_ITEMS(Entry, owed_fields), .limit = OWED_LIMIT,
+     .is_required = true},
+    {"history", FIELD_LIST, AT(State, history), OF_ITEMS(HistoryItem, history_item_fields),
+     .limit = HISTORY_LIMIT, .is_required = true},
+    {"logged", FIELD_OBJECT, .fields = logged_fields},
+    {"good_kernels", FIELD_LIST, AT(State, good_kernels), OF_ITEMS(GoodKernel, good_kernel_fields),
+     .limit = VULNERABILITY_LIMIT, .may_lose_items = true},
+    {"kernel_updates", FIELD_LIST, AT(State, kernel_updates), OF_ITEMS(KernelUpdate, kernel_update_fields)},
+    {"cost_change", FIELD_OBJECT, AT(State, cost_change), .fields = cost_change_fields, .is_optional = true},
+    {0},
+};
 
 void state_clear(State *state) {
+    record_clear(state_fields, state);
     assessment_clear(&state->assessment);
-    strings_clear(&state->known_parameters);
-    alerts_clear(&state->alerts);
-    alerts_clear(&state->approved_losses);
-    LIST_CLEAR(&state->known_findings);
-    kernel_updates_clear(&state->kernel_updates);
-    LIST_CLEAR(&state->good_kernels);
-    FOREACH (entry, &state->owed)
-        strings_clear(entry);
-    LIST_CLEAR(&state->owed);
     deliveries_clear(&state->deliveries);
-    FOREACH (item, &state->history)
-        history_item_clear(item);
-    LIST_CLEAR(&state->history);
     rounds_clear(&state->rounds);
     observed_clear(&state->observed);
     boot_entry_clear(&state->boot_entry);
+    json_object_put(state->unknown_keys);
+    strings_clear(&state->vanished_alerts);
     *state = (State){0};
 }
 
@@ -42,12 +92,12 @@ void state_owe(State *state, Entry entry) {
         LIST_REMOVE(&state->owed, least);
     }
     *LIST_ADD(&state->owed) = entry;
-    state->dirty = true;
+    state->run.dirty = true;
 }
 
 void state_record(State *state, Entry entry, int64_t time_s) {
     if (state->history.count == HISTORY_LIMIT) {
-        history_item_clear(&state->history.items[0]);
+        record_clear(history_item_fields, &state->history.items[0]);
         LIST_REMOVE(&state->history, 0);
     }
 
@@ -71,7 +121,7 @@ bool state_mark(State *state, Mark which, uint64_t digest) {
     const bool is_new = state->marks[which] != digest;
 
     state->marks[which] = digest;
-    state->dirty |= is_new;
+    state->run.dirty |= is_new;
     return is_new;
 }
 
@@ -100,8 +150,8 @@ bool state_take_boot_entry(State *state, BootEntry *entry) {
 
     const bool is_new = !state->has_boot_entry || !boot_entries_equal(entry, &state->boot_entry);
 
-    state->dirty |= is_new;
-    state->boot_entry_is_as_saved &= !is_new;
+    state->run.dirty |= is_new;
+    state->run.boot_entry_is_as_saved &= !is_new;
     boot_entry_clear(&state->boot_entry);
     state->boot_entry = TAKE(*entry);
     state->has_boot_entry = true;

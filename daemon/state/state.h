@@ -38,6 +38,18 @@ typedef enum Mark {
     MARK_COUNT,
 } Mark;
 
+/* What lasts only as long as the process. */
+typedef struct RunState {
+    bool dirty;                    /* the rest differs from what is on disk */
+    bool awaits_boot_files;        /* the helper has not answered yet in this boot */
+    bool is_first_reading_of_boot; /* no reading of the boot files has been announced since the reboot */
+    bool boot_entry_is_as_saved;   /* and nothing has been announced since it was loaded */
+    bool is_learning_boot_files;   /* release 1.0.0 did not judge them, so what they show is no news */
+    bool has_hooks[AUDIENCE_COUNT];
+    bool has_new_deliveries; /* that have not been tried yet */
+} RunState;
+
+/* All but `run` is saved. A new member needs a row in state.c. */
 typedef struct State {
     bool has_snapshot;
     Assessment assessment;
@@ -45,6 +57,7 @@ typedef struct State {
     int64_t sequence;         /* of ids */
     Alerts alerts;
     Alerts approved_losses;   /* by a waiver that will expire */
+    Alerts lapsed_losses;     /* the same after it has, each with the id of its alert while that is open */
     char boot_warning_id[20]; /* of the hooks' `next-boot` event, while that is open */
     GoodKernels good_kernels;
     LIST(KnownFinding) known_findings;
@@ -60,16 +73,13 @@ typedef struct State {
     KernelUpdates kernel_updates;
     bool has_boot_entry; /* read during the snapshot's boot; otherwise it is empty, or the last boot's */
     BootEntry boot_entry;
+    Json *unknown_keys;      /* that a later release has stored; usually NULL */
+    Strings vanished_alerts; /* the ids of those that a hook may have open, and the state has lost */
 
-    /* These are not saved. */
-    bool awaits_boot_files;        /* the helper has not answered yet in this boot */
-    bool is_first_reading_of_boot; /* no reading of the boot files has been announced since the reboot */
-    bool dirty;                    /* differs from what is on disk */
-    bool boot_entry_is_as_saved;   /* and nothing has been announced since it was loaded */
-    bool is_learning_boot_files;   /* release 1.0.0 did not judge them, so what they show is no news */
-    bool has_hooks[AUDIENCE_COUNT];
-    bool has_new_deliveries; /* that have not been tried yet */
+    RunState run;
 } State;
+
+extern const Field history_item_fields[], state_fields[];
 
 void state_clear(State *state);
 #define AUTO_STATE CLEANUP(state_clear)

@@ -124,7 +124,10 @@ def test_a_failure_at_each_write_sync_and_rename(audited, call, fault):
         ("mount -o remount,ro $0", "mount -o remount,rw $0", "Read-only"),
     ],
 )
-def test_a_full_or_read_only_disk(desk, spoil, mend, cause):
+@pytest.mark.parametrize("has_runtime_folder", [True, False])
+def test_a_full_or_read_only_disk(desk, monkeypatch, spoil, mend, cause, has_runtime_folder):
+    if has_runtime_folder:
+        monkeypatch.setenv("MITAUDIT_NOTICE_FOLDER", str(write(desk.folder / "run/motd", "").parent))
     namespace = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     if subprocess.run([*namespace, "true"]).returncode != 0:
         pytest.skip("no mount namespace can be made here")
@@ -133,7 +136,7 @@ def test_a_full_or_read_only_disk(desk, spoil, mend, cause):
     wrapper = write(
         desk.folder / "wrapper",
         f"""#!/bin/sh
-exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$@"' \\
+exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=2m none $0 && exec "$@"' \\
     {desk.state} {PROGRAM} "$@"
 """,
         0o755,
@@ -166,9 +169,30 @@ exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=256k none $0 && exec "$
         [trouble] = daemon.entries("trouble")
         assert cause in trouble["MESSAGE"]
 
+        verb = f"{PROGRAM} {' '.join(map(str, desk.options))}"
+        check, alerts = inside(f"{verb} check"), json.loads(inside(f"{verb} --json").stdout)["alerts"]
+        assert check.returncode == 2 and "Protection weakened" in check.stdout
+        assert [flaw["name"] for alert in alerts for flaw in alert["flaws"]] == ["meltdown", "srbds"]
+        if has_runtime_folder:
+            assert [alert["id"] for alert in alerts] == [e["MITAUDIT_ALERT_ID"] for e in daemon.entries("change")]
+            assert "cannot save its state" in check.stdout
+
         inside(mend)
         wait_for(lambda: len(json.loads(inside("cat $0/state.json").stdout)["alerts"]) == 2)
         assert len(daemon.entries("change")) == 2
+        wait_for(lambda: not (desk.folder / "run/unsaved.json").exists())
+
+
+def test_an_unsaved_state_holds_only_beside_the_file_that_it_replaces(audited, monkeypatch):
+    monkeypatch.setenv("MITAUDIT_NOTICE_FOLDER", str(write(audited.folder / "run/motd", "").parent))
+    (audited.state / ".state.json.new").mkdir()  # so that nothing can be saved
+    assert len(audited.boot(NO_PTI).audit("change", status=2)) == 1
+    assert audited.audit("change", status=2) == [] and len(audited.json()["alerts"]) == 1
+
+    # Whoever does not know of it, such as an older release, saves a newer state.
+    (audited.state / ".state.json.new").rmdir()
+    audited.boot().audit(env={**os.environ, "MITAUDIT_NOTICE_FOLDER": ""})
+    assert (audited.folder / "run/unsaved.json").exists() and audited.json()["alerts"] == []
 
 
 def test_ack_names_a_disk_that_was_read_only_from_the_start(audited):
@@ -274,6 +298,48 @@ def test_state_of_format_1_opens_whole(desk):
     before, after = json.loads(stored.read_text()), json.loads((desk.state / "state.json").read_text())
     for key in ("alerts", "history", "rounds", "attempts", "deliveries", "cost_change", "sequence"):
         assert before[key] and without_new_keys(after[key], before[key]) == before[key], key
+
+
+def with_new_keys(value):
+    """As a later release might store it. The keys of these objects are names, and no fields."""
+    if isinstance(value, list):
+        return [with_new_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    named = ("vulnerabilities", "best_ipc", "cycles")
+    inner = {key: item if key in named else with_new_keys(item) for key, item in value.items()}
+    return {**inner, "from_the_future": {"of": sorted(value)[:2], "null": None}}
+
+
+def test_keys_of_a_later_release_are_written_back(audited):
+    audited.hook("fails", "exit 1")
+    audited.boot({**NO_PTI, "srbds": "Vulnerable"}, kernel="6.12.10").audit()
+    path = audited.state / "state.json"
+    stored = json.loads(write(path, json.dumps(with_new_keys(json.loads(path.read_text())))).read_text())
+
+    audited.run("ack", "srbds")
+    audited.boot({**NO_PTI, "srbds": "Vulnerable"}, kernel="6.12.10", microcode="0xde").audit()
+    after = json.loads(path.read_text())
+    for key in ("from_the_future", "kernel_updates", "good_kernels"):
+        assert stored[key] and after[key] == stored[key], key
+    for key in ("history", "deliveries"):
+        assert stored[key][0] == after[key][0] and "from_the_future" not in after[key][-1], key
+    for key in ("logged", "snapshot", "boot_entry", "judged"):
+        assert after[key]["from_the_future"] == stored[key]["from_the_future"], key
+    assert after["alerts"][0]["flaws"] == stored["alerts"][0]["flaws"][:1]
+    assert ["from_the_future" in alert for alert in after["alerts"]] == [True, False]
+    assert "from_the_future" not in audited.run("--json").stdout
+
+
+def test_a_hook_hears_of_an_alert_that_went_with_the_state(audited):
+    audited.hook("keep", f"jq -r '[.event, .id, .resolution] | @tsv' >> {audited.folder}/events")
+    [alert] = audited.boot(NO_PTI).audit("change")
+    for name in ("state.json", "state.json.spare"):
+        write(audited.state / name, "garbage")
+    audited.audit()
+    audited.audit()
+    alert_id = alert["MITAUDIT_ALERT_ID"]
+    assert (audited.folder / "events").read_text().split() == ["change", alert_id, "resolved", alert_id, "dropped"]
 
 
 def test_a_bad_configuration_at_start_and_on_reload(desk):

@@ -210,3 +210,31 @@ def test_limits(desk, path, content, verb, message):
     operands = [target, desk.root] if verb == "diff" else []
     result = desk.run(verb, *operands, status=0 if FLAWS in path else 2, preexec_fn=capped, timeout=60)
     assert message in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("name", ["drip", "drip.ini", "drip.CONF", "drip.conf.txt"])
+def test_a_flaw_file_under_another_name_is_named(desk, name):
+    drip = (SOURCE / "tests/flaws/drip.conf").read_text()
+    for unused in ("drip.conf.bak", "drip.conf.old", "drip~", "README"):
+        write(desk.folder / "etc/flaws" / unused, drip)
+    write(desk.folder / "etc/flaws/notes.txt", "We wait for the vendor.")
+    desk.run("config")
+    write(desk.folder / "etc/flaws" / name, drip)
+    assert f"{name}: not read, since a flaw file's name must end in .conf" in desk.run("config", status=2).stderr
+
+
+def test_too_many_protections_are_named(desk):
+    drip = (SOURCE / "tests/flaws/drip.conf").read_text().replace("aliases = Leaky Tap\n", "")
+    for number in range(128):
+        text = drip.replace("drip", f"drip{number}").replace("DRIP", f"DRIP{number}")
+        write(desk.folder / f"etc/flaws/drip{number}.conf", text.replace("2027-0001", f"2027-{number + 1000}"))
+    assert "the limit of 128 protections" in desk.run("config", status=2).stderr
+    assert "128 protections" in (SOURCE / "docs/interface.md").read_text()
+
+
+def test_too_many_cgroups_are_named(desk):
+    for number in range(8192):
+        (desk.root / f"sys/fs/cgroup/unit{number}.service").mkdir(parents=True)
+    assert desk.run("cost").stderr == ""
+    (desk.root / "sys/fs/cgroup/one-more.service").mkdir()
+    assert "the limit of 8192 cgroups" in desk.run("cost").stderr

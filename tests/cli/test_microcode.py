@@ -1,5 +1,6 @@
 """The microcode state in the verbs and the service. tests/unit/test_microcode.c has its rules."""
 
+import pytest
 from boot_files import early_archive, intel_update
 from support import write
 
@@ -72,3 +73,19 @@ def test_the_line_after_an_update(desk):
     write(desk.root / "boot/grub/grub.cfg", "menuentry a { linux /vmlinuz nopti; initrd /initrd; }")
     note = desk.run("helper", "before-update").stdout
     assert desk.run("helper", "after-update", input=note).stdout == ""
+
+
+@pytest.mark.parametrize("name, approves_a_fall", [("initramfs", False), ("microcode", True)])
+def test_the_finding_has_a_waiver_that_approves_no_fall(desk, name, approves_a_fall):
+    desk.configure(f"[waiver {name}]\nreason = it breaks suspend\n")
+    install(desk, package=0xFA).audit()
+    desk.run("check")
+    install(desk.boot(microcode="0xde"), package=0xFA).audit()
+    desk.run("check", status=0 if approves_a_fall else 2)
+
+
+def test_an_initramfs_past_the_limit_is_named(desk):
+    member = early_archive(b"", name="a")[:112]
+    write(install(desk, package=0xF8).root / "boot/initrd", member * 100001)
+    assert "limit of 100000 cpio members" in desk.json("status")["microcode"]["next_boot_problem"]
+    assert "limit of 100000" in " ".join(desk.run("status", "microcode").stdout.split())

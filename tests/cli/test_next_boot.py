@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -204,3 +205,23 @@ def test_a_warning_that_came_true_is_not_withdrawn(desk):
     plan(desk, "nopti").audit()
     entries = plan(desk.boot({"meltdown": "Vulnerable"}, cmdline="nopti"), "nopti").audit()
     assert "withdrawn" not in [entry["MITAUDIT_EVENT"] for entry in entries]
+
+
+@pytest.mark.parametrize(
+    "now, then, doubted",
+    [
+        ("", "novel_flaw=off", "novel_flaw=off"),
+        ("", "novel-flaw=off", "novel-flaw=off"),
+        ("", "nonovel_flaw", "nonovel_flaw"),
+        ("novel_flaw=force", "", "novel_flaw=force"),
+        ("novel_flaw=off", "novel_flaw=off", None),
+        ("", "other_flaw=off", None),
+        ("", "-- novel_flaw=off", None),
+    ],
+)
+def test_a_switch_that_is_named_after_an_unknown_flaw(desk, now, then, doubted):
+    plan(desk.boot({"novel_flaw": "Mitigation: Something new"}, cmdline=now), then).audit()
+    result = desk.json("next-boot", status=2 if doubted else 0)
+    assert result["known"] == (not doubted) and (doubted or "changes no protection") in result["message"]
+    stored = json.loads((desk.state / "state.json").read_text())["boot_entry"]
+    assert stored.get("unknown_switches") == ([doubted] if doubted else None)

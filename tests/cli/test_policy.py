@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from support import EIBRS, IBRS, SMT_OFF, SWITCHED_OFF, run, write
+from support import EIBRS, IBRS, SMT_OFF, SWITCHED_OFF, days_ahead, run, write
 
 NO_PTI = {"meltdown": "Vulnerable"}
 
@@ -209,3 +209,15 @@ def test_a_service_that_stopped_auditing(desk):
     write(desk.state / "heartbeat", json.dumps({**heartbeat, "awake_s": heartbeat["awake_s"] - 1000}))
     assert "stopped auditing" in run("check", *live, status=(1, 2)).stdout
     desk.run("check")
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_a_waiver_that_cannot_be_read_has_not_been_taken_out(audited, is_mended):
+    waiver = "[waiver microcode]\nreason = it breaks suspend\nuntil = 2099-01-01\n"
+    audited.configure(waiver)
+    audited.boot(microcode="0xde").audit()
+    audited.configure(waiver + "cpu = no such thing\n")
+    assert audited.audit("change") == []
+    audited.configure(waiver if is_mended else waiver + "[oops\n")
+    [alert] = audited.audit("change", env=days_ahead(audited.folder, 80 * 365))
+    assert alert["PRIORITY"] == "2" and "expired on 2099-01-01" in alert["MESSAGE"]

@@ -232,3 +232,14 @@ def test_the_sandbox(container):
         print(unit, rating[1])
         assert float(rating[1]) <= limit, unit
     assert container.sh("systemd-analyze verify --man=no mitaudit.service mitaudit-boot-changed.path") == ""
+
+
+def test_check_trusts_a_service_that_sees_another_boot_id(container):
+    """The unit's own /proc lacks the boot id that systemd-nspawn mounts over the host's."""
+    write(container.root / "etc/mitaudit/mitaudit.conf.d/often.conf", "[audit]\ninterval = 5s\n")
+    container.start().install().await_entries("cost")
+    seen = json.loads(container.sh("cat /var/lib/mitaudit/heartbeat"))["boot_id"]
+    assert seen != container.sh("cat /proc/sys/kernel/random/boot_id").strip()
+    assert "stopped auditing" not in container.sh("mitaudit check", None)
+    container.sh("systemctl stop mitaudit")
+    container.await_success("mitaudit check | grep 'stopped auditing'")

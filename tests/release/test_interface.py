@@ -212,3 +212,20 @@ def test_units_and_other_installed_files_keep_their_names(version):
 
     before = installed(OLD[version])
     assert "mitaudit-hook@.service" in before and before - installed(NEW) == set()
+
+
+@pytest.mark.parametrize("ending, resolution", [("ack", "acknowledged"), ("reboot", None)])
+def test_an_alert_that_ends_during_a_rollback_is_closed_once_at_the_hooks(tmp_path, version, ending, resolution):
+    desk = Desk(tmp_path)
+    desk.hook("keep", f"cat >> {tmp_path}/events")
+    desk.audit()
+    desk.boot({"meltdown": "Vulnerable"}).audit()
+    desk.program = OLD[version]
+    desk.run("ack") if ending == "ack" else desk.boot()
+    desk.audit()
+    desk.program = NEW
+    desk.audit()
+    desk.audit()
+    opened, closed = hook_events(desk)
+    assert (closed["event"], closed["id"]) == ("resolved", opened["id"])
+    assert not resolution or closed["resolution"] == resolution

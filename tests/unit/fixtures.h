@@ -15,6 +15,7 @@
 #include "service/alerts.h"
 #include "service/announce.h"
 #include "service/auditor.h"
+#include "state/learning.h"
 #include "state/state_json.h"
 
 #define START_S INT64_C(1800000000)

@@ -38,7 +38,8 @@ static Text logged,
 
 static int set_up(void **state) {
     (void)state;
-    auditor = (Auditor){shipped_knowledge(), .state.has_hooks = {true, true}, .config = config_defaults()};
+    auditor =
+        (Auditor){shipped_knowledge(), .state.run.has_hooks = {true, true}, .config = config_defaults()};
     return 0;
 }
 
@@ -100,7 +101,13 @@ static void commit(int64_t now_s) {
     FOREACH (delivery, &state->deliveries)
         text_add(&hooked, "%s<%s %s\n", audience_names[delivery->audience], delivery->key, delivery->input);
     deliveries_clear(&state->deliveries);
-    state_relearn(state, shipped_knowledge());
+
+    AUTO_JSON Json *json = state_to_json(state);
+    const RunState run = state->run;
+    Error error;
+    state_clear(state);
+    assert_int_equal(state_from_json(shipped_knowledge(), json, state, &error), 0);
+    memcpy(state->run.has_hooks, run.has_hooks, sizeof run.has_hooks);
 }
 
 static void audit(const Moment *moment) {
@@ -200,6 +207,67 @@ static void a_clock_that_is_behind_closes_no_alert_with_an_old_waiver(void **sta
     AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13");
     AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13", .day = -400);
     assert_open("retbleed");
+}
+
+static void a_clock_that_was_ahead_expires_no_waiver(void **state) {
+    (void)state;
+    waive("microcode", 100);
+    AUDIT(SRBDS);
+    AUDIT(NO_SRBDS, .microcode = 0xde);
+    AUDIT(NO_SRBDS, .microcode = 0xde, .day = 400);
+    assert_open("microcode srbds");
+    AUDIT(NO_SRBDS, .microcode = 0xde, .day = 1);
+    assert_open("");
+    assert_contains(hooked.data, "the clock was ahead");
+
+    /* The real expiry still comes, and a clock that is then far behind does not undo it. */
+    AUDIT(NO_SRBDS, .microcode = 0xde, .day = 99);
+    AUDIT(NO_SRBDS, .microcode = 0xde, .day = 101);
+    assert_contains(logged.data, "change/2: ");
+    AUDIT(NO_SRBDS, .microcode = 0xde, .day = 50);
+    assert_open("microcode srbds");
+}
+
+static void nor_does_it_turn_an_approved_loss_into_a_lasting_alert(void **state) {
+    (void)state;
+    waive("microcode", 100);
+    AUDIT(PTI SRBDS);
+    AUDIT(NO_PTI NO_SRBDS, .microcode = 0xde, .day = 400);
+    assert_open("meltdown microcode srbds");
+    AUDIT(NO_PTI NO_SRBDS, .microcode = 0xde, .same_boot = true);
+    assert_open("meltdown");
+    AUDIT(NO_PTI NO_SRBDS, .microcode = 0xde, .day = 101);
+    assert_open("meltdown microcode srbds");
+}
+
+static void a_gap_that_was_found_under_a_clock_that_was_ahead_can_be_waived(void **state) {
+    (void)state;
+    AUDIT(PTI);
+    AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13", .day = 400);
+    AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13", .day = 1);
+    assert_open("retbleed");
+    waive("retbleed", 100);
+    AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13", .day = 2);
+    assert_open("");
+}
+
+static void a_waiver_without_an_end_needs_no_clock(void **state) {
+    (void)state;
+    AUDIT(PTI, .day = 400);
+    AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13", .day = 400);
+    waive("retbleed", 0);
+    AUDIT(PTI "retbleed=Vulnerable\n", .kernel = "6.13");
+    assert_open("");
+}
+
+static void a_reload_keeps_what_this_run_waits_for(void **state) {
+    const RunState waiting = {true, true, true, false, true, {true, false}, true};
+
+    (void)state;
+    AUDIT(PTI);
+    auditor.state.run = waiting;
+    state_relearn(&auditor.state, shipped_knowledge());
+    assert_memory_equal(&auditor.state.run, &waiting, sizeof waiting);
 }
 
 static void a_new_id_or_cpu_name_is_the_same_machine(void **state) {
@@ -379,6 +447,11 @@ int main(void) {
         TEST(a_clock_that_is_behind_only_delays_the_alert),
         TEST(a_loss_that_was_undone_in_time_raises_nothing),
         TEST(a_clock_that_is_behind_closes_no_alert_with_an_old_waiver),
+        TEST(a_clock_that_was_ahead_expires_no_waiver),
+        TEST(nor_does_it_turn_an_approved_loss_into_a_lasting_alert),
+        TEST(a_gap_that_was_found_under_a_clock_that_was_ahead_can_be_waived),
+        TEST(a_waiver_without_an_end_needs_no_clock),
+        TEST(a_reload_keeps_what_this_run_waits_for),
         TEST(a_new_id_or_cpu_name_is_the_same_machine),
         TEST(little_cores_may_go_offline),
         TEST(dropped_alerts_are_named_and_only_a_clone_calls_no_hook),

@@ -209,7 +209,7 @@ static void a_damaged_state_gives_way_to_its_spare(void **state) {
 }
 
 static void only_time_awake_makes_a_heartbeat_stale(void **state) {
-    CLEANUP(store_clear) Store store = STORE_INIT(*state), second = STORE_INIT(*state);
+    CLEANUP(store_clear) Store store = STORE_INIT(*state, NULL), second = STORE_INIT(*state, NULL);
     int64_t last_s = 0;
     Error error;
 
@@ -220,6 +220,9 @@ static void only_time_awake_makes_a_heartbeat_stale(void **state) {
     assert_false(store_heartbeat_is_stale(&store, "one", &(Now){START_S + DAY_S, 5900, DAY_S}, &last_s));
     assert_true(store_heartbeat_is_stale(&store, "one", &(Now){START_S, 6000, 6000}, &last_s));
     assert_false(store_heartbeat_is_stale(&store, "two", &(Now){START_S, 60, 60}, &last_s));
+    assert_true(store_heartbeat_is_stale(&store, "two", &(Now){START_S + DAY_S, 6000, 6000}, &last_s));
+    /* In a systemd-nspawn container, the unit and the verb see different boot ids. */
+    assert_false(store_heartbeat_is_stale(&store, "two", &(Now){START_S + 60, 5060, 5060}, &last_s));
     assert_int_equal(last_s, START_S);
 }
 

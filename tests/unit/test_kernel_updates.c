@@ -71,29 +71,28 @@ static void note(KernelUpdates *updates, int from, int to, bool weakens) {
 }
 
 static void harmless_updates_make_room_first(void **state) {
-    CLEANUP(kernel_updates_clear) KernelUpdates updates = {0};
+    AUTO_STATE State saved = {0};
+    KernelUpdates *updates = &saved.kernel_updates;
 
     (void)state;
     for (int version = 1; version <= 20; version++)
-        note(&updates, version - 1, version, version == 2);
-    note(&updates, 20, 20, true);
-    assert_int_equal(updates.count, KERNEL_UPDATE_LIMIT);
-    assert_string_equal(updates.items[0].kernel, "6.2");
-    assert_string_equal(updates.items[KERNEL_UPDATE_LIMIT - 1].kernel, "6.20");
+        note(updates, version - 1, version, version == 2);
+    note(updates, 20, 20, true);
+    assert_int_equal(updates->count, KERNEL_UPDATE_LIMIT);
+    assert_string_equal(updates->items[0].kernel, "6.2");
+    assert_string_equal(updates->items[KERNEL_UPDATE_LIMIT - 1].kernel, "6.20");
 }
 
 static void only_a_step_across_the_update_is_its_cost(void **state) {
-    CLEANUP(kernel_updates_clear) KernelUpdates updates = {0}, loaded = {0};
-    AUTO_JSON Json *json = json_new_object();
+    AUTO_STATE State saved = {0};
+    KernelUpdates *updates = &saved.kernel_updates;
 
     (void)state;
-    note(&updates, 1, 2, false);
-    kernel_updates_note_step(&updates, "6.1", "6.2", "syscall", 0.25);
-    kernel_updates_note_step(&updates, "6.2", "6.2", "fault", 3);
-    kernel_updates_to_json(&updates, json_put_array(json, "list"));
-    kernel_updates_from_json(json_get(json, "list"), &loaded);
-    assert_string_equal(loaded.items[0].probe, "syscall");
-    assert_true(loaded.items[0].cost_change == 0.25);
+    note(updates, 1, 2, false);
+    kernel_updates_note_step(updates, "6.1", "6.2", "syscall", 0.25);
+    kernel_updates_note_step(updates, "6.2", "6.2", "fault", 3);
+    assert_string_equal(updates->items[0].probe, "syscall");
+    assert_true(updates->items[0].cost_change == 0.25);
 }
 
 int main(void) {

@@ -114,12 +114,14 @@ static int intel_machine(void **state) {
 
 /* Through JSON, as between the helper and the service. */
 static MicrocodeFiles files_of(const char *root) {
-    CLEANUP(boot_entry_clear) BootEntry entry;
+    CLEANUP(boot_entry_clear) BootEntry entry, received = {0};
     AUTO_JSON Json *json = json_new_object();
+    Error error;
 
     find_entry(root, &entry);
-    microcode_files_to_json(&entry.microcode, json);
-    return microcode_files_from_json(json);
+    boot_entry_to_json(&entry, json);
+    assert_int_equal(boot_entry_from_json(json, &received, &error), 0);
+    return received.microcode;
 }
 
 static MicrocodeStatus judge(const char *root, MicrocodeFiles files) {

@@ -90,9 +90,9 @@ static void a_quiet_day_logs_one_entry_whatever_the_clock_does(void **state) {
 
     (void)state;
     audit(&auditor, START_S, "", SKYLAKE_2020, EVENT_COUNT);
-    auditor.state.dirty = false;
+    auditor.state.run.dirty = false;
     for (int64_t offset_s = 300; offset_s <= DAY_S; offset_s += 300) {
-        assert_false(auditor.state.dirty);
+        assert_false(auditor.state.run.dirty);
         entries += audit(&auditor, START_S + offset_s, "", SKYLAKE_2020, EVENT_COUNT);
     }
     assert_int_equal(entries, 1);
@@ -105,7 +105,7 @@ static void a_quiet_day_logs_one_entry_whatever_the_clock_does(void **state) {
 
 static void the_state_stays_bounded_while_protection_flaps(void **state) {
     CLEANUP(auditor_clear)
-    Auditor auditor = {shipped_knowledge(), .config = config_defaults(), .state.has_hooks = {true}};
+    Auditor auditor = {shipped_knowledge(), .config = config_defaults(), .state.run.has_hooks = {true}};
     AUTO_STATE State loaded = {0};
     Error error;
 

@@ -107,6 +107,53 @@ static void thirty_days_are_kept_and_saved_once_each(void **state) {
     assert_near(observed_total(&again).busy_s, 50, 1e-6);
 }
 
+static void add_and_store(Observed *observed, Counters counters, const Estimate *estimate) {
+    AUTO_JSON Json *json = json_new_object();
+
+    observed_add(observed, &counters, estimate);
+    observed_to_json(observed, json);
+    observed_clear(observed);
+    observed_from_json(json, observed);
+}
+
+static void one_sample_under_a_wrong_clock_leaves_no_trace(void **state) {
+    static const int64_t errors_s[] = {
+        400 * DAY_S, 20 * DAY_S, 3 * DAY_S, -3 * DAY_S, -20 * DAY_S, 2 * 365 * DAY_S - START_S, 60 - START_S};
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", PTI_AND_VERW);
+
+    (void)state;
+    FOREACH_ROW (error_s, errors_s) {
+        CLEANUP(observed_clear) Observed observed = {0};
+        const int64_t end_s = 10 * DAY_S;
+        for (int64_t at_s = 0; at_s <= end_s; at_s += 6 * HOUR_S) {
+            const int64_t wrong_s =
+                at_s == end_s - 6 * HOUR_S ? *error_s - (*error_s < -START_S / 2) * at_s : 0;
+            add_and_store(&observed, counters_at(at_s + wrong_s, "a", (double)at_s / 10), &c.estimate);
+        }
+
+        const Period total = observed_total(&observed);
+        assert_int_equal(total.start_s, START_S);
+        assert_int_equal(total.end_s, START_S + end_s);
+        assert_near(total.busy_s, (double)end_s / 10, 0.1);
+    }
+}
+
+static void a_record_that_began_under_a_wrong_clock_gets_true_dates(void **state) {
+    static const int64_t errors_s[] = {400 * DAY_S, 2 * 365 * DAY_S - START_S};
+    AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", PTI_AND_VERW);
+
+    (void)state;
+    FOREACH_ROW (error_s, errors_s) {
+        CLEANUP(observed_clear) Observed observed = {0};
+        for (int64_t hour = 0; hour < 4; hour++)
+            add_and_store(&observed,
+                          counters_at(hour * HOUR_S + (hour < 2) * *error_s, "a", 100.0 * (double)hour),
+                          &c.estimate);
+        assert_in_range(observed_total(&observed).start_s, START_S, START_S + 2 * HOUR_S);
+        assert_int_equal(observed_total(&observed).end_s, START_S + 3 * HOUR_S);
+    }
+}
+
 /* Of a machine with four CPUs that uses a tenth of one while it is awake. */
 static Counters laptop_at(int64_t hours, const char *boot, int64_t booted_hours, double awake_hours) {
     Counters counters = counters_at(hours * HOUR_S, boot, awake_hours * HOUR_S / 10);
@@ -128,7 +175,7 @@ static void time_asleep_or_off_or_on_a_wrong_clock_is_not_idle_time(void **state
         {{laptop_at(0, "a", 0, 0), laptop_at(5, "a", 0, 5), laptop_at(501, "b", 500, 1)}, 501, 6},
         /* The clock is set forward by years, and then back by weeks. */
         {{laptop_at(-90000, "a", -90000, 0), laptop_at(2, "a", 0, 2), laptop_at(3, "a", 0, 3)}, 3, 3},
-        {{laptop_at(900, "a", 900, 0), laptop_at(902, "a", 900, 2), laptop_at(4, "a", 0, 4)}, 0, 0},
+        {{laptop_at(900, "a", 900, 0), laptop_at(902, "a", 900, 2), laptop_at(4, "a", 0, 4)}, 2, 2},
         /* A second look at the same counters begins no day. */
         {{laptop_at(0, "a", 0, 0), laptop_at(40, "a", 0, 40), laptop_at(40, "a", 0, 40)}, 40, 40},
     };
@@ -250,6 +297,8 @@ int main(void) {
         cmocka_unit_test(the_record_survives_reboots_resets_and_other_mechanisms),
         cmocka_unit_test(a_loss_that_is_cut_to_fit_the_time_keeps_a_range),
         cmocka_unit_test(thirty_days_are_kept_and_saved_once_each),
+        cmocka_unit_test(one_sample_under_a_wrong_clock_leaves_no_trace),
+        cmocka_unit_test(a_record_that_began_under_a_wrong_clock_gets_true_dates),
         cmocka_unit_test(time_asleep_or_off_or_on_a_wrong_clock_is_not_idle_time),
         scratch_test(the_counters_are_read_as_the_kernel_writes_them),
         scratch_test(units_are_merged_across_users_and_counted_once),

@@ -1,5 +1,6 @@
 /* Thousands of random steps in one machine's life, beside a model that knows only levels of protection.
- * The hooks are real processes. Arguments: a seed and a number of steps, in place of the fixed ones. */
+ * The machine, its configuration and its state are files, `check` is asked after each step, and the hooks are
+ * real processes. Arguments: a seed and a number of steps, in place of the fixed ones. */
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -7,9 +8,28 @@
 #include "base/file.h"
 #include "service/hooks.h"
 #include "service/policy_events.h"
+#include "state/store.h"
 #include "unit/verbs.h"
 
-static uint64_t first_seed = 20270101, step_count = 3000;
+static uint64_t first_seed = 20270101, step_count = 2000;
+static int64_t clock_s;
+static bool disk_is_full;
+
+/* The linker's --wrap dictates these names. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __real_file_replace(const char *path, const char *content, Durability durability, Error *error);
+
+Now __wrap_now_read(void) {
+    return (Now){clock_s};
+}
+
+int __wrap_file_replace(const char *path, const char *content, Durability durability, Error *error) {
+    (void)durability;
+    if (disk_is_full && strstr(path, "/state/"))
+        return error_set_path(error, ENOSPC, path);
+    return __real_file_replace(path, content, WRITE_VOLATILE, error);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 typedef enum Guard {
     GUARD_MELTDOWN,
@@ -46,6 +66,7 @@ typedef struct World {
     int64_t day;
     unsigned waivers;
     int64_t waivers_last_day;
+    bool waivers_are_unreadable;
 } World;
 
 /* Higher is safer. 0 stands for "nothing", so a level is stored plus one. */
@@ -61,9 +82,12 @@ typedef struct Walk {
     uint64_t seed, step;
     World world;
     Expected model;
+    Expected saved_model; /* what is left of it after a reboot on a full disk */
     Auditor auditor;
+    Store store;
     bool shaky_is_down;
-    size_t losses, approvals, lapses, full_protections;
+    bool has_logged_loss;
+    size_t losses, approvals, lapses, full_protections, unsaved_alerts;
 } Walk;
 
 #define CHECK(walk, condition)                                                   \
@@ -77,7 +101,14 @@ static unsigned roll(Walk *walk, unsigned sides) {
     return (unsigned)(next_random(&walk->seed) >> 20) % sides;
 }
 
-static Snapshot snapshot_of(const World *world) {
+static void write_value(const Walk *walk, const char *path, const char *prefix, unsigned number) {
+    AUTO_FREE char *text = string_format("%s%u\n", prefix, number);
+
+    scratch_write(walk->folder, path, text, 0644);
+}
+
+static void write_machine(const Walk *walk) {
+    const World *world = &walk->world;
     static const char *const kernels[KERNEL_COUNT] = {"6.12.60", "6.12.61", "6.12.9", "6.12.62"};
     AUTO_FREE char *cmdline =
         string_format("%s %s", world->nopti ? "nopti" : "", world->srbds_off ? "srbds=off" : "");
@@ -93,17 +124,17 @@ static Snapshot snapshot_of(const World *world) {
         : world->srbds_off    ? "Vulnerable"
                               : "Mitigation: Microcode",
         world->kernel == KERNEL_OLD ? "" : "vmscape=Mitigation: IBPB before exit to userspace\n");
-    Snapshot snapshot = make_snapshot(kernels[world->kernel], cmdline, lines);
+    AUTO_FREE char *cpuinfo =
+        string_format("vendor_id: GenuineIntel\ncpu family: 6\nmodel: 158\nstepping: %u\n"
+                      "microcode: 0x%x\nmodel name: CPU ",
+                      9 + world->stepping, 0xf0 + world->microcode);
 
-    snapshot.time_s += world->day * DAY_S;
-    snprintf(snapshot.host.boot_id, sizeof snapshot.host.boot_id, "%u", world->boot);
-    snprintf(snapshot.host.machine_id, sizeof snapshot.host.machine_id, "%u", world->id);
-    snprintf(snapshot.host.name, sizeof snapshot.host.name, "desk%u", world->name);
-    snprintf(snapshot.cpu.name, sizeof snapshot.cpu.name, "CPU %u", world->cpu_name);
-    snapshot.cpu.signature = (Signature){VENDOR_INTEL, 6, 158, 9 + (int)world->stepping};
-    snapshot.cpu.microcode = 0xf0 + world->microcode;
-    snapshot.cpu.smt = world->smt ? TRISTATE_YES : TRISTATE_NO;
-    return snapshot;
+    BOOT(walk->folder, lines, cmdline, kernels[world->kernel]);
+    write_value(walk, "root/proc/cpuinfo", cpuinfo, world->cpu_name);
+    write_value(walk, "root/proc/sys/kernel/random/boot_id", "", world->boot);
+    write_value(walk, "root/proc/sys/kernel/hostname", "desk", world->name);
+    write_value(walk, "root/etc/machine-id", "", world->id);
+    write_value(walk, "root/sys/devices/system/cpu/smt/active", "", world->smt);
 }
 
 /* 0 if it cannot be seen. */
@@ -129,7 +160,8 @@ static unsigned waivers_that_approve(const World *old, const World *new, Guard g
         [GUARD_MICROCODE] = rollback,
     };
 
-    return new->day <= new->waivers_last_day ? causes[guard] & new->waivers : 0;
+    return new->day <= new->waivers_last_day && !new->waivers_are_unreadable ? causes[guard] & new->waivers
+                                                                             : 0;
 }
 
 /* Returns whether a critical entry is due. */
@@ -186,24 +218,62 @@ static bool is_fully_protected(const Expected *model) {
     return model->world.microcode == MICROCODE_BEST;
 }
 
-static void audit(Walk *walk) {
+/* As the service does it, but for the journal, which takes all that is owed. */
+static void audit_on_day(Walk *walk, int64_t day) {
     State *state = &walk->auditor.state;
-    AUTO_SNAPSHOT Snapshot snapshot = snapshot_of(&walk->world);
+    AUTO_FREE char *root = path_join(walk->folder, "root");
     CLEANUP(findings_clear) Findings findings = {0};
-    bool is_due = false, is_logged = false;
+    AUTO_SNAPSHOT Snapshot snapshot = {0};
+    Error error;
 
-    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
-        is_due |= model_guard(walk, guard);
-    walk->model.world = walk->world;
+    clock_s = START_S + day * DAY_S;
+    write_machine(walk);
+    CHECK(walk, snapshot_read(shipped_knowledge(), root, clock_s, &snapshot, &error) == 0);
     auditor_take_snapshot(&walk->auditor, &snapshot);
     policy_findings(&walk->auditor.config.policy, &state->assessment, &findings);
     policy_events_tell(state, &findings);
     FOREACH (entry, &state->owed) {
-        is_logged |= entry_priority(entry) == LOG_CRIT;
+        walk->has_logged_loss |= entry_priority(entry) == LOG_CRIT;
         strings_clear(entry);
     }
     LIST_CLEAR(&state->owed);
+    CHECK(walk, (store_save(&walk->store, state, &error) < 0) == disk_is_full);
+}
 
+static bool owes_any_alert(const Expected *model) {
+    FOREACH_ROW (owed, model->owed)
+        if (*owed > 0)
+            return true;
+    return false;
+}
+
+static void ask_check(Walk *walk) {
+    const int status = verb(walk->folder, "check");
+
+    if (walk->world.waivers_are_unreadable)
+        CHECK(walk, status == 3);
+    else if (owes_any_alert(&walk->model))
+        CHECK(walk, status == 2);
+    else
+        CHECK(walk, status < (is_fully_protected(&walk->model) ? 2 : 3));
+    FOREACH (alert, &walk->auditor.state.alerts)
+        CHECK(walk, alert->severity != SEVERITY_CRITICAL || strstr(printed(), alert->id));
+    walk->unsaved_alerts +=
+        disk_is_full && owes_any_alert(&walk->model) && !owes_any_alert(&walk->saved_model);
+}
+
+static void audit(Walk *walk) {
+    const State *state = &walk->auditor.state;
+    bool is_due = false;
+
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        is_due |= model_guard(walk, guard);
+    walk->model.world = walk->world;
+    if (!disk_is_full)
+        walk->saved_model = walk->model;
+    audit_on_day(walk, walk->world.day);
+
+    const bool is_logged = TAKE(walk->has_logged_loss);
     CHECK(walk, is_logged || !is_due);
     CHECK(walk,
           is_due || !is_logged || (walk->world.waivers && walk->world.day > walk->world.waivers_last_day));
@@ -211,6 +281,7 @@ static void audit(Walk *walk) {
         CHECK(walk, walk->model.owed[guard] == 0 || is_alerted(state, guard_names[guard]));
     walk->full_protections += is_fully_protected(&walk->model);
     CHECK(walk, !is_fully_protected(&walk->model) || state->alerts.count == 0);
+    ask_check(walk);
 }
 
 static void deliver(Walk *walk) {
@@ -218,6 +289,8 @@ static void deliver(Walk *walk) {
     AUTO_JSON Json *request = json_new_document();
     Json *list = json_put_array(request, "deliveries");
 
+    /* A reboot on a full disk would make the state forget what the hooks have heard. */
+    disk_is_full = false;
     json_put_integer(request, "timeout_s", 120);
     FOREACH (delivery, queue)
         delivery_to_json(delivery, json_append_object(list));
@@ -270,7 +343,26 @@ static void check_last_words(Walk *walk) {
     CHECK(walk, (open.count > 0) == findings_any_unwaived(&findings));
 }
 
+static void restart(Walk *walk) {
+    AUTO_FREE char *path = path_join(walk->folder, "etc/mitaudit.conf");
+    AUTO_STRINGS Strings problems = {0};
+    Auditor *auditor = &walk->auditor;
+
+    auditor_clear(auditor);
+    store_load(&walk->store, auditor->knowledge, &auditor->state, &problems);
+    CHECK(walk, problems.count == 0);
+    config_load(path, walk->folder, auditor->knowledge, &auditor->config, &problems);
+    CHECK(walk, (problems.count > 0) == walk->world.waivers_are_unreadable);
+    FOREACH_ROW (has_hooks, auditor->state.run.has_hooks)
+        *has_hooks = true;
+}
+
 static void reboot(Walk *walk) {
+    if (path_exists(walk->store.runtime_folder, "unsaved.json")) {
+        scratch_unlink(walk->store.runtime_folder, "unsaved.json");
+        walk->model = walk->saved_model;
+    }
+    restart(walk);
     walk->world.boot++;
     walk->world.huge_pages_off = walk->world.runs_guest = false;
 }
@@ -285,8 +377,8 @@ static void update(Walk *walk) {
     world->srbds_off ^= roll(walk, 4) == 0;
     world->smt ^= roll(walk, 6) == 0;
     world->cpu_name += roll(walk, 8) == 0;
-    /* Either alone is the same machine. */
-    *(roll(walk, 2) ? &world->id : &world->name) += roll(walk, 4) == 0;
+    /* Either alone is the same machine. Two boots that are not saved could change both. */
+    *(roll(walk, 2) ? &world->id : &world->name) += roll(walk, 4) == 0 && !disk_is_full;
 }
 
 static void repair(Walk *walk) {
@@ -307,27 +399,62 @@ static void use_kvm(Walk *walk) {
     walk->world.huge_pages_off ^= roll(walk, 3) == 0;
 }
 
-static void set_clock(Walk *walk) {
-    walk->world.day += (int64_t)roll(walk, 30) - 12;
+static void let_days_pass(Walk *walk) {
+    walk->world.day += roll(walk, 8);
+}
+
+static unsigned alerted_guards(const State *state) {
+    unsigned guards = 0;
+
+    for (Guard guard = 0; guard < GUARD_COUNT; guard++)
+        guards |= (unsigned)is_alerted(state, guard_names[guard]) << guard;
+    return guards;
+}
+
+/* The audit after this step must find all as it was. */
+static void move_the_clock_there_and_back(Walk *walk) {
+    static const int64_t errors_in_days[] = {400, 20, 2, -2, -20, -20000};
+    const unsigned before = alerted_guards(&walk->auditor.state);
+
+    audit_on_day(walk, walk->world.day + errors_in_days[roll(walk, ELEMENTS(errors_in_days))]);
+    if (roll(walk, 2))
+        restart(walk);
+    audit_on_day(walk, walk->world.day);
+    CHECK(walk, (alerted_guards(&walk->auditor.state) & ~before) == 0);
+    walk->has_logged_loss = false;
+}
+
+static void write_configuration(Walk *walk) {
+    static const char *const names[] = {"nopti", "srbds=off", "microcode"};
+    const World *world = &walk->world;
+    AUTO_TEXT Text text = {0};
+
+    for (unsigned i = 0; i < ELEMENTS(names); i++)
+        if (world->waivers & 1U << i)
+            text_add(&text, "[waiver %s]\nreason = a test\n%s = %s\n", names[i],
+                     world->waivers_are_unreadable ? "untill" : "until",
+                     date_format(START_S + world->waivers_last_day * DAY_S).text);
+    scratch_write(walk->folder, "etc/mitaudit.conf", text_string(&text), 0644);
+    restart(walk);
 }
 
 static void configure(Walk *walk) {
-    static const char *const names[] = {"nopti", "srbds=off", "microcode"};
-    Config *config = &walk->auditor.config;
-    Error error;
-
+    /* The state that a reboot on a full disk goes back to knows the waivers of its time. */
+    disk_is_full = false;
     walk->world.waivers = roll(walk, 8);
     walk->world.waivers_last_day = walk->world.day + roll(walk, 14) - 3;
-    config_clear(config);
-    *config = config_defaults();
-    for (unsigned i = 0; i < ELEMENTS(names); i++) {
-        if (!(walk->world.waivers & 1U << i))
-            continue;
-        Waiver *waiver = LIST_ADD(&config->policy.waivers);
-        *waiver = (Waiver){.cpu = SIGNATURE_ANY,
-                           .until_s = (START_S / DAY_S + walk->world.waivers_last_day) * DAY_S};
-        CHECK(walk, waiver_set_name(waiver, names[i], shipped_knowledge(), &(Strings){0}, &error) == 0);
-    }
+    walk->world.waivers_are_unreadable = false;
+    write_configuration(walk);
+}
+
+static void break_or_mend_the_configuration(Walk *walk) {
+    walk->world.waivers_are_unreadable = walk->world.waivers && !walk->world.waivers_are_unreadable;
+    write_configuration(walk);
+}
+
+static void fill_or_free_the_disk(Walk *walk) {
+    (void)walk;
+    disk_is_full ^= true;
 }
 
 static void acknowledge(Walk *walk) {
@@ -342,7 +469,7 @@ static void acknowledge(Walk *walk) {
             walk->model.owed[guard] = 0;
 }
 
-static void restart(Walk *walk) {
+static void reload(Walk *walk) {
     state_relearn(&walk->auditor.state, shipped_knowledge());
 }
 
@@ -353,6 +480,7 @@ static void try_hooks(Walk *walk) {
 
 static void become_another_machine(Walk *walk) {
     check_last_words(walk);
+    audit(walk);
     reboot(walk);
     walk->model = (Expected){0};
     if (roll(walk, 2)) {
@@ -372,9 +500,22 @@ static void take_a_step(Walk *walk) {
         unsigned percent;
         void (*take)(Walk *walk);
     } steps[] = {
-        {24, update},  {8, repair},     {6, reboot},           {6, switch_smt},
-        {14, use_kvm}, {10, set_clock}, {7, configure},        {6, acknowledge},
-        {8, restart},  {6, try_hooks},  {4, check_last_words}, {1, become_another_machine},
+        {22, update},
+        {8, repair},
+        {4, reboot},
+        {5, switch_smt},
+        {11, use_kvm},
+        {7, let_days_pass},
+        {6, move_the_clock_there_and_back},
+        {6, configure},
+        {4, break_or_mend_the_configuration},
+        {6, fill_or_free_the_disk},
+        {6, acknowledge},
+        {4, restart},
+        {2, reload},
+        {5, try_hooks},
+        {3, check_last_words},
+        {1, become_another_machine},
     };
     unsigned dice = roll(walk, 100);
 
@@ -397,10 +538,13 @@ static void add_hook(const char *folder, const char *name, const char *condition
 }
 
 static void no_loss_is_missed_and_every_last_word_is_true(void **state) {
-    Walk walk = {
-        *state, first_seed * 0x9e3779b97f4a7c15 | 1, .world.microcode = MICROCODE_BEST,
-        .auditor = {shipped_knowledge(), .state.has_hooks = {true, true}, .config = config_defaults()}};
+    AUTO_FREE char *state_folder = path_join(*state, "state"), *runtime_folder = path_join(*state, "run");
+    Walk walk = {*state, first_seed * 0x9e3779b97f4a7c15 | 1, .world.microcode = MICROCODE_BEST,
+                 .auditor = {shipped_knowledge()}, .store = STORE_INIT(state_folder, runtime_folder)};
 
+    scratch_write(runtime_folder, "motd", "", 0644);
+    setenv(RUNTIME_FOLDER_VARIABLE, runtime_folder, true);
+    write_configuration(&walk);
     add_hook(*state, "steady", "true");
     add_hook(*state, "shaky", "test ! -s down");
     add_hook(*state, "policy/policy", "test ! -s down");
@@ -410,10 +554,12 @@ static void no_loss_is_missed_and_every_last_word_is_true(void **state) {
     }
     check_last_words(&walk);
     auditor_clear(&walk.auditor);
-    print_message("%zu losses, %zu approved, %zu of those lapsed; %zu audits at full protection\n",
-                  walk.losses, walk.approvals, walk.lapses, walk.full_protections);
+    store_clear(&walk.store);
+    print_message("%zu losses, %zu approved, %zu of those lapsed; %zu audits at full protection, and %zu "
+                  "with only an unsaved alert\n",
+                  walk.losses, walk.approvals, walk.lapses, walk.full_protections, walk.unsaved_alerts);
     assert_true(walk.losses > step_count / 10 && walk.lapses > step_count / 1000 &&
-                walk.full_protections > step_count / 20);
+                walk.full_protections > step_count / 20 && walk.unsaved_alerts > step_count / 200);
 }
 
 int main(int argc, char **argv) {
