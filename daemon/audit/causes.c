@@ -92,10 +92,11 @@ void parameter_test_unexplained(const ParameterTest *test, const Parameters *sus
 }
 
 bool change_shows_lost_microcode(const Assessment *before, const Assessment *after, const Change *change) {
-    const AssessedFlaw *old = assessment_reported(before, change->name),
-                       *new = assessment_reported(after, change->name);
+    const AssessedFlaw *earlier = assessment_reported(before, change->name),
+                       *later = assessment_reported(after, change->name);
 
-    return change->about_microcode || (old && new &&new->lacks_microcode && !old->lacks_microcode);
+    return change->about_microcode ||
+           (earlier && later && later->lacks_microcode && !earlier->lacks_microcode);
 }
 
 typedef struct Search {
@@ -166,11 +167,11 @@ static const char *run_time_switch(const Search *search, const Change *change) {
 
 /* A kernel that is built without a protection would have lost it under any parameters. */
 static bool new_kernel_lacks_it(const Search *search, const Change *change) {
-    const AssessedFlaw *old = assessment_flaw(search->before, change->name),
-                       *new = assessment_flaw(search->after, change->name);
+    const AssessedFlaw *earlier = assessment_flaw(search->before, change->name),
+                       *later = assessment_flaw(search->after, change->name);
 
-    return search->differs[CAUSE_KERNEL] && change->kind == KIND_WEAKENED && old &&
-           new &&new->lacked_option && !old->lacked_option &&new->origin == FLAW_PREDICTED;
+    return search->differs[CAUSE_KERNEL] && change->kind == KIND_WEAKENED && earlier && later &&
+           later->origin == FLAW_PREDICTED && later->lacked_option && !earlier->lacked_option;
 }
 
 static CauseKind cause_of(const Search *search, const Change *change) {

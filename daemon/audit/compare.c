@@ -154,13 +154,12 @@ static void infer_causes(const Knowledge *knowledge, Json *object, Diff *diff) {
 }
 
 void diff_from_json(const Knowledge *knowledge, Json *object, Diff *ret) {
-    bool is_from_older_release = false, kernel_differs = false;
+    bool is_from_older_release = false;
 
     JSON_FOREACH (json, json_get(object, "cause_details")) {
         const CauseKind kind = cause_from_name(json_get_string(json, "cause"));
         *LIST_ADD(&ret->causes) =
             (Cause){kind, .after = json_copy_string(json, "after"), .text = json_copy_string(json, "text")};
-        kernel_differs |= kind == CAUSE_KERNEL;
     }
     JSON_FOREACH (json, json_get(object, "changes")) {
         const int kind = NAME_LOOKUP(kind_names, json_get_string(json, "kind"));
@@ -174,7 +173,7 @@ void diff_from_json(const Knowledge *knowledge, Json *object, Diff *ret) {
             is_from_older_release = true;
         }
     }
-    if (is_from_older_release && kernel_differs && ret->causes.count > 1 &&
+    if (is_from_older_release && diff_cause(ret, CAUSE_KERNEL) && ret->causes.count > 1 &&
         ret->changes.count <= VULNERABILITY_LIMIT)
         infer_causes(knowledge, object, ret);
 }

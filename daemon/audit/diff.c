@@ -75,6 +75,13 @@ Severity diff_severity(const Diff *diff) {
     return worst;
 }
 
+const Cause *diff_cause(const Diff *diff, CauseKind kind) {
+    FOREACH (cause, &diff->causes)
+        if (cause->kind == kind)
+            return cause;
+    return NULL;
+}
+
 const Cause *diff_main_cause(const Diff *diff) {
     const Severity worst = diff_severity(diff);
 

@@ -69,6 +69,8 @@ void diff_sort_changes(Diff *diff);
 
 Severity change_severity(const Change *change);
 Severity diff_severity(const Diff *diff);
+/* NULL if the diff has none of that kind. */
+const Cause *diff_cause(const Diff *diff, CauseKind kind);
 /* The likeliest of the causes that its most severe changes have, or NULL. */
 const Cause *diff_main_cause(const Diff *diff);
 

@@ -140,16 +140,33 @@ Trial trial_from_diff(Pool *pool, const Diff *diff) {
     CLEANUP(kernel_update_clear) KernelUpdate update = kernel_update_from_diff(diff);
     Trial trial = trial_from_update(pool, &update);
 
-    trial.kernel = NULL;
-    FOREACH (cause, &diff->causes)
-        if (cause->kind == CAUSE_KERNEL)
-            trial.kernel = pool_string(pool, cause->after);
+    const Cause *cause = diff_cause(diff, CAUSE_KERNEL);
+    trial.kernel = cause ? pool_string(pool, cause->after) : NULL;
     return trial;
+}
+
+/* The cause is NULL if it is not known. */
+static void take_weaker_boot(FleetHost *host, Pool *pool, const char *kernel, const Cause *cause,
+                             const char *flaw) {
+    const CauseKind kind = cause ? cause->kind : CAUSE_UNKNOWN;
+    AUTO_FREE char *update = update_name(kind, kernel, cause ? cause->text : NULL);
+
+    add_problem(host, pool,
+                &(Problem){
+                    .kind = PROBLEM_NEXT_BOOT,
+                    .flaws = flaw[0] ? pool_one_name(pool, flaw) : NULL,
+                    .what = pool_string_owned(
+                        pool, string_format("The next boot will be less protected: %s.", update)),
+                    .action = pool_string_owned(
+                        pool, string_format("before the next boot, undo the update (%s)", update)),
+                    .update = pool_string(pool, update),
+                    .severity = SEVERITY_WARNING,
+                    .remedy = remedies_by_cause[kind],
+                });
 }
 
 static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
     AUTO_DIFF Diff diff = {0};
-    AUTO_STRINGS Strings flaws = {0};
 
     diff_from_json(host->profile->assessment.knowledge, next, &diff);
     Trial trial = trial_from_diff(pool, &diff);
@@ -163,23 +180,13 @@ static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
     if (ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) < SEVERITY_WARNING)
         return;
 
-    const Cause cause = diff_main_cause(&diff) ? *diff_main_cause(&diff) : (Cause){0};
-    AUTO_FREE char *update = update_name(cause.kind, trial.kernel, cause.text);
+    const size_t other_problems = host->problems.count;
     FOREACH (change, &diff.changes)
         if (change_severity(change) >= SEVERITY_WARNING)
-            strings_add(&flaws, change->name);
-    add_problem(host, pool,
-                &(Problem){
-                    .kind = PROBLEM_NEXT_BOOT,
-                    .flaws = pool_names(pool, &flaws),
-                    .what = pool_string_owned(
-                        pool, string_format("The next boot will be less protected: %s.", update)),
-                    .action = pool_string_owned(
-                        pool, string_format("before the next boot, undo the update (%s)", update)),
-                    .update = pool_string(pool, update),
-                    .severity = SEVERITY_WARNING,
-                    .remedy = remedies_by_cause[cause.kind],
-                });
+            take_weaker_boot(host, pool, trial.kernel, diff_cause(&diff, change->cause), change->name);
+    /* A garbled report is still shown. */
+    if (host->problems.count == other_problems)
+        take_weaker_boot(host, pool, trial.kernel, diff.causes.items, "");
 }
 
 /* Less than a day's record is not scaled up: an hour of work says nothing of the night. */

@@ -206,7 +206,7 @@ static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTop
         if (!topic->part)
             reading.exposure = MIN(reading.exposure, said->exposure);
         /* The host finds more wrong with the line than can be seen here, and does not say in which part. */
-        else if (reading.exposure == EXPOSURE_MITIGATED && said->exposure < by_verdict[flaw->verdict])
+        else if (flaw && reading.exposure == EXPOSURE_MITIGATED && said->exposure < by_verdict[flaw->verdict])
             reading.exposure = EXPOSURE_UNKNOWN;
     }
     return reading;

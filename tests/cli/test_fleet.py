@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 import sample_fleet
-from harmed_fleets import hold_the_gate_shut
+from harmed_fleets import GOOD, HARMFUL, Host, hold_the_gate_shut, status_of
 from sample_fleet import NEW_KERNEL
 from support import EIBRS, PROGRAM, SOURCE, SWITCHED_OFF, run, run_json, write
 from test_status import on_a_terminal
@@ -225,3 +225,12 @@ def test_the_collector_does_not_read_a_hosts_waivers_itself(desk, tmp_path):
         finding["waived"] = False
     saved = write(tmp_path / "desk.json", json.dumps(status))
     assert run_json("fleet", saved, "--flaw", "srbds")["flaw"]["waived"] == []
+
+
+def test_each_cause_of_a_weaker_boot_has_its_own_row(tmp_path):
+    status = status_of(Host((GOOD,), HARMFUL, "nopti", since_boot=1), tmp_path / "host", PROGRAM)
+    rows = run_json("fleet", write(tmp_path / "desk.json", json.dumps(status)))["next_boot"]
+    assert {row["update"]: row["flaws"] for row in rows} == {
+        f"kernel {HARMFUL}": ["gather_data_sampling"],
+        "new parameter nopti": ["meltdown"],
+    }
