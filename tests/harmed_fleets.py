@@ -58,7 +58,10 @@ def boot(desk, host, kernel, parameter):
         return desk.boot(**RYZEN, kernel=kernel)
     if host.kind == "off":
         return desk.boot(SWITCHED_OFF, kernel=kernel, cmdline="mitigations=off")
-    lines = {**PARAMETERS.get(parameter, {}), **({} if host.open_flaw is None else OPEN_FLAWS[host.open_flaw])}
+    lines = {
+        **PARAMETERS.get(parameter, {}),
+        **({} if host.open_flaw is None else OPEN_FLAWS[host.open_flaw]),
+    }
     lines |= {"gather_data_sampling": "Vulnerable"} if kernel == HARMFUL else {}
     return desk.boot(lines, kernel=kernel, cmdline=parameter, smt=parameter != "nosmt")
 

@@ -95,8 +95,12 @@ bool change_shows_lost_microcode(const Assessment *before, const Assessment *aft
     const AssessedFlaw *earlier = assessment_reported(before, change->name),
                        *later = assessment_reported(after, change->name);
 
-    return change->about_microcode ||
-           (earlier && later && later->lacks_microcode && !earlier->lacks_microcode);
+    if (change->about_microcode || !earlier || !later)
+        return change->about_microcode;
+    /* A line names IBPB wherever the microcode offers it, and IBRS comes and goes with that. */
+    return (later->lacks_microcode && !earlier->lacks_microcode) ||
+           (status_part(&earlier->status, PART_IBPB) && !status_part(&later->status, PART_IBPB) &&
+            status_has_parts(&later->status) && !later->status.hides_parts);
 }
 
 typedef struct Search {
@@ -147,13 +151,22 @@ static CauseKind cause_in_microcode(const Search *search, const Change *change) 
                                                                                         : CAUSE_UNKNOWN;
 }
 
-static bool smt_explains(const Search *search, const Change *change, const Strings *parts) {
-    const bool came_on = search->after->snapshot.cpu.smt == TRISTATE_YES;
+/* SMT, or the parameter that switches it; unknown if it is neither. */
+static CauseKind cause_in_smt(const Search *search, const Change *change, const Strings *parts) {
+    const Snapshot *now = &search->after->snapshot;
+    const Parameter *kept_off_by = search->before->settings.of[PROTECTION_SMT].by;
+    const bool came_on = now->cpu.smt == TRISTATE_YES;
 
     FOREACH (part, parts)
         if (!part_concerns(search->after->knowledge, change, *part, PROTECTION_SMT))
-            return false;
-    return search->differs[CAUSE_SMT] && parts->count > 0 && came_on == is_for_the_worse(change);
+            return CAUSE_UNKNOWN;
+    if (!search->differs[CAUSE_SMT] || parts->count == 0 || came_on != is_for_the_worse(change))
+        return CAUSE_UNKNOWN;
+    if (search->test.expected.snapshot.cpu.smt == now->cpu.smt)
+        return CAUSE_CMDLINE;
+    /* The old kernel obeyed a parameter that is still there. */
+    const bool is_disobeyed = came_on && kept_off_by && parameters_contain(&now->parameters, kept_off_by);
+    return is_disobeyed && search->differs[CAUSE_KERNEL] ? CAUSE_KERNEL : CAUSE_SMT;
 }
 
 static const char *run_time_switch(const Search *search, const Change *change) {
@@ -191,8 +204,10 @@ static CauseKind cause_of(const Search *search, const Change *change) {
         return CAUSE_CMDLINE;
     if (in_microcode != CAUSE_UNKNOWN)
         return in_microcode;
-    if (smt_explains(search, change, is_for_the_worse(change) ? &unexplained : &change->parts))
-        return setting_changed(search->before, search->after, PROTECTION_SMT) ? CAUSE_CMDLINE : CAUSE_SMT;
+    const CauseKind in_smt =
+        cause_in_smt(search, change, is_for_the_worse(change) ? &unexplained : &change->parts);
+    if (in_smt != CAUSE_UNKNOWN)
+        return in_smt;
     if (search->differs[CAUSE_KERNEL])
         return CAUSE_KERNEL;
     if (search->differs[CAUSE_CMDLINE] && parameters_point_to(search, change))
@@ -200,7 +215,7 @@ static CauseKind cause_of(const Search *search, const Change *change) {
     if (run_time_switch(search, change))
         return CAUSE_RUNTIME;
     FOREACH_ROW (cause, last_resorts)
-        if (search->differs[*cause])
+        if (search->differs[*cause] && !change->late) /* it may be older than they are */
             return *cause;
     return CAUSE_UNKNOWN;
 }

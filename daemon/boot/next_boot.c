@@ -39,6 +39,20 @@ static bool is_worth_telling(const Assessment *predicted, const Change *change) 
            (!flaw || !flaw->is_in_doubt || flaw->openings.count > 0 || flaw->lacked_option);
 }
 
+/* A parameter may switch off what the next kernel is built without anyway, and so hide that. */
+static void note_options_behind_parameters(const Assessment *now, BootPlan plan, Assessment *predicted) {
+    if (!plan.build->installed || parameters_equal(plan.parameters, &now->snapshot.parameters))
+        return;
+    plan.parameters = &now->snapshot.parameters;
+
+    AUTO_ASSESSMENT Assessment by_kernel = assessment_predict(now, &plan);
+    FOREACH (flaw, &predicted->flaws) {
+        const AssessedFlaw *alone = assessment_flaw(&by_kernel, flaw->name);
+        if (!flaw->lacked_option && flaw->openings.count > 0 && alone && alone->origin == FLAW_PREDICTED)
+            flaw->lacked_option = alone->lacked_option;
+    }
+}
+
 void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
     const Snapshot *running = &now->snapshot;
     const BootPlan plan = {entry->kernel, &entry->parameters, &entry->next_build, &entry->running_build};
@@ -47,6 +61,7 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
     if (!entry->known)
         return;
     ret->predicted = assessment_predict(now, &plan);
+    note_options_behind_parameters(now, plan, &ret->predicted);
     FOREACH (word, &entry->unknown_switches)
         strings_add_owned(&ret->predicted.doubts,
                           string_format("%s seems to switch a flaw that mitaudit does not know", *word));

@@ -68,6 +68,9 @@ static int write_state(const Invocation *invocation, const char *folder, const A
     fail_on_problems(&problems);
     hook_files_survey(config_folder, state.run.has_hooks, &problems);
     r = alerts_acknowledge(&state, knowledge, ack, ids, error);
+    /* The alert that `status` shows may be one that could not be saved. */
+    if ((r < 0 || ids->count == 0) && check_disk(&store, error) < 0)
+        return -EIO;
     return r >= 0 && state.run.dirty ? store_save(&store, &state, error) : r;
 }
 

@@ -165,8 +165,10 @@ static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *
         const Outcome outcome = profile_compare_kernels(pool, before, *other);
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             AUTO_STRINGS Strings kept = {0};
-            FOREACH_NAME(flaw, outcome.flaws[kind])
-            if (names_contain(common.flaws[kind], *flaw))
+            /* A line that cannot be read counts as exposed, and clears no kernel. */
+            FOREACH_NAME(flaw, common.flaws[kind])
+            if (names_contain(outcome.flaws[kind], *flaw) ||
+                (kind == KIND_WEAKENED && names_contain(outcome.flaws[KIND_EXPOSED], *flaw)))
                 strings_add(&kept, *flaw);
             common.flaws[kind] = pool_names(pool, &kept);
         }
@@ -293,6 +295,16 @@ static const char *without_unsigned(const Rollouts *rollouts, const char *name) 
     return name;
 }
 
+/* Since the update, a host cannot read a line, so that a loss there would not show. */
+static bool has_gone_blind(const Rollout *rollout) {
+    FOREACH (host, &rollout->booted)
+        FOREACH_REPORTED (flaw, &(*host)->profile->assessment)
+            if (!flaw->readable && (*host)->profile->kernel == rollout->kernel &&
+                names_contain(rollout->outcome.flaws[KIND_EXPOSED], flaw->name))
+                return true;
+    return false;
+}
+
 void gate_decide(const Fleet *fleet, const Rollouts *rollouts, const char *kernel, Gate *ret) {
     bool weakens = false;
 
@@ -304,6 +316,7 @@ void gate_decide(const Fleet *fleet, const Rollouts *rollouts, const char *kerne
             continue;
         *LIST_ADD(&ret->rollouts) = rollout;
         weakens |= rollout->ground != GROUND_NONE;
+        ret->unreadable_inputs += has_gone_blind(rollout);
         ret->booted += rollout->booted.count;
         ret->untried_models += rollout->booted.count == 0;
     }

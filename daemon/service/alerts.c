@@ -77,10 +77,12 @@ void alerts_supersede_boot_warning(State *state, const char *why, int64_t time_s
         close_boot_warning(state, RESOLUTION_SUPERSEDED, message, time_s);
 }
 
-void alerts_withdraw_boot_warning(State *state, int64_t time_s) {
+void alerts_withdraw_boot_warning(State *state, const Diff *next_boot, int64_t time_s) {
+    const bool is_waived = next_boot->changes.count > 0 && next_boot->changes.items[0].approved;
     AUTO_FREE char *message =
-        string_format("Warning %s is withdrawn: the next boot will not be less protected than this one.",
-                      state->boot_warning_id);
+        string_format("Warning %s is withdrawn: %s.", state->boot_warning_id,
+                      is_waived ? "a waiver approves what the next boot loses"
+                                : "the next boot will not be less protected than this one");
 
     if (!state->boot_warning_id[0])
         return;

@@ -21,7 +21,7 @@ void alerts_close_vanished(State *state);
 /* These end the warning about the next boot, if one is open. The journal hears only of a withdrawal, since
  * otherwise another entry carries on. */
 void alerts_supersede_boot_warning(State *state, const char *why, int64_t time_s);
-void alerts_withdraw_boot_warning(State *state, int64_t time_s);
+void alerts_withdraw_boot_warning(State *state, const Diff *next_boot, int64_t time_s);
 
 #define REASON_LIMIT_BYTES 1000
 

@@ -62,7 +62,7 @@ static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s
     if (is_weaker && was_weaker && entry_is_as_saved)
         return;
     if (!is_weaker) {
-        alerts_withdraw_boot_warning(state, now_s);
+        alerts_withdraw_boot_warning(state, &next->diff, now_s);
         return;
     }
     alerts_supersede_boot_warning(state, "another one replaces it", now_s);

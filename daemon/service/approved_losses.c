@@ -1,5 +1,7 @@
 #include "service/approved_losses.h"
 
+#include <sys/param.h>
+
 #include "audit/approval.h"
 #include "audit/compare.h"
 #include "base/clock.h"
@@ -101,6 +103,7 @@ void approved_losses_note_lapsed(State *state, const Waivers *waivers, const Ass
     note_losses(&losses, &lapsed, before, now, &diff);
     FOREACH (loss, &losses) {
         STRING_SET(loss->id, alert->id);
+        loss->time_s = before->snapshot.time_s; /* its own may be the wrong one */
         *LIST_ADD(&state->lapsed_losses) = *loss;
     }
     LIST_CLEAR(&losses);
@@ -131,7 +134,7 @@ static void raise_loss(State *state, Alert loss, int64_t previous_audit_s, const
                                             sentence, loss.waiver, date_format(loss.waiver_until_s).text);
     Alert alert = alert_copy(&loss);
     alert.time_s = now->snapshot.time_s;
-    alert.previous_audit_s = previous_audit_s;
+    alert.previous_audit_s = MAX(previous_audit_s, loss.time_s);
     alert.waiver_until_s = 0;
     free(TAKE(alert.waiver));
     alerts_raise(state, alert, entry_for_diff(EVENT_CHANGE, message, &diff, NULL), &diff, findings);

@@ -1,5 +1,7 @@
 #include "state/config.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/ini.h"
@@ -176,6 +178,13 @@ void config_add_text(Config *config, const Knowledge *knowledge, const char *pat
     finish_waiver(&loader);
 }
 
+/* A link that leads nowhere is not a file that nobody wrote: its target may be away for a while. */
+static bool is_absent(const char *path, int r) {
+    struct stat info;
+
+    return r == -ENOENT && lstat(path, &info) < 0;
+}
+
 static void add_file(Config *config, const Knowledge *knowledge, const char *path, bool must_exist,
                      Strings *problems) {
     AUTO_FREE char *target = realpath(path, NULL);
@@ -187,7 +196,7 @@ static void add_file(Config *config, const Knowledge *knowledge, const char *pat
         return;
 
     const int r = file_read_text(path, INI_LIMIT_BYTES, &text, &error);
-    if (r < 0 && (must_exist || r != -ENOENT))
+    if (r < 0 && (must_exist || !is_absent(path, r)))
         strings_add(problems, error.text);
     if (r < 0)
         return;
@@ -210,7 +219,7 @@ void config_load(const char *path, const char *root, const Knowledge *knowledge,
     add_file(ret, knowledge, main_file, path != NULL, problems);
 
     const int r = folder_list(drop_ins, ".conf", CONFIG_LIMIT_FILES, &names, &error);
-    if (r < 0 && r != -ENOENT)
+    if (r < 0 && !is_absent(drop_ins, r))
         strings_add(problems, error.text);
     FOREACH (name, &names) {
         AUTO_FREE char *drop_in = path_join(drop_ins, *name);

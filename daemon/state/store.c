@@ -240,7 +240,9 @@ int store_save(Store *store, State *state, Error *error) {
     if (unsaved && r < 0 && r != -EBUSY) {
         AUTO_FREE char *stamp = stamp_of(store);
         json_put_string(json, REPLACES_KEY, stamp);
-        file_replace(unsaved, json_compact(json), WRITE_VOLATILE, &ignored);
+        /* Without one, the verbs compare the machine with the saved state; an old one they would trust. */
+        if (file_replace(unsaved, json_compact(json), WRITE_VOLATILE, &ignored) < 0)
+            unlink(unsaved);
     }
     return r;
 }

@@ -42,7 +42,9 @@ def half_a_year(known, kind, name, number):
         logged = json.loads(text.replace(kernel, f"5.10.{100 - kernels_ago}") if kernels_ago else text)
         events = ["update"] * (day % DAYS_PER_KERNEL == 0) + ["status", "cost"]
         time_s, boot = time.time() - 3600 - (DAYS - 1 - day) * 86400, number * DAYS + day + 1
-        ours = list(sample_fleet.journal_entries([logged[event] for event in events], name, number, time_s, boot))
+        ours = list(
+            sample_fleet.journal_entries([logged[event] for event in events], name, number, time_s, boot)
+        )
         yield from (other_entry(ours[0], place, number % 3 == 0) for place in range(OTHERS_PER_BOOT))
         yield from ours
 

@@ -245,7 +245,10 @@ def test_another_build_of_one_release_is_a_kernel_change(desk):
         # Intel's defence against Retbleed goes with the one against Spectre v2.
         (
             {},
-            {"lines": {name: SWITCHED_OFF[name] for name in ("spectre_v2", "retbleed")}, "cmdline": "nospectre_v2"},
+            {
+                "lines": {name: SWITCHED_OFF[name] for name in ("spectre_v2", "retbleed")},
+                "cmdline": "nospectre_v2",
+            },
             {"spectre_v2": "cmdline", "retbleed": "cmdline"},
         ),
         (
@@ -263,6 +266,17 @@ def test_another_build_of_one_release_is_a_kernel_change(desk):
             {"lines": SMT_OFF, "smt": False},
             {"lines": {"mds": "Vulnerable; SMT vulnerable"}},
             {"mds": "kernel", "mmio_stale_data": "smt", "spectre_v2": "smt"},
+        ),
+        (
+            {"lines": SMT_OFF, "smt": False, "cmdline": "nosmt"},
+            {"cmdline": "nosmt tsx=off"},
+            dict.fromkeys(SMT_OFF, "kernel"),
+        ),
+        ({"lines": SMT_OFF, "smt": False, "cmdline": "nosmt"}, {}, dict.fromkeys(SMT_OFF, "cmdline")),
+        (
+            {},
+            {"lines": {"spectre_v2": "Mitigation: Retpolines; STIBP: disabled"}, "microcode": "0x48"},
+            {"microcode": "microcode", "spectre_v2": "microcode"},
         ),
         ({}, {"lines": NO_PTI, "kernel": "6.12.9-1-amd64"}, {"meltdown": None}),
     ],

@@ -174,7 +174,9 @@ exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=2m none $0 && exec "$@"
         assert check.returncode == 2 and "Protection weakened" in check.stdout
         assert [flaw["name"] for alert in alerts for flaw in alert["flaws"]] == ["meltdown", "srbds"]
         if has_runtime_folder:
-            assert [alert["id"] for alert in alerts] == [e["MITAUDIT_ALERT_ID"] for e in daemon.entries("change")]
+            assert [alert["id"] for alert in alerts] == [
+                e["MITAUDIT_ALERT_ID"] for e in daemon.entries("change")
+            ]
             assert "cannot save its state" in check.stdout
 
         inside(mend)
@@ -188,6 +190,13 @@ def test_an_unsaved_state_holds_only_beside_the_file_that_it_replaces(audited, m
     (audited.state / ".state.json.new").mkdir()  # so that nothing can be saved
     assert len(audited.boot(NO_PTI).audit("change", status=2)) == 1
     assert audited.audit("change", status=2) == [] and len(audited.json()["alerts"]) == 1
+
+    # One that cannot be brought up to date goes.
+    (audited.folder / "run/.unsaved.json.new").mkdir()
+    audited.audit(status=2)
+    assert not (audited.folder / "run/unsaved.json").exists()
+    (audited.folder / "run/.unsaved.json.new").rmdir()
+    audited.audit(status=2)
 
     # Whoever does not know of it, such as an older release, saves a newer state.
     (audited.state / ".state.json.new").rmdir()
@@ -208,6 +217,8 @@ exec {' '.join(namespace)} sh -c 'mount --bind -o ro $0 $0 && exec "$@"' {audite
     )
     with audited.boot(NO_PTI).daemon(program=wrapper):
         assert "Read-only file system" in audited.run("ack", status=2, program=wrapper).stderr
+    audited.run("check", status=2, program=wrapper)
+    assert "Read-only file system" in audited.run("ack", status=2, program=wrapper).stderr
 
 
 def test_a_second_daemon_leaves_the_first_alone(desk):
@@ -339,7 +350,13 @@ def test_a_hook_hears_of_an_alert_that_went_with_the_state(audited):
     audited.audit()
     audited.audit()
     alert_id = alert["MITAUDIT_ALERT_ID"]
-    assert (audited.folder / "events").read_text().split() == ["change", alert_id, "resolved", alert_id, "dropped"]
+    assert (audited.folder / "events").read_text().split() == [
+        "change",
+        alert_id,
+        "resolved",
+        alert_id,
+        "dropped",
+    ]
 
 
 def test_a_bad_configuration_at_start_and_on_reload(desk):

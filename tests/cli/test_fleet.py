@@ -181,7 +181,8 @@ def test_nothing_unrelated_opens_a_shut_gate(tmp_path):
 def test_the_collector_never_knows_better_than_the_host(desk, tmp_path):
     """The host has a flaw file that the collector lacks."""
     drip = (SOURCE / "tests/flaws/drip.conf").read_text()
-    drip += "[phrase Mop]\nlevel = off\ntraits = names_gap\nexample = Mitigation: Mop\nexample_verdict = vulnerable\n"
+    drip += "[phrase Mop]\nlevel = off\ntraits = names_gap\n"
+    drip += "example = Mitigation: Mop\nexample_verdict = vulnerable\n"
     write(desk.folder / "etc/flaws/drip.conf", drip)
     status = desk.boot({"drip": "Mitigation: Mop"}).json()
     write(tmp_path / "fleet/desk.json", json.dumps(status))
@@ -212,7 +213,9 @@ def test_the_collector_never_knows_better_than_the_host(desk, tmp_path):
     ],
 )
 def test_a_flaw_is_waived_if_its_host_says_so(desk, tmp_path, waiver, flaw, is_waived):
-    desk.boot({"srbds": "Vulnerable", "spectre_v2": EIBRS + "Vulnerable"}).configure(waiver + "\nreason = r\n")
+    desk.boot({"srbds": "Vulnerable", "spectre_v2": EIBRS + "Vulnerable"}).configure(
+        waiver + "\nreason = r\n"
+    )
     saved = write(tmp_path / "desk.json", desk.run("--json").stdout)
     assert desk.json("status", flaw)["waived"] == is_waived
     assert run_json("fleet", saved, "--flaw", flaw)["flaw"]["waived"] == ["desk"] * is_waived
@@ -234,3 +237,19 @@ def test_each_cause_of_a_weaker_boot_has_its_own_row(tmp_path):
         f"kernel {HARMFUL}": ["gather_data_sampling"],
         "new parameter nopti": ["meltdown"],
     }
+
+
+@pytest.mark.parametrize("parameter", ["gather_data_sampling=off", "mitigations=off"])
+def test_a_parameter_does_not_hide_what_the_next_kernel_is_built_without(tmp_path, parameter):
+    status = status_of(Host((GOOD,), HARMFUL, parameter, since_boot=1), tmp_path / "host", PROGRAM)
+    run("fleet", write(tmp_path / "desk.json", json.dumps(status)), "--gate", HARMFUL, status=1)
+
+
+def test_a_line_that_cannot_be_read_clears_no_kernel(audited, tmp_path):
+    audited.boot({"gather_data_sampling": ""}, kernel=HARMFUL).audit()
+    write(tmp_path / "fleet/blind.json", json.dumps(audited.json()))
+    assert "unreadable" in run("fleet", tmp_path / "fleet", "--gate", HARMFUL, status=2).stdout
+    for number, host in enumerate([Host((HARMFUL,)), Host((GOOD,))]):
+        status = sample_fleet.as_host(status_of(host, tmp_path / str(number), PROGRAM), f"h{number}", number)
+        write(tmp_path / f"fleet/{number}.json", json.dumps(status))
+    run("fleet", tmp_path / "fleet", "--gate", HARMFUL, status=1)

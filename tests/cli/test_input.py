@@ -220,14 +220,18 @@ def test_a_flaw_file_under_another_name_is_named(desk, name):
     write(desk.folder / "etc/flaws/notes.txt", "We wait for the vendor.")
     desk.run("config")
     write(desk.folder / "etc/flaws" / name, drip)
-    assert f"{name}: not read, since a flaw file's name must end in .conf" in desk.run("config", status=2).stderr
+    assert (
+        f"{name}: not read, since a flaw file's name must end in .conf" in desk.run("config", status=2).stderr
+    )
 
 
 def test_too_many_protections_are_named(desk):
     drip = (SOURCE / "tests/flaws/drip.conf").read_text().replace("aliases = Leaky Tap\n", "")
     for number in range(128):
         text = drip.replace("drip", f"drip{number}").replace("DRIP", f"DRIP{number}")
-        write(desk.folder / f"etc/flaws/drip{number}.conf", text.replace("2027-0001", f"2027-{number + 1000}"))
+        write(
+            desk.folder / f"etc/flaws/drip{number}.conf", text.replace("2027-0001", f"2027-{number + 1000}")
+        )
     assert "the limit of 128 protections" in desk.run("config", status=2).stderr
     assert "128 protections" in (SOURCE / "docs/interface.md").read_text()
 

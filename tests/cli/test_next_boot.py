@@ -201,6 +201,12 @@ def test_a_warning_that_no_longer_holds_is_withdrawn(desk):
     assert (desk.folder / "events").read_text().split() == ["next-boot", "resolved"]
 
 
+def test_a_warning_that_is_waived_is_withdrawn_as_such(desk):
+    plan(desk, "nopti").audit()
+    desk.configure("[waiver nopti]\nreason = wanted\n")
+    assert "a waiver approves" in desk.audit("withdrawn")[0]["MESSAGE"]
+
+
 def test_a_warning_that_came_true_is_not_withdrawn(desk):
     plan(desk, "nopti").audit()
     entries = plan(desk.boot({"meltdown": "Vulnerable"}, cmdline="nopti"), "nopti").audit()

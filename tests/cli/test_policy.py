@@ -221,3 +221,8 @@ def test_a_waiver_that_cannot_be_read_has_not_been_taken_out(audited, is_mended)
     audited.configure(waiver if is_mended else waiver + "[oops\n")
     [alert] = audited.audit("change", env=days_ahead(audited.folder, 80 * 365))
     assert alert["PRIORITY"] == "2" and "expired on 2099-01-01" in alert["MESSAGE"]
+
+
+def test_a_folder_of_drop_ins_that_is_away_is_no_empty_one(desk):
+    (desk.folder / "etc/mitaudit.conf.d").symlink_to("unmounted")
+    assert "mitaudit.conf.d: No such file" in desk.run("check", status=3).stdout

@@ -141,7 +141,9 @@ def test_the_gate_needs_no_record_in_the_status(logged, tmp_path):
 
 def sent_by(entries, **fields):
     """A field of None is one that journald did not store."""
-    return [{name: value for name, value in {**entry, **fields}.items() if value is not None} for entry in entries]
+    return [
+        {name: value for name, value in {**entry, **fields}.items() if value is not None} for entry in entries
+    ]
 
 
 @pytest.mark.parametrize("beside_another_host", [False, True])
@@ -178,7 +180,9 @@ def test_a_forged_status_makes_no_host_and_tries_no_kernel(logged, tmp_path):
         *journal_entries(logged["rocket"], "desk", 1, ago(3)),
         *sent_by(journal_entries(logged["updated"], "made-up", 2, ago(2)), _SYSTEMD_UNIT=None, _UID=1000),
     ]
-    result = run_json("fleet", write_journal(tmp_path / "desk.journal", entries), "--gate", NEW_KERNEL, status=2)
+    result = run_json(
+        "fleet", write_journal(tmp_path / "desk.journal", entries), "--gate", NEW_KERNEL, status=2
+    )
     assert result["hosts"] == 1 and "desk.journal" in result["warnings"][0]
 
 

@@ -118,7 +118,10 @@ def test_the_comparison_sees_a_lost_key_and_another_type():
 
 def test_the_comparison_sees_a_value_turn_null():
     before = {"a": {"x": "text", "y": None}, "b": [{"c": 1}], "d": 1}
-    assert turned_null(before, {"a": {"x": None, "y": "text"}, "b": [{"c": None}], "d": 2}) == {".a.x", ".b[].c"}
+    assert turned_null(before, {"a": {"x": None, "y": "text"}, "b": [{"c": None}], "d": 2}) == {
+        ".a.x",
+        ".b[].c",
+    }
 
 
 def test_every_verb_and_option_is_tried_here(version):
@@ -215,7 +218,9 @@ def test_units_and_other_installed_files_keep_their_names(version):
 
 
 @pytest.mark.parametrize("ending, resolution", [("ack", "acknowledged"), ("reboot", None)])
-def test_an_alert_that_ends_during_a_rollback_is_closed_once_at_the_hooks(tmp_path, version, ending, resolution):
+def test_an_alert_that_ends_during_a_rollback_is_closed_once_at_the_hooks(
+    tmp_path, version, ending, resolution
+):
     desk = Desk(tmp_path)
     desk.hook("keep", f"cat >> {tmp_path}/events")
     desk.audit()

@@ -228,6 +228,16 @@ static void a_clock_that_was_ahead_expires_no_waiver(void **state) {
     assert_open("microcode srbds");
 }
 
+static void a_clock_that_is_behind_again_takes_no_alert_back(void **state) {
+    (void)state;
+    waive("microcode", 10);
+    AUDIT(SRBDS);
+    AUDIT(NO_SRBDS, .microcode = 0xde);
+    for (int64_t boot = 0; boot < 3; boot++)
+        AUDIT(NO_SRBDS, .microcode = 0xde, .day = boot == 1 ? 20 : -20000);
+    assert_open("microcode srbds");
+}
+
 static void nor_does_it_turn_an_approved_loss_into_a_lasting_alert(void **state) {
     (void)state;
     waive("microcode", 100);
@@ -448,6 +458,7 @@ int main(void) {
         TEST(a_loss_that_was_undone_in_time_raises_nothing),
         TEST(a_clock_that_is_behind_closes_no_alert_with_an_old_waiver),
         TEST(a_clock_that_was_ahead_expires_no_waiver),
+        TEST(a_clock_that_is_behind_again_takes_no_alert_back),
         TEST(nor_does_it_turn_an_approved_loss_into_a_lasting_alert),
         TEST(a_gap_that_was_found_under_a_clock_that_was_ahead_can_be_waived),
         TEST(a_waiver_without_an_end_needs_no_clock),
