@@ -26,6 +26,7 @@ systemd = dependency('systemd', required: false)
 systemd_dirs = {}
 foreach kind, place : {
   'unit': ['systemdsystemunitdir', 'lib/systemd/system'],
+  'user': ['systemduserunitdir', 'lib/systemd/user'],
   'sysusers': ['sysusersdir', 'lib/sysusers.d'],
   'tmpfiles': ['tmpfilesdir', 'lib/tmpfiles.d'],
   'catalog': ['catalogdir', 'lib/systemd/catalog'],

@@ -4,7 +4,8 @@ install_data('mitaudit.catalog', install_dir: systemd_dirs['catalog'])
 install_data('mitaudit.bash', rename: 'mitaudit', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('mitaudit.conf', 'prometheus/mitaudit.rules.yml', 'prometheus/alertmanager.yml', 'ansible/mitaudit.yml',
   install_dir: data_dir / 'examples')
-install_data('hooks/mail', 'hooks/webhook', 'ansible/mitaudit.fact', install_dir: data_dir / 'examples', install_mode: 'rwxr-xr-x')
+install_data('hooks/mail', 'hooks/webhook', 'ansible/mitaudit.fact', 'hold-reboot',
+  install_dir: data_dir / 'examples', install_mode: 'rwxr-xr-x')
 
 if get_option('apt_hook')
   configure_file(input: 'apt.conf.in', output: '99mitaudit', configuration: paths,

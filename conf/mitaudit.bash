@@ -31,10 +31,11 @@ _mitaudit() {
     :*:-*:*:*)
         words='--json --config --state-dir --root --help --version'
         case $verb in
-        status | '') words+=' --prometheus' ;;
+        status | '') words+=' --all --prometheus' ;;
         history) words+=' --since' ;;
         ack) words+=' --reason' ;;
-        cost) words+=' --with' ;;
+        cost) words+=' --all --with' ;;
+        next-boot) words+=' --losses-only' ;;
         hooks) words+=' --test' ;;
         fleet) words+=' --flaw --html --csv --silent-after --show --since --expect --gate' ;;
         daemon) words+=' --once' ;;

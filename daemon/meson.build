@@ -189,6 +189,7 @@ core_sources = files(
   'output/report.c',
   'output/sentences.c',
   'output/status_text.c',
+  'output/summary.c',
   'output/terminal.c',
   'output/what_if.c',
 
@@ -235,6 +236,7 @@ cli_sources = files(
   'cli/config.c',
   'cli/cost.c',
   'cli/daemon.c',
+  'cli/desktop.c',
   'cli/diff.c',
   'cli/fleet.c',
   'cli/helper.c',

@@ -73,6 +73,10 @@ fi
 %{_mandir}/man8/%{name}.8*
 %{_unitdir}/%{name}.service
 %{_unitdir}/%{name}-*
+%{_userunitdir}/%{name}-notify.*
+%dir %{_userunitdir}/paths.target.d
+%{_userunitdir}/paths.target.d/%{name}-notify.conf
+%config(noreplace) %{_sysconfdir}/xdg/autostart/%{name}-notify.desktop
 %{_sysusersdir}/%{name}.conf
 %{_tmpfilesdir}/%{name}.conf
 %{_journalcatalogdir}/%{name}.catalog

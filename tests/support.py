@@ -1,5 +1,6 @@
 """What the command-line, lab and benchmark scripts share: the program, and machines to show it."""
 
+import base64
 import functools
 import json
 import os
@@ -189,3 +190,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def unpack(corpus_name, name, root):
+    """Writes one of a corpus's machines. A boot lists only the files in which it differs from another."""
+    machines = corpus(corpus_name)
+    machine = machines[name]
+    files = {**machines[machine.get("like") or name]["files"], **machine["files"]}
+    files.update({path: base64.b64decode(data) for path, data in machine.get("base64_files", {}).items()})
+    for path, content in files.items():
+        if content is not None:
+            write(root / path, content)
+    return root

@@ -43,3 +43,12 @@ install_data('mitaudit.sysusers', rename: 'mitaudit.conf', install_dir: systemd_
 install_data('mitaudit.tmpfiles', rename: 'mitaudit.conf', install_dir: systemd_dirs['tmpfiles'])
 configure_file(input: '99-mitaudit.install.in', output: '99-mitaudit.install', configuration: paths,
   install_dir: prefix / 'lib/kernel/install.d', install_mode: 'rwxr-xr-x')
+
+# For the notification on the desktop.
+install_data('mitaudit-notify.path', install_dir: systemd_dirs['user'])
+install_data('mitaudit-notify.conf', install_dir: systemd_dirs['user'] / 'paths.target.d')
+configure_file(input: 'mitaudit-notify.service.in', output: 'mitaudit-notify.service', configuration: paths,
+  install_dir: systemd_dirs['user'])
+# Desktops look in /etc/xdg whatever the prefix.
+configure_file(input: 'mitaudit-notify.desktop.in', output: 'mitaudit-notify.desktop', configuration: paths,
+  install_dir: get_option('sysconfdir') / 'xdg/autostart')

@@ -122,13 +122,24 @@ static const Parameters *suspects_for(const Search *search, const Change *change
     return change->late ? &search->after->snapshot.parameters : &search->new_parameters;
 }
 
+/* A parameter that was there all along, and that only one of two kernels knows, has changed nothing itself.
+ */
+static bool setting_follows_parameters(const Search *search, ProtectionId id) {
+    const Assessment *before = search->before, *after = search->after;
+    const Parameter *old_by = before->settings.of[id].by, *new_by = after->settings.of[id].by;
+
+    return setting_changed(before, after, id) &&
+           (!search->differs[CAUSE_KERNEL] ||
+            (old_by && !parameters_contain(&after->snapshot.parameters, old_by)) ||
+            (new_by && !parameters_contain(&before->snapshot.parameters, new_by)));
+}
+
 static bool parameters_point_to(const Search *search, const Change *change) {
     const AssessedFlaw *old = assessment_flaw(search->before, change->name),
                        *expected = assessment_flaw(&search->test.expected, change->name);
 
     FOREACH_PROTECTION (id, search->after->knowledge)
-        if (setting_changed(search->before, search->after, id) &&
-            change_concerns(search->after->knowledge, change, id))
+        if (setting_follows_parameters(search, id) && change_concerns(search->after->knowledge, change, id))
             return true;
     return old && expected && (expected->origin == FLAW_PREDICTED || expected->verdict != old->verdict);
 }

@@ -91,6 +91,7 @@ static void compare_derived(Diff *diff, const AssessedFlaw *old, const AssessedF
 void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {
     const Cpu *old_cpu = &before->snapshot.cpu, *new_cpu = &after->snapshot.cpu;
 
+    diff->knowledge = after->knowledge;
     FOREACH_REPORTED (flaw, after)
         compare_flaw(diff, before, after, flaw);
     FOREACH_REPORTED (flaw, before)

@@ -92,6 +92,15 @@ const Cause *diff_main_cause(const Diff *diff) {
     return NULL;
 }
 
+CauseKind diff_only_cause(const Diff *diff) {
+    const Cause *cause = diff_main_cause(diff);
+
+    FOREACH (change, &diff->changes)
+        if (!cause || (change->cause != cause->kind && change_severity(change) == diff_severity(diff)))
+            return CAUSE_UNKNOWN;
+    return cause ? cause->kind : CAUSE_UNKNOWN;
+}
+
 static bool has_part_that_follows_smt(const Knowledge *knowledge, const Change *change) {
     FOREACH (name, &change->parts) {
         const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);

@@ -56,8 +56,9 @@ typedef struct Cause {
 } Cause;
 
 typedef struct Diff {
-    LIST(Change) changes; /* worst first */
-    LIST(Cause) causes;   /* likeliest first */
+    const Knowledge *knowledge; /* may be NULL while there are no changes */
+    LIST(Change) changes;       /* worst first */
+    LIST(Cause) causes;         /* likeliest first */
 } Diff;
 
 void diff_clear(Diff *diff);
@@ -71,6 +72,8 @@ Severity change_severity(const Change *change);
 Severity diff_severity(const Diff *diff);
 /* NULL if the diff has none of that kind. */
 const Cause *diff_cause(const Diff *diff, CauseKind kind);
+/* The one cause of its most severe changes; unknown if they have several. */
+CauseKind diff_only_cause(const Diff *diff);
 /* The likeliest of the causes that its most severe changes have, or NULL. */
 const Cause *diff_main_cause(const Diff *diff);
 

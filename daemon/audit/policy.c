@@ -1,5 +1,7 @@
 #include "audit/policy.h"
 
+#include <stdio.h>
+
 #include "assess/models.h"
 #include "assess/removal.h"
 
@@ -8,6 +10,22 @@ const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_BELOW_MINIMUM] = "below-minimum", [FINDING_UNREADABLE] = "unreadable",
     [FINDING_UNREPORTED] = "unreported",       [FINDING_OUTDATED] = "outdated",
 };
+
+char *removal_action(const char *parameters, BootEditor editor) {
+    if (editor == EDITOR_GRUBBY)
+        return string_format("run 'grubby --update-kernel=ALL --remove-args=\"%s\"', and reboot", parameters);
+    return string_format("remove the boot parameter%s %s%s, and reboot", strchr(parameters, ' ') ? "s" : "",
+                         parameters,
+                         editor == EDITOR_UPDATE_GRUB ? " from /etc/default/grub, run 'update-grub'" : "");
+}
+
+void finding_use_editor(Finding *finding, BootEditor editor) {
+    AUTO_FREE char *fix = removal_action(finding->removal, editor),
+                   *action = string_format("%s%s", fix, strchrnul(finding->action, ';'));
+
+    finding->editor = editor;
+    STRING_SET(finding->action, action);
+}
 
 static void describe(Finding *finding, FindingKind kind, Remedy remedy, const char *problem,
                      const char *action) {
@@ -65,9 +83,9 @@ static Culprit find_culprit(Examination *exam) {
 }
 
 static void describe_parameter(Finding *finding, const Status *status, const Parameter *parameter) {
-    AUTO_FREE char *problem =
-        string_format("left %sopen by %s", status->verdict == VERDICT_VULNERABLE ? "" : "partly ",
-                      parameter_format(parameter).text);
+    AUTO_FREE char *problem = string_format("left %sopen by the boot parameter %s",
+                                            status->verdict == VERDICT_VULNERABLE ? "" : "partly ",
+                                            parameter_format(parameter).text);
     AUTO_FREE char *action = string_format("remove the boot parameter %s", parameter_format(parameter).text);
 
     describe(finding, FINDING_PARAMETER, REMEDY_PARAMETER, problem, action);
@@ -76,8 +94,8 @@ static void describe_parameter(Finding *finding, const Status *status, const Par
 static void describe_microcode(Finding *finding, const Assessment *assessment, const AssessedFlaw *flaw) {
     const Cpu *cpu = &assessment->snapshot.cpu;
     const char *way_round = flaw->info ? flaw->info->without_microcode : NULL;
-    const char *problem = flaw->info && flaw->info->about_microcode ? "newer microcode exists"
-                                                                    : or_else(flaw->basis, "no microcode");
+    const char *problem = flaw->info && flaw->info->about_microcode ? "the kernel knows of a newer revision"
+                                                                    : "open, since the microcode is too old";
     const char *action = cpu->xen_dom0
                              ? "update the microcode package, and add ucode=scan to Xen's command line"
                              : "update the microcode package, or else the BIOS";
@@ -85,11 +103,11 @@ static void describe_microcode(Finding *finding, const Assessment *assessment, c
     finding->is_unfixable =
         cpu_is_guest(cpu) || flaw_has_no_microcode(assessment->knowledge, flaw->info, cpu);
     if (cpu_is_guest(cpu)) {
-        problem = "this guest is offered no microcode for it";
-        action =
-            way_round ? "only the host can offer it" : "nothing inside the guest fixes it; only the host can";
+        problem = "open, since this virtual machine is offered no fix";
+        action = "only its host can change that";
     } else if (finding->is_unfixable) {
-        action = "no microcode update is known for this CPU";
+        problem = "open, since the microcode has no fix";
+        action = "no update is known for this CPU";
     }
     AUTO_FREE char *both =
         finding->is_unfixable && way_round ? string_format("%s; %s", action, way_round) : NULL;
@@ -106,15 +124,17 @@ static void foresee_removal(Finding *finding, const Examination *exam, const Par
     if (removal.needs_microcode)
         describe_microcode(&rest, exam->assessment, exam->flaw);
     if (removal.changes_nothing) {
-        text = string_format("%s; with microcode, %s would still leave it open", rest.problem, named);
+        text = string_format("%s; with the fix, %s would still leave it open", rest.problem, named);
         *finding = rest;
         STRING_SET(finding->problem, text);
         return;
     }
-    text = string_format("remove %s%s%s", named,
-                         removal.needs_microcode ? "; the microcode for it seems to be missing too: " : "",
-                         rest.action);
-    STRING_SET(finding->action, text);
+    text = parameters_join(&removal.parameters);
+    STRING_SET(finding->removal, text);
+    if (removal.needs_microcode)
+        snprintf(finding->action, sizeof finding->action,
+                 "; the microcode for it seems to be missing too: %.300s", rest.action);
+    finding_use_editor(finding, EDITOR_UNKNOWN);
     finding->parameter = parameter;
 }
 
@@ -151,6 +171,7 @@ const Gap *harmless_gap(const Assessment *assessment, const AssessedFlaw *flaw) 
 static bool describe_gap(Finding *finding, const Examination *exam, const Status *status) {
     const Gap *gap = known_gap(exam, status);
     const Flaw *info = exam->flaw->info;
+    const Snapshot *snapshot = &exam->assessment->snapshot;
 
     if (gap) {
         describe(finding, FINDING_BELOW_MINIMUM, gap->remedy, gap->problem, gap->action);
@@ -158,10 +179,12 @@ static bool describe_gap(Finding *finding, const Examination *exam, const Status
     } else if (exam->flaw->origin == FLAW_DERIVED && info && info->fixes.count > 0) {
         describe(finding, FINDING_BELOW_MINIMUM, info->fixes.items[0].remedy, exam->flaw->basis, info->fix);
     } else {
-        describe(finding, FINDING_BELOW_MINIMUM, REMEDY_NONE,
-                 status->verdict == VERDICT_PARTIAL ? "partly open, and no boot parameter explains it"
-                                                    : "open, and no boot parameter explains it",
-                 "the cause is not known; the kernel's log (journalctl -k -b) may give it");
+        AUTO_FREE char *problem =
+            string_format("%sopen, and %s", status->verdict == VERDICT_PARTIAL ? "partly " : "",
+                          snapshot->lacks_cmdline ? "the kernel's command line is not known"
+                                                  : "no boot parameter explains it");
+        describe(finding, FINDING_BELOW_MINIMUM, REMEDY_NONE, problem,
+                 "look for the cause in the kernel's log, with 'journalctl -k -b'");
         finding->cause_is_unknown = true;
     }
     return !gap || !gap->harmless;
@@ -192,8 +215,8 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
     } else if (!culprit.parameter && flaw->lacks_microcode) {
         describe_microcode(finding, assessment, flaw);
     } else if (flaw->outdated && !has_other_gaps) {
-        AUTO_FREE char *problem = string_format("it relies on %s, which later kernels call insufficient",
-                                                flaw->outdated->technique);
+        AUTO_FREE char *problem =
+            string_format("its protection, %s, is now known to be too weak", flaw->outdated->technique);
         describe(finding, FINDING_OUTDATED, REMEDY_PARAMETER, problem, flaw->outdated->outdated);
     } else if (is_below_minimum(&flaw->status, policy)) {
         found = describe_gap(finding, &exam, has_other_gaps ? &exam.rest : &flaw->status);
@@ -205,19 +228,18 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
     return found;
 }
 
-static void describe_unreported(Finding *finding, const AssessedFlaw *flaw, const Cpu *cpu) {
+static void describe_unreported(Finding *finding, const AssessedFlaw *flaw, const Snapshot *snapshot) {
     const bool is_denied = flaw_is_reported(flaw);
-    const Kernels *kernels = &flaw_group_of(flaw->info, cpu)->kernels;
-    AUTO_FREE char *versions = kernels_format(kernels);
+    AUTO_FREE char *versions = kernels_format(&flaw_group_of(flaw->info, &snapshot->cpu)->kernels,
+                                              upstream_version(&snapshot->host));
     /* The first mainline version with a status file is no advice: it is long past, and stable ones have it
      * too. */
-    AUTO_FREE char *action = is_denied && kernels_are_named(kernels)
-                                 ? string_format("install a newer kernel: %s", versions)
-                                 : NULL;
+    AUTO_FREE char *action =
+        is_denied && versions[0] ? string_format("install a newer kernel: %s", versions) : NULL;
 
     describe(finding, FINDING_UNREPORTED, REMEDY_KERNEL,
-             is_denied ? "this kernel says \"Not affected\", but current ones list this CPU"
-                       : "unreported: this CPU is likely affected, but the kernel is too old to say",
+             is_denied ? "likely open, since newer kernels no longer say \"Not affected\" of this CPU"
+                       : "likely open, since this kernel is too old to know of it",
              or_else(action, "install a newer kernel"));
 }
 
@@ -226,7 +248,7 @@ static bool examine(const Policy *policy, const Assessment *assessment, const As
     /* Without any status file, it is not the kernel's age that keeps it silent. */
     if (flaw->origin != FLAW_DERIVED && flaw->affected == TRISTATE_YES &&
         assessment->snapshot.vulnerabilities.count > 0) {
-        describe_unreported(finding, flaw, &assessment->snapshot.cpu);
+        describe_unreported(finding, flaw, &assessment->snapshot);
         return true;
     }
     if (flaw->origin == FLAW_ABSENT || flaw->echoes_other_flaw || (flaw->info && flaw->info->needs_privilege))
@@ -235,11 +257,21 @@ static bool examine(const Policy *policy, const Assessment *assessment, const As
         return status_has_parts(&flaw->status) && examine_line(policy, assessment, flaw, finding);
     if (flaw->line)
         describe(finding, FINDING_UNREADABLE, REMEDY_NONE, "the kernel's line is not understood",
-                 "read the line by hand");
+                 "read it in 'mitaudit status --all'");
     else
         describe(finding, FINDING_UNREADABLE, REMEDY_SETTING, or_else(flaw->problem, "unreadable"),
                  "make the kernel's status files readable");
     return true;
+}
+
+/* Into the action's first clause, since that is the one that is always shown. */
+static void say_how_to_accept(Finding *finding) {
+    AUTO_FREE char *fix = string_until(finding->action, ";");
+    AUTO_FREE char *action = string_format("%s%s set accept_unfixable = yes in mitaudit.conf%s", fix,
+                                           finding->remedy == REMEDY_NONE ? ": to accept it," : ", or else",
+                                           finding->action + strlen(fix));
+
+    STRING_SET(finding->action, action);
 }
 
 static int compare_findings(const void *left, const void *right) {
@@ -262,6 +294,8 @@ void policy_findings(const Policy *policy, const Assessment *assessment, Finding
         STRING_SET(finding.name, flaw->name);
         finding.waived |= finding.is_unfixable && policy->accept_unfixable;
         finding.waived |= flaw_is_waived(&policy->waivers, &assessment->snapshot, flaw->name, NULL);
+        if (finding.is_unfixable && !finding.waived)
+            say_how_to_accept(&finding);
         *LIST_ADD(ret) = finding;
     }
     findings_sort(ret);

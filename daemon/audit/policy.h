@@ -22,6 +22,13 @@ typedef enum FindingKind {
 
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 
+/* The command with which this machine's boot parameters are changed, where that is known. */
+typedef enum BootEditor {
+    EDITOR_UNKNOWN,
+    EDITOR_UPDATE_GRUB,
+    EDITOR_GRUBBY,
+} BootEditor;
+
 typedef struct Finding {
     char name[64];
     FindingKind kind;
@@ -32,7 +39,9 @@ typedef struct Finding {
     bool cause_is_unknown;
     const Parameter *parameter; /* the one to remove, in the assessment's snapshot; or NULL */
     char problem[256];
-    char action[384];
+    char action[384];  /* the fix; after a semicolon, what else helps or is needed */
+    char removal[200]; /* the parameters that the action removes, if that is all of the fix */
+    BootEditor editor;
 } Finding;
 
 typedef LIST(Finding) Findings;
@@ -41,8 +50,12 @@ static inline void findings_clear(Findings *findings) {
     LIST_CLEAR(findings);
 }
 
+char *removal_action(const char *parameters, BootEditor editor);
+
 /* Worst first. */
 void policy_findings(const Policy *policy, const Assessment *assessment, Findings *ret);
+/* Puts this machine's command into the action of a finding that has a removal. */
+void finding_use_editor(Finding *finding, BootEditor editor);
 void findings_sort(Findings *findings);
 /* The reason why an open flaw is no finding, or NULL. */
 const Gap *harmless_gap(const Assessment *assessment, const AssessedFlaw *flaw);

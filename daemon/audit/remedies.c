@@ -8,8 +8,9 @@
 /* The options that only set a default. */
 #define DEFAULT_OPTIONS_SINCE KERNEL_VERSION_OF(6, 12, 0)
 
-#define ADVISE(finding, kind, ...) \
-    ((finding)->remedy = (kind), (void)snprintf((finding)->action, sizeof(finding)->action, __VA_ARGS__))
+#define ADVISE(finding, kind, ...)                             \
+    ((finding)->remedy = (kind), (finding)->removal[0] = '\0', \
+     (void)snprintf((finding)->action, sizeof(finding)->action, __VA_ARGS__))
 
 static bool knows_flaw(const BuildOptions *build, const Flaw *flaw) {
     FOREACH (rule, &flaw->builds)
@@ -91,11 +92,11 @@ static bool try_microcode(const RemedyEvidence *evidence, const AssessedFlaw *fl
         return false;
     if (microcode->state == MICROCODE_CURRENT && microcode->installed < 0)
         ADVISE(finding, REMEDY_FIRMWARE,
-               "update the BIOS, or try a newer microcode package: this one has nothing for this CPU");
+               "update the BIOS: the installed microcode package has nothing for this CPU; a newer one may");
     else if (microcode->state == MICROCODE_CURRENT ||
              (microcode->state != MICROCODE_NO_PACKAGE && falls_short(flaw, cpu, microcode->installed)))
         ADVISE(finding, REMEDY_MICROCODE,
-               "update the microcode package, or else the BIOS: the installed one has no fix");
+               "update the BIOS: the installed microcode package lacks the fix; a newer one may have it");
     else if (microcode->state == MICROCODE_REBOOT)
         ADVISE(finding, REMEDY_REBOOT, "reboot, which loads the installed microcode %s",
                microcode_format(microcode->next_boot).text);
@@ -110,7 +111,7 @@ static void offer_fixing_kernel(const RemedyEvidence *evidence, const AssessedFl
 
     if (!fixing || finding->kind != FINDING_MICROCODE || finding->remedy == REMEDY_REBOOT)
         return;
-    AUTO_FREE char *versions = kernels_format(fixing);
+    AUTO_FREE char *versions = kernels_format(fixing, upstream_version(&evidence->now->snapshot.host));
     AUTO_FREE char *action =
         string_format("%s; a newer kernel also closes it: %s", finding->action, versions);
     STRING_SET(finding->action, action);
@@ -151,7 +152,7 @@ static bool try_configuration(const RemedyEvidence *evidence, const AssessedFlaw
 
     if (!rule)
         return false;
-    snprintf(finding->problem, sizeof finding->problem, "%sopen: the kernel is built without CONFIG_%s",
+    snprintf(finding->problem, sizeof finding->problem, "%sopen, since the kernel is built without CONFIG_%s",
              flaw->verdict == VERDICT_PARTIAL ? "partly " : "", rule->heading.name);
     if (rule->switched_on_by)
         ADVISE(finding, REMEDY_PARAMETER, "add the boot parameter %s", rule->switched_on_by);
@@ -186,16 +187,14 @@ static bool try_likely_option(const RemedyEvidence *evidence, const AssessedFlaw
         kernel_version(evidence->now->snapshot.host.kernel) >= DEFAULT_OPTIONS_SINCE;
 
     if (!finding->cause_is_unknown || evidence->running_build->installed || !rule ||
-        (rule->sets_default_only && !has_default_options))
+        evidence->now->snapshot.lacks_cmdline || (rule->sets_default_only && !has_default_options))
         return false;
     if (rule->switched_on_by)
         ADVISE(finding, REMEDY_PARAMETER,
                "add the boot parameter %s; the kernel is probably built without CONFIG_%s",
                rule->switched_on_by, rule->heading.name);
     else
-        ADVISE(finding, REMEDY_NONE,
-               "the cause is not known; a kernel needs CONFIG_%s, so check how this one was built",
-               rule->heading.name);
+        ADVISE(finding, REMEDY_NONE, "check that this kernel is built with CONFIG_%s", rule->heading.name);
     return true;
 }
 
@@ -207,12 +206,22 @@ static bool try_good_kernel(const RemedyEvidence *evidence, const AssessedFlaw *
     if (finding->cause_is_unknown)
         snprintf(finding->problem, sizeof finding->problem, "%sopen since the update from Linux %s",
                  flaw->verdict == VERDICT_PARTIAL ? "partly " : "", good->release);
-    if (strings_contain(evidence->installed_kernels, good->release))
-        ADVISE(finding, REMEDY_REBOOT, "boot Linux %s, which is still installed and protected against it",
-               good->release);
-    else
-        ADVISE(finding, REMEDY_KERNEL, "go back to Linux %s, which protected against it", good->release);
+    ADVISE(finding, REMEDY_KERNEL, "go back to Linux %s, which protected against it", good->release);
     return true;
+}
+
+/* A kernel that is known to protect, and is still there, is less work than whatever else would. */
+static void prefer_good_kernel(const RemedyEvidence *evidence, const AssessedFlaw *flaw, Finding *finding) {
+    const GoodKernel *good = good_kernel_for(evidence->good_kernels, flaw->name);
+
+    if (!good || finding->kind == FINDING_PARAMETER || finding->kind == FINDING_MICROCODE ||
+        !strings_contain(evidence->installed_kernels, good->release))
+        return;
+
+    AUTO_FREE char *otherwise =
+        strstr(finding->action, good->release) ? NULL : string_format("; or else %s", finding->action);
+    ADVISE(finding, REMEDY_REBOOT, "boot Linux %s, which is still installed and protected against it%.240s",
+           good->release, or_empty(otherwise));
 }
 
 void remedies_refine(const RemedyEvidence *evidence, Findings *findings) {
@@ -227,6 +236,9 @@ void remedies_refine(const RemedyEvidence *evidence, Findings *findings) {
         FOREACH_ROW (explanation, explanations)
             if ((*explanation)(evidence, flaw, finding))
                 break;
+        if (finding->removal[0])
+            finding_use_editor(finding, evidence->editor);
+        prefer_good_kernel(evidence, flaw, finding);
         offer_fixing_kernel(evidence, flaw, finding);
         prefer_next_boot(evidence, flaw, finding);
     }

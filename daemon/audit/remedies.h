@@ -13,6 +13,7 @@ typedef struct RemedyEvidence {
     const Strings *installed_kernels;
     const GoodKernels *good_kernels;
     const MicrocodeStatus *microcode;
+    BootEditor editor;
 } RemedyEvidence;
 
 void remedies_refine(const RemedyEvidence *evidence, Findings *findings);

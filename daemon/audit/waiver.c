@@ -99,9 +99,10 @@ void waivers_expiry_notes(const Waivers *waivers, const Snapshot *snapshot, Stri
     FOREACH (waiver, waivers) {
         const int64_t days = waiver_days_left(waiver, snapshot->time_s);
         if (days <= WAIVER_NOTICE_DAYS && waiver_is_for(waiver, &snapshot->cpu))
-            strings_add_owned(ret, string_format("The waiver for %s %s %s.", waiver->name,
+            strings_add_owned(ret, string_format("The waiver for %s %s %s: %s.", waiver->name,
                                                  days < 0 ? "expired on" : "expires after",
-                                                 date_format(waiver->until_s).text));
+                                                 date_format(waiver->until_s).text,
+                                                 "renew it in mitaudit.conf, or take it out"));
     }
 }
 

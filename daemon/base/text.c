@@ -209,6 +209,14 @@ void text_separate(Text *text, const char *separator) {
         text_append(text, separator, strlen(separator));
 }
 
+bool text_add_within(Text *text, size_t limit, const char *more) {
+    const bool fits = text->length + strlen(more) <= limit;
+
+    if (fits)
+        text_add(text, "%s", more);
+    return fits;
+}
+
 char *text_take(Text *text) {
     text_append(text, "", 0);
     return TAKE(*text).data;

@@ -53,7 +53,58 @@ static void note_options_behind_parameters(const Assessment *now, BootPlan plan,
     }
 }
 
-void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret) {
+static bool is_protected(const Assessment *now, const char *name) {
+    const AssessedFlaw *flaw = assessment_flaw(now, name);
+
+    return flaw && (flaw->verdict == VERDICT_MITIGATED || flaw->verdict == VERDICT_PARTIAL);
+}
+
+/* Only if the rules have nothing to say of that flaw. */
+static void add_known_change(const Assessment *now, const char *name, Kind kind, const char *words,
+                             Diff *diff) {
+    const AssessedFlaw *flaw = assessment_flaw(now, name);
+
+    FOREACH (change, &diff->changes)
+        if (streq(change->name, name))
+            return;
+    if (!flaw)
+        return;
+
+    Change *change = diff_add_change(diff, name, kind, flaw->line, words);
+    change->is_flaw = true;
+    change->flaw = flaw->info;
+    change->cause = CAUSE_KERNEL;
+}
+
+/* A kernel that protected better here is no step into the unknown: the updates since then tell what it lacks.
+ * Returns false if this is not such a kernel, or they do not tell. */
+static bool foresee_from_past(const Assessment *now, const KernelPast *past, NextBoot *next) {
+    const char *kernel = next->entry->kernel;
+    AUTO_FREE char *as_before = string_format("as it was under Linux %s", kernel);
+    bool is_known = false, has_left_it = false;
+
+    FOREACH (good, past->good) {
+        const AssessedFlaw *then = assessment_flaw(&next->predicted, good->flaw);
+        if (!streq(good->release, kernel) || !then || then->openings.count > 0)
+            continue;
+        add_known_change(now, good->flaw, KIND_STRENGTHENED, as_before, &next->diff);
+        is_known = next->goes_back = true;
+    }
+    for (size_t i = past->updates->count; is_known && !has_left_it && i-- > 0;) {
+        const KernelUpdate *update = &past->updates->items[i];
+        has_left_it = streq(update->previous, kernel);
+        FOREACH (name, &update->flaws[KIND_STRENGTHENED])
+            if (is_protected(now, *name) && !good_kernel_for(past->good, *name))
+                add_known_change(now, *name, KIND_WEAKENED, as_before, &next->diff);
+        /* A gap may have come to light in a protection that is itself new. */
+        FOREACH (name, &update->flaws[KIND_EXPOSED])
+            is_known &= !is_protected(now, *name);
+    }
+    return is_known && has_left_it;
+}
+
+void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy,
+                       const KernelPast *past, NextBoot *ret) {
     const Snapshot *running = &now->snapshot;
     const BootPlan plan = {entry->kernel, &entry->parameters, &entry->next_build, &entry->running_build};
 
@@ -66,9 +117,8 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
         strings_add_owned(&ret->predicted.doubts,
                           string_format("%s seems to switch a flaw that mitaudit does not know", *word));
 
-    /* These two are certain to take something away, but what cannot be known before the boot. */
-    if (is_older(entry->kernel, running->host.kernel))
-        diff_add_change(&ret->diff, CHANGE_KERNEL, KIND_EXPOSED, running->host.kernel, entry->kernel);
+    /* This and an older kernel are certain to take something away, but what cannot be known before the boot.
+     */
     const bool loses_loader = prediction_loses_microcode(now, &ret->predicted);
     if (loses_loader)
         diff_add_change(&ret->diff, CHANGE_MICROCODE, KIND_EXPOSED,
@@ -77,6 +127,10 @@ void next_boot_predict(const Assessment *now, const BootEntry *entry, const Poli
     for (size_t i = ret->diff.changes.count; i-- > 0;)
         if (!is_worth_telling(&ret->predicted, &ret->diff.changes.items[i]))
             diff_remove_change(&ret->diff, i);
+    if (!(past && foresee_from_past(now, past, ret)) && is_older(entry->kernel, running->host.kernel))
+        diff_add_change(&ret->diff, CHANGE_KERNEL, KIND_EXPOSED, running->host.kernel, entry->kernel)->cause =
+            CAUSE_KERNEL;
+    diff_sort_changes(&ret->diff);
     waivers_approve(&policy->waivers, now, &ret->predicted, &ret->diff);
     ret->microcode_falls =
         !loses_loader && microcode_foresee_fall(now, &entry->microcode, policy, &ret->diff);
@@ -89,6 +143,10 @@ void next_boot_clear(NextBoot *next) {
 
 bool next_boot_is_weaker(const NextBoot *next) {
     return diff_severity(&next->diff) >= SEVERITY_WARNING;
+}
+
+bool next_boot_loses_protection(const NextBoot *next) {
+    return diff_severity(&next->diff) == SEVERITY_CRITICAL;
 }
 
 bool next_boot_is_known(const NextBoot *next) {

@@ -1,6 +1,8 @@
 /* What booting an entry would change on this machine. */
 #pragma once
 
+#include "audit/good_kernels.h"
+#include "audit/kernel_updates.h"
 #include "audit/policy.h"
 #include "boot/entry.h"
 
@@ -8,12 +10,23 @@ typedef struct NextBoot {
     const BootEntry *entry;
     Assessment predicted; /* empty unless the entry is known */
     Diff diff;
+    bool goes_back;       /* to a kernel that protected better here */
     bool microcode_falls; /* for want of it in the initramfs */
 } NextBoot;
 
+/* What the kernels that have run here did. */
+typedef struct KernelPast {
+    const GoodKernels *good;
+    const KernelUpdates *updates;
+} KernelPast;
+
 void next_boot_clear(NextBoot *next);
-void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy, NextBoot *ret);
+/* The past may be NULL. */
+void next_boot_predict(const Assessment *now, const BootEntry *entry, const Policy *policy,
+                       const KernelPast *past, NextBoot *ret);
 bool next_boot_is_weaker(const NextBoot *next);
+/* Narrower: a protection that runs now is predicted to be lost, and no waiver approves that. */
+bool next_boot_loses_protection(const NextBoot *next);
 /* False for "cannot tell": the entry was not found, or there is doubt and no loss that is beyond it. */
 bool next_boot_is_known(const NextBoot *next);
 /* The first few doubts, as one clause. */

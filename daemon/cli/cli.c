@@ -101,10 +101,12 @@ int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *er
     *ret = (View){0};
     ret->knowledge = load_knowledge(config, &ret->problems);
     config_load(config, root, ret->knowledge, &ret->config, &ret->problems);
-    if (needs & NEED_BASELINES)
-        load_baselines(&ret->config, &ret->baselines, &ret->problems);
     if (needs & NEED_STATE && store.folder)
         store_load(&store, ret->knowledge, &ret->state, &ret->problems);
+    const size_t other_problems = ret->problems.count;
+    if (needs & NEED_BASELINES)
+        load_baselines(&ret->config, &ret->baselines, &ret->problems);
+    ret->baseline_problems = ret->problems.count - other_problems;
     if (!(needs & NEED_MACHINE))
         return 0;
 
@@ -117,6 +119,20 @@ int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *er
     else
         put_in_place_of_saved(ret->knowledge, &ret->state, &live);
     return 0;
+}
+
+void view_report(const View *view, const Invocation *invocation, Report *ret) {
+    const Store store = store_of(invocation);
+    const Now now = now_read();
+    Troubles *troubles = &ret->troubles;
+
+    state_report(&view->state, &view->config, &view->baselines, ret);
+    for (size_t i = 0; i + view->baseline_problems < view->problems.count; i++)
+        strings_add_owned(&troubles->with_files, string_copy_clean(view->problems.items[i]));
+    troubles->config_is_broken = view->config.policy.may_lack_waivers;
+    troubles->service_is_silent = !invocation->options[OPTION_ROOT] &&
+                                  store_heartbeat_is_stale(&store, ret->assessment->snapshot.host.boot_id,
+                                                           &now, &troubles->last_audit_s);
 }
 
 void view_read_boot_files(View *view, const char *root) {

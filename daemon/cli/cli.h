@@ -18,6 +18,7 @@ typedef enum Option {
     OPTION_HELP,
     OPTION_VERSION,
     /* These belong to single verbs. */
+    OPTION_ALL,
     OPTION_PROMETHEUS,
     OPTION_SINCE,
     OPTION_REASON,
@@ -31,6 +32,7 @@ typedef enum Option {
     OPTION_ONCE,
     OPTION_TEST,
     OPTION_WITH,
+    OPTION_LOSSES_ONLY,
     OPTION_COUNT,
 } Option;
 
@@ -91,8 +93,9 @@ typedef struct View {
     Config config;
     Baselines baselines;
     State state;
-    Strings problems;      /* with its files; the command goes on with what could be read */
-    bool state_is_unsaved; /* the disk does not take it */
+    Strings problems;         /* with its files; the command goes on with what could be read */
+    size_t baseline_problems; /* the last of those, which bear only on the cost */
+    bool state_is_unsaved;    /* the disk does not take it */
 } View;
 
 void view_clear(View *view);
@@ -100,6 +103,9 @@ void view_clear(View *view);
 
 /* Fails only if the machine cannot be read. */
 int view_load(const Invocation *invocation, unsigned needs, View *ret, Error *error);
+
+/* With what is wrong with mitaudit's own files and its service. It points into the view. */
+void view_report(const View *view, const Invocation *invocation, Report *ret);
 
 /* Reads the boot files. Where only root may, it keeps what the service has found. */
 void view_read_boot_files(View *view, const char *root);

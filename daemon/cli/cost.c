@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "cli/cli.h"
 #include "output/cost.h"
@@ -26,42 +27,62 @@ static int cost_of_command(const Invocation *invocation, const Estimate *estimat
     return run.exit_status;
 }
 
-/* `other` is NULL, or the estimate for another state. */
-static void put_units(const Invocation *invocation, const Estimate *estimate, const Estimate *other,
-                      Json *document) {
-    UnitUses uses = {0};
-    UnitCosts units = {0};
+#define LINES_AROUND_UNITS 4 /* a gap, two headings, and the last line of all */
 
-    if (!units_read(invocation->options[OPTION_ROOT], &uses))
+typedef struct Units {
+    UnitUses uses;
+    UnitCosts costs;
+} Units;
+
+static void units_clear(Units *units) {
+    LIST_CLEAR(&units->costs);
+    LIST_CLEAR(&units->uses);
+}
+
+/* `other` is NULL, or the estimate for another state. */
+static Units units_find(const Invocation *invocation, const Estimate *estimate, const Estimate *other) {
+    Units units = {0};
+
+    if (!units_read(invocation->options[OPTION_ROOT], &units.uses))
         fail("warning: the list of units is not complete: it stops at the limit of %d cgroups, or of %d "
              "levels",
              CGROUP_LIMIT, CGROUP_DEPTH_LIMIT);
-    units_that_paid(&uses, estimate, other, &units);
-    if (document)
-        units_to_json(&units, document);
-    else
-        units_print(&units, usage_unpriced(estimate) != 0);
-    LIST_CLEAR(&units);
-    LIST_CLEAR(&uses);
+    units_that_paid(&units.uses, estimate, other, &units.costs);
+    return units;
 }
 
 static void cost_of_machine(const Invocation *invocation, const Present *present, const Observed *observed) {
+    const Estimate *estimate = present->estimate;
     const Alternative alternative = alternative_find(present);
+    CLEANUP(units_clear) Units units = units_find(invocation, estimate, NULL);
+    AUTO_FREE char *sentence = cost_sentence(estimate, observed);
+    Sheet sheet = {.screen = terminal_screen()};
 
     if (invocation->options[OPTION_JSON]) {
-        Json *document = cost_to_json(present->estimate, observed);
-        put_units(invocation, present->estimate, NULL, document);
+        Json *document = cost_to_json(estimate, observed);
+        units_to_json(&units.costs, document);
         alternative_to_json(&alternative, document);
         print_json(document);
         return;
     }
+    sheet_add(&sheet, (Paragraph){0}, sentence);
+    if (invocation->options[OPTION_ALL]) {
+        sheet_flush(&sheet);
+        observed_print(observed);
+        cost_print_tables(estimate);
+    } else {
+        cost_add_overview(&sheet, estimate);
+    }
+    alternative_add(&sheet, &alternative);
 
-    AUTO_FREE char *sentence = cost_sentence(present->estimate, observed);
-    puts(sentence);
-    observed_print(observed);
-    put_units(invocation, present->estimate, NULL, NULL);
-    cost_print_tables(present->estimate);
-    alternative_print(&alternative);
+    const size_t taken = sheet_lines(&sheet) + LINES_AROUND_UNITS;
+    if (!invocation->options[OPTION_ALL])
+        units.costs.count = MIN(units.costs.count, SCREENFUL_LINES - MIN(taken, SCREENFUL_LINES));
+    units_add(&sheet, &units.costs, usage_unpriced(estimate) != 0);
+    if (!invocation->options[OPTION_ALL])
+        sheet_add(&sheet, (Paragraph){.colour = COLOUR_DIM},
+                  "More: 'mitaudit cost --all', 'mitaudit cost -- COMMAND'.");
+    sheet_flush(&sheet);
 }
 
 static int cost_with(const Invocation *invocation, const Present *present, const Observed *observed) {
@@ -72,7 +93,8 @@ static int cost_with(const Invocation *invocation, const Present *present, const
         return fail("--with: %s", error.text);
     if (invocation->options[OPTION_JSON]) {
         Json *document = what_if_to_json(&what_if, present->estimate, observed);
-        put_units(invocation, present->estimate, &what_if.estimate, document);
+        CLEANUP(units_clear) Units units = units_find(invocation, present->estimate, &what_if.estimate);
+        units_to_json(&units.costs, document);
         alternative_to_json(&(Alternative){0}, document);
         print_json(document);
     } else {

@@ -44,7 +44,7 @@ int verb_diff(const Invocation *invocation) {
     assessments_compare(&old, &new, &diff);
 
     const CostShift cost = cost_of(invocation, &old, &new);
-    AUTO_FREE char *sentence = change_sentence(&diff), *moves = cost_shift_sentence(&cost, false);
+    AUTO_FREE char *sentence = change_sentence(&diff, DETAIL_ALL), *moves = cost_shift_sentence(&cost, false);
     if (invocation->options[OPTION_JSON]) {
         Json *document = json_new_document();
         json_put_string(document, "message", sentence);

@@ -53,7 +53,7 @@ static int read_questions(const Invocation *invocation, Inventory *expected, Que
 /* Each question that was asked gets its answer; without any, there is the summary. */
 static void print_text(const Invocation *invocation, const Answers *answers, const FlawAnswer *flaw,
                        const Gate *gate) {
-    const Screen screen = {terminal_width(), terminal_has_colour()};
+    const Screen screen = terminal_screen();
     const char *show = invocation->options[OPTION_SHOW];
     AUTO_STRINGS Strings parts = {0};
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "build_config.h"
 #include "cli/cli.h"
+#include "cli/desktop.h"
 #include "cli/updates.h"
 #include "service/control.h"
 #include "service/hooks.h"
@@ -91,6 +92,8 @@ int verb_helper(const Invocation *invocation) {
         {"boot-changed", report_boot_change},
         {"before-update", note_before_update},
         {"after-update", after_update},
+        {"notify", desktop_notify},
+        {"notify-at-login", desktop_notify_at_login},
         {"link-metrics", link_metrics},
         {"unlink-metrics", unlink_metrics},
     };

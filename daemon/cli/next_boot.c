@@ -25,13 +25,14 @@ int verb_next_boot(const Invocation *invocation) {
     if (view_load(invocation, NEED_STATE | NEED_MACHINE, &view, &error) < 0)
         return fail("%s", error.text);
     view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
-    next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy, &next);
+    next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy,
+                      &(KernelPast){&view.state.good_kernels, &view.state.kernel_updates}, &next);
     load_baselines_quietly(&view.config, &view.baselines);
 
     const CostShift cost =
         cost_shift_ahead(&view.state.assessment, next_boot_is_known(&next) ? &next.predicted : NULL,
                          &view.baselines, &view.state.rounds);
-    AUTO_FREE char *sentence = next_boot_sentence(&next);
+    AUTO_FREE char *sentence = next_boot_sentence(&next, DETAIL_ALL);
     if (invocation->options[OPTION_JSON]) {
         Json *document = json_new_document();
         json_put_string(document, "message", sentence);
@@ -44,5 +45,7 @@ int verb_next_boot(const Invocation *invocation) {
     /* "No change" would be a guess, so not knowing counts as trouble. */
     if (fail_on_problems(&view.problems) != EXIT_SUCCESS || !next_boot_is_known(&next))
         return EXIT_TROUBLE;
+    if (invocation->options[OPTION_LOSSES_ONLY])
+        return next_boot_loses_protection(&next) ? EXIT_CHANGED : EXIT_SUCCESS;
     return diff_severity(&next.diff) == SEVERITY_NONE ? EXIT_SUCCESS : EXIT_CHANGED;
 }

@@ -66,6 +66,14 @@ static const Verb *take_verb(Invocation *invocation, Error *error) {
     return verbs;
 }
 
+/* A flaw's name may have several words, and people do not quote it. */
+static void join_operands(Invocation *invocation) {
+    char *name = strings_join(&invocation->operands, " ");
+
+    strings_clear(&invocation->operands);
+    strings_add_owned(&invocation->operands, name);
+}
+
 static void check_usage(const Verb *verb, const Invocation *invocation, Error *error) {
     for (Option option = OPTION_VERSION + 1; option < OPTION_COUNT; option++)
         if (invocation->options[option] && !(verb->own_options & TAKES(option)))
@@ -86,6 +94,8 @@ static int run(int argc, char **argv, bool *ret_is_check) {
         invocation.command = argv + rest;
     for (int i = rest; !invocation.command && i < argc; i++)
         strings_add(&invocation.operands, argv[i]);
+    if ((verb->run == verb_status || verb->run == verb_ack) && invocation.operands.count > 1)
+        join_operands(&invocation);
     if (!error.text[0])
         check_usage(verb, &invocation, &error);
 

@@ -45,7 +45,7 @@ int verb_status(const Invocation *invocation) {
     if (about_microcode ||
         (!operand(invocation, 0) && (!view.state.has_boot_entry || invocation->options[OPTION_ROOT])))
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
-    state_report(&view.state, &view.config, &view.baselines, &report);
+    view_report(&view, invocation, &report);
     view_catch_up(&view, invocation->options[OPTION_ROOT], &report.estimate);
 
     int status = EXIT_SUCCESS;
@@ -58,6 +58,8 @@ int verb_status(const Invocation *invocation) {
         fputs(metrics, stdout);
     } else if (invocation->options[OPTION_JSON]) {
         print_json(report_to_json(&report));
+    } else if (invocation->options[OPTION_ALL]) {
+        report_print_all(&report);
     } else {
         report_print(&report);
     }

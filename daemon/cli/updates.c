@@ -47,9 +47,10 @@ bool warn_after_update(const Invocation *invocation) {
         return false;
 
     state_take_boot_entry(&view.state, &after);
-    next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy, &next);
+    next_boot_predict(&view.state.assessment, &view.state.boot_entry, &view.config.policy,
+                      &(KernelPast){&view.state.good_kernels, &view.state.kernel_updates}, &next);
     if (next_boot_is_weaker(&next)) {
-        AUTO_FREE char *sentence = next_boot_sentence(&next);
+        AUTO_FREE char *sentence = next_boot_sentence(&next, DETAIL_ALL);
         printf("mitaudit: %s\n", sentence);
         fflush(stdout);
     }

@@ -11,6 +11,7 @@ const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_ROOT] = {"root", "DIR", "read a captured machine below DIR"},
     [OPTION_HELP] = {"help", NULL, "this text; after a verb, that verb's options and examples"},
     [OPTION_VERSION] = {"version", NULL, "print the version"},
+    [OPTION_ALL] = {"all", NULL, "print every row and table"},
     [OPTION_PROMETHEUS] = {"prometheus", NULL, "print the metrics for node_exporter"},
     [OPTION_SINCE] = {"since", "DATE", "from this day on, as YYYY-MM-DD in UTC"},
     [OPTION_REASON] = {"reason", "TEXT", "why; kept in the journal and the history"},
@@ -24,6 +25,7 @@ const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_ONCE] = {"once", NULL, "audit, probe, run the hooks and exit"},
     [OPTION_TEST] = {"test", "NAME", "send that hook the event 'test'"},
     [OPTION_WITH] = {"with", "'PARAM...'", "what adding these boot parameters would change and cost"},
+    [OPTION_LOSSES_ONLY] = {"losses-only", NULL, "exit with 1 only if a protection will be lost"},
 };
 
 const Verb verbs[] = {
@@ -32,39 +34,26 @@ const Verb verbs[] = {
         verb_status,
         0,
         1,
-        TAKES(OPTION_PROMETHEUS),
-        .usage = "[FLAW] [--prometheus]",
-        .summary = "verdicts, alerts and cost; FLAW explains one",
-        .description = "Prints each flaw's verdict, what each mitigation parameter did, open alerts,\n"
-                       "findings and the cost. FLAW is the kernel's name, a common name or a CVE.",
-        .examples = {"mitaudit status", "mitaudit status CVE-2022-40982",
+        TAKES(OPTION_ALL) | TAKES(OPTION_PROMETHEUS),
+        .usage = "[FLAW] [--all]",
+        .summary = "whether to act, and how; FLAW explains one",
+        .description = "Says whether anything needs doing, and how each flaw stands. --all is evidence for\n"
+                       "an auditor. FLAW is a flaw's common name, the kernel's name or a CVE.",
+        .examples = {"mitaudit status", "mitaudit status Downfall", "mitaudit status --all",
                      "mitaudit status --json > before.json"},
-        .page = "alerts.md",
+        .page = "what-now.md",
     },
     {
-        "diff",
-        verb_diff,
-        2,
-        2,
-        .usage = "A B",
-        .summary = "compare two roots or saved 'status --json' files",
-        .description = "Compares two machines, or one machine at two times, by what the kernel's lines\n"
-                       "mean. Each is a root folder or a file from 'mitaudit status --json'.",
-        .examples = {"mitaudit diff before.json /"},
-        .exit_status = "0 for no real change, 1 for a change, 2 for trouble",
-        .page = "alerts.md",
-    },
-    {
-        "check",
-        verb_check,
+        "ack",
+        verb_ack,
         0,
-        0,
-        .usage = "",
-        .summary = "policy and open alerts, as a Nagios plugin",
-        .description = "Judges the policy, the open alerts and the next boot. The first line has the\n"
-                       "state and the performance data; a line for each problem follows.",
-        .examples = {"mitaudit check", "mitaudit check --json | jq -r '.problems[]'"},
-        .exit_status = "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN",
+        1,
+        TAKES(OPTION_REASON),
+        .usage = "[ID | FLAW] [--reason TEXT]",
+        .summary = "accept a loss, and close its alert",
+        .description = "Closes one alert, one flaw in every alert, or all alerts. It needs root, and\n"
+                       "clears no finding: that takes a fix or a waiver.",
+        .examples = {"sudo mitaudit ack --reason 'a benchmark machine'", "sudo mitaudit ack meltdown"},
         .page = "alerts.md",
     },
     {
@@ -80,17 +69,76 @@ const Verb verbs[] = {
         .page = "alerts.md",
     },
     {
-        "ack",
-        verb_ack,
+        "next-boot",
+        verb_next_boot,
+        0,
+        0,
+        TAKES(OPTION_LOSSES_ONLY),
+        .usage = "",
+        .summary = "what the next boot will change",
+        .description = "Finds the entry that the boot loader will start next, and predicts what it\n"
+                       "changes on this CPU.",
+        .examples = {"sudo update-grub && sudo mitaudit next-boot"},
+        .exit_status = "0 for no real change, 1 for a change, 2 for trouble or \"cannot tell\"",
+        .page = "alerts.md",
+    },
+    {
+        "cost",
+        verb_cost,
+        0,
+        0,
+        TAKES(OPTION_ALL) | TAKES(OPTION_WITH),
+        .usage = "[--all | -- COMMAND]",
+        .summary = "what the protection costs here",
+        .description = "Estimates how much mitigations slow this machine, and who pays. --all adds each\n"
+                       "day, workload, technique and operation. With a COMMAND it runs that, and\n"
+                       "reports what it lost. Only root can count all its system calls.",
+        .examples = {"mitaudit cost", "mitaudit cost --with retbleed=stuff",
+                     "sudo mitaudit cost -- make -j8"},
+        .exit_status = "0, or 2 for trouble; with a COMMAND, that command's",
+        .page = "cost.md",
+    },
+    {
+        "fleet",
+        verb_fleet,
+        1,
+        SIZE_MAX,
+        TAKES(OPTION_FLAW) | TAKES(OPTION_HTML) | TAKES(OPTION_CSV) | TAKES(OPTION_SILENT_AFTER) |
+            TAKES(OPTION_EXPECT) | TAKES(OPTION_GATE) | TAKES(OPTION_SHOW) | TAKES(OPTION_SINCE),
+        .usage = "PATH...",
+        .summary = "which of many hosts need what",
+        .description = "Sums up many hosts. Each PATH is a journal file, a file from\n"
+                       "'mitaudit status --json', or a folder of either. With --since it lists\n"
+                       "the updates, alerts and acknowledgements in the journals.",
+        .examples = {"mitaudit fleet /var/log/journal/remote", "mitaudit fleet reports/ --flaw downfall"},
+        .exit_status =
+            "0, or 2 for trouble. With --gate, 1 if the kernel weakens a host,\nand 2 if it is untried",
+        .page = "fleets.md",
+    },
+    {
+        "check",
+        verb_check,
+        0,
+        0,
+        .usage = "",
+        .summary = "the same answer as status, for Nagios",
+        .description = "Says whether anything needs doing, as a Nagios plugin. The first line has the\n"
+                       "state and the performance data; a line for each problem follows.",
+        .examples = {"mitaudit check", "mitaudit check --json | jq -r '.problems[]'"},
+        .exit_status = "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN",
+        .page = "alerts.md",
+    },
+    {
+        "config",
+        verb_config,
         0,
         1,
-        TAKES(OPTION_REASON),
-        .usage = "[ID | FLAW] [--reason TEXT]",
-        .summary = "close open alerts; all of them if none is named",
-        .description = "Closes one alert, one flaw in every alert, or all alerts. It needs root, and\n"
-                       "clears no finding: that takes a fix or a waiver.",
-        .examples = {"sudo mitaudit ack --reason 'a benchmark machine'", "sudo mitaudit ack meltdown"},
-        .page = "alerts.md",
+        .usage = "[FILE]",
+        .summary = "check the configuration, and print it",
+        .description = "Checks the configuration, or FILE in its place, and prints every setting and\n"
+                       "waiver in force. mitaudit.conf(5) explains them.",
+        .examples = {"mitaudit config && sudo systemctl reload mitaudit", "mitaudit config site.conf"},
+        .page = "installing.md",
     },
     {
         "hooks",
@@ -105,46 +153,21 @@ const Verb verbs[] = {
                        "unit, with its user and its sandbox, and needs root.",
         .examples = {"mitaudit hooks", "sudo mitaudit hooks --test mail"},
         .page = "hooks.md",
+        .is_rare = true,
     },
     {
-        "config",
-        verb_config,
-        0,
-        1,
-        .usage = "[FILE]",
-        .summary = "check the configuration and print what is in force",
-        .description = "Checks the configuration, or FILE in its place, and prints every setting and\n"
-                       "waiver in force. mitaudit.conf(5) explains them.",
-        .examples = {"mitaudit config && sudo systemctl reload mitaudit", "mitaudit config site.conf"},
-        .page = "installing.md",
-    },
-    {
-        "probe",
-        verb_probe,
-        0,
-        0,
-        .usage = "",
-        .summary = "time one round now",
-        .description = "Times the kernel's operations and the mitigations' own sequences on this CPU.\n"
-                       "On a busy core it says so and gives no figure. Nothing is saved.",
-        .examples = {"mitaudit probe"},
-        .page = "cost.md",
-    },
-    {
-        "cost",
-        verb_cost,
-        0,
-        0,
-        TAKES(OPTION_WITH),
-        .usage = "[--with 'PARAM...' | -- COMMAND]",
-        .summary = "cost here, by workload, or of one command",
-        .description = "Estimates what mitigations take of this machine's own use, who pays, and the\n"
-                       "slowdown by workload, mechanism and operation. With a COMMAND it runs that, and\n"
-                       "reports what it lost. Only root can count all its system calls.",
-        .examples = {"mitaudit cost", "mitaudit cost --with retbleed=stuff",
-                     "sudo mitaudit cost -- make -j8"},
-        .exit_status = "0, or 2 for trouble; with a COMMAND, that command's",
-        .page = "cost.md",
+        "diff",
+        verb_diff,
+        2,
+        2,
+        .usage = "A B",
+        .summary = "compare two machines, or two saved statuses",
+        .description = "Compares two machines, or one machine at two times, by what the kernel's lines\n"
+                       "mean. Each is a root folder or a file from 'mitaudit status --json'.",
+        .examples = {"mitaudit diff before.json /"},
+        .exit_status = "0 for no real change, 1 for a change, 2 for trouble",
+        .page = "alerts.md",
+        .is_rare = true,
     },
     {
         "baseline",
@@ -157,36 +180,20 @@ const Verb verbs[] = {
                        "machine's probe rounds as a baseline file for others of its kind.",
         .examples = {"mitaudit baseline show i7-7700K", "mitaudit baseline export > site.conf"},
         .page = "cost.md",
+        .is_rare = true,
     },
     {
-        "next-boot",
-        verb_next_boot,
+        "probe",
+        verb_probe,
         0,
         0,
         .usage = "",
-        .summary = "what the next boot will change",
-        .description = "Finds the entry that the boot loader will start next, and predicts what it\n"
-                       "changes on this CPU.",
-        .examples = {"sudo update-grub && sudo mitaudit next-boot"},
-        .exit_status = "0 for no real change, 1 for a change, 2 for trouble or \"cannot tell\"",
-        .page = "alerts.md",
-    },
-    {
-        "fleet",
-        verb_fleet,
-        1,
-        SIZE_MAX,
-        TAKES(OPTION_FLAW) | TAKES(OPTION_HTML) | TAKES(OPTION_CSV) | TAKES(OPTION_SILENT_AFTER) |
-            TAKES(OPTION_EXPECT) | TAKES(OPTION_GATE) | TAKES(OPTION_SHOW) | TAKES(OPTION_SINCE),
-        .usage = "PATH...",
-        .summary = "many hosts' journals or 'status --json' files",
-        .description = "Sums up many hosts. Each PATH is a journal file, a file from\n"
-                       "'mitaudit status --json', or a folder of either. With --since it lists\n"
-                       "the updates, alerts and acknowledgements in the journals.",
-        .examples = {"mitaudit fleet /var/log/journal/remote", "mitaudit fleet reports/ --flaw downfall"},
-        .exit_status =
-            "0, or 2 for trouble. With --gate, 1 if the kernel weakens a host,\nand 2 if it is untried",
-        .page = "fleets.md",
+        .summary = "time one round now",
+        .description = "Times the kernel's operations and the mitigations' own sequences on this CPU.\n"
+                       "On a busy core it says so and gives no figure. Nothing is saved.",
+        .examples = {"mitaudit probe"},
+        .page = "cost.md",
+        .is_rare = true,
     },
     {
         "daemon",
@@ -200,6 +207,7 @@ const Verb verbs[] = {
                        "reloads the configuration and audits.",
         .examples = {"mitaudit daemon --once --state-dir ./state"},
         .page = "installing.md",
+        .is_rare = true,
     },
     {"helper", verb_helper, 1, 1, .usage = "JOB"},
     {0},
@@ -213,10 +221,12 @@ static void print_option(Option option) {
 
 void print_help(void) {
     puts("Usage: mitaudit [OPTION...] [VERB]\n\nAudits a machine's protection against CPU flaws, and what it "
-         "costs. The default verb is status.\n");
-    for (const Verb *verb = verbs; verb->name; verb++)
-        if (verb->summary)
-            printf("  %s %-*s %s\n", verb->name, 37 - (int)strlen(verb->name), verb->usage, verb->summary);
+         "costs.\n");
+    for (const Verb *verb = verbs; verb->summary; verb++) {
+        if (verb > verbs && verb->is_rare && !verb[-1].is_rare)
+            puts("\nLess often needed:");
+        printf("  %s %-*s %s\n", verb->name, 32 - (int)strlen(verb->name), verb->usage, verb->summary);
+    }
     puts("\nOptions:");
     for (Option option = 0; option <= OPTION_VERSION; option++)
         print_option(option);
@@ -229,8 +239,9 @@ void print_verb_help(const Verb *verb) {
     for (Option option = OPTION_VERSION + 1; option < OPTION_COUNT; option++)
         if (verb->own_options & TAKES(option))
             print_option(option);
-    for (Option option = 0; option < OPTION_HELP; option++)
-        print_option(option);
+    print_option(OPTION_JSON);
+    if (verb->run == verb_daemon)
+        print_option(OPTION_STATE_DIR);
     printf("\nExample%s:\n", verb->examples[1] ? "s" : "");
     FOREACH_ROW (example, verb->examples)
         if (*example)

@@ -24,6 +24,7 @@ typedef struct Verb {
     const char *description; /* lines of at most 80 columns */
     const char *examples[5];
     const char *exit_status; /* NULL: 0, or 2 for trouble */
+    bool is_rare;            /* these come last in the help */
     const char *page;        /* in docs/ */
 } Verb;
 

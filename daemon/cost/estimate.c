@@ -194,6 +194,7 @@ static void estimate_machine(const Assessment *machine, const Baselines *baselin
                                  : NULL;
     CLEANUP(sources_clear) Sources sources;
 
+    estimate->machine = machine;
     sources_gather(baselines, &machine->snapshot.cpu, &sources);
     estimate->left_out = TAKE(sources.reasons);
     estimate->site_files = TAKE(sources.site_files);

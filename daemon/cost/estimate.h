@@ -22,6 +22,7 @@ typedef struct PageCost {
 } PageCost;
 
 typedef struct Estimate {
+    const Assessment *machine;
     const Baseline *baseline;
     Match match;
     const Baseline *measured_family; /* the nearest one with measurements, whose prices it starts from */
@@ -48,7 +49,7 @@ typedef struct Estimate {
 void estimate_clear(Estimate *estimate);
 #define AUTO_ESTIMATE CLEANUP(estimate_clear)
 
-/* The result points into the baselines. */
+/* The result points into the assessment and the baselines. */
 void estimate_make(const Assessment *assessment, const Baselines *baselines, const Rounds *rounds,
                    Estimate *ret);
 

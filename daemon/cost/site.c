@@ -72,10 +72,9 @@ void site_list_unused(const Baselines *baselines, const Cpu *cpu, MechanismSet a
             strings_add_owned(ret, string_format("%s: it has no usable timings with mechanisms = %s",
                                                  baseline->path, names));
         else if (timed && !site_find_pair(baselines, cpu, active, left_out).file)
-            strings_add_owned(
-                ret,
-                string_format("%s: it has no usable timings with mechanisms = none, from the same sandbox",
-                              baseline->path));
+            strings_add_owned(ret, string_format("%s: it has no timings without mitigations; boot once with "
+                                                 "mitigations=off, and export again in the same way",
+                                                 baseline->path));
     }
 }
 

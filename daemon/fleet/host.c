@@ -224,6 +224,19 @@ static void take_cost(FleetHost *host, Pool *pool, Json *document) {
                      : (DailyLoss){.busy_s = NAN};
 }
 
+/* A host that cannot tell how it stands, or whose service has stopped, may have no finding for that. */
+static void take_summary(FleetHost *host, Pool *pool, Json *summary) {
+    const char *state = json_get_string(summary, "state");
+
+    if (state && !streq(state, host_state_names[HOST_OK]) && host_severity(host) < SEVERITY_WARNING)
+        add_problem(host, pool,
+                    &(Problem){.kind = PROBLEM_FINDING,
+                               .what = share(pool, summary, "message"),
+                               .action = pool_string(pool, "see what 'mitaudit status' says on the host"),
+                               .severity = SEVERITY_WARNING,
+                               .remedy = REMEDY_SETTING});
+}
+
 void host_take_report(FleetHost *host, Pool *pool, Json *document) {
     LIST_CLEAR(&host->problems);
     LIST_CLEAR(&host->waivers);
@@ -234,6 +247,7 @@ void host_take_report(FleetHost *host, Pool *pool, Json *document) {
     take_next_boot(host, pool, json_get(document, "next_boot"));
     JSON_FOREACH (finding, json_get(document, "findings"))
         take_finding(host, pool, finding);
+    take_summary(host, pool, json_get(document, "summary"));
     JSON_FOREACH (json, json_get(document, "waivers")) {
         const HostWaiver waiver = {share(pool, json, "name"), share(pool, json, "reason"),
                                    share(pool, json, "until"), share(pool, json, "covers")};

@@ -43,14 +43,16 @@ static void add_version(Text *text, int version) {
         text_add(text, ".%d", version % 1000);
 }
 
-char *kernels_format(const Kernels *kernels) {
+char *kernels_format(const Kernels *kernels, int newer_than) {
     Text text = {0};
 
     FOREACH (first, &kernels->stable) {
+        if (*first <= newer_than)
+            continue;
         text_separate(&text, ", ");
         add_version(&text, *first);
     }
-    if (kernels->from > 0) {
+    if (kernels->from > newer_than) {
         text_separate(&text, ", or ");
         add_version(&text, kernels->from);
         text_add(&text, " and later");

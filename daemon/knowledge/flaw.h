@@ -289,8 +289,8 @@ static inline bool kernels_are_named(const Kernels *kernels) {
 }
 
 bool kernels_include(const Kernels *kernels, int version);
-/* "6.1.169, 6.12.82, or 7.1 and later" */
-char *kernels_format(const Kernels *kernels);
+/* "6.1.169, 6.12.82, or 7.1 and later", without the versions up to this one. */
+char *kernels_format(const Kernels *kernels, int newer_than);
 
 /* Hyphens and underscores are the same in a parameter's name. */
 bool parameter_names_equal(const char *a, const char *b);

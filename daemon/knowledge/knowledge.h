@@ -24,6 +24,11 @@ static inline const Protection *knowledge_protection(const Knowledge *knowledge,
 }
 
 /* By the name of its file. */
+/* The name that people know, or else the kernel's. The flaw may be NULL. */
+static inline const char *flaw_title(const Flaw *flaw, const char *name) {
+    return flaw ? flaw->title : name;
+}
+
 const Flaw *knowledge_flaw(const Knowledge *knowledge, const char *name);
 
 /* What someone means by a name. Some names and CVEs mean one part of a flaw's line. */

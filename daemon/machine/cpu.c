@@ -179,6 +179,16 @@ bool cpu_may_be_same(const Cpu *a, const Cpu *b) {
     return texts_agree(a->name, b->name) && cpu_signatures_agree(a, b);
 }
 
+/* An Arm CPU has no name, and its maker only a number: ARM_CPU_IMP_* in Linux's asm/cputype.h. */
+static const struct {
+    const char *number;
+    const char *name;
+} arm_makers[] = {
+    {"0x41", "Arm"},       {"0x42", "Broadcom"},  {"0x43", "Cavium"}, {"0x46", "Fujitsu"},
+    {"0x48", "HiSilicon"}, {"0x4e", "NVIDIA"},    {"0x50", "APM"},    {"0x51", "Qualcomm"},
+    {"0x61", "Apple"},     {"0x6d", "Microsoft"}, {"0xc0", "Ampere"},
+};
+
 char *cpu_short_name(const Cpu *cpu) {
     static const char *const marks[] = {"(R)", "(TM)", "(tm)"};
     AUTO_FREE char *name = string_copy(cpu->name);
@@ -193,6 +203,9 @@ char *cpu_short_name(const Cpu *cpu) {
             text_separate(&text, " ");
             text_add(&text, "%s", word);
         }
+    FOREACH_ROW (maker, arm_makers)
+        if (text.length == 0 && streq(cpu->signature.vendor, maker->number))
+            text_add(&text, "%s CPU (part 0x%03x)", maker->name, (unsigned)cpu->signature.model);
     if (text.length == 0 && cpu->signature.vendor[0])
         text_add(&text, "CPU %s", signature_format(&cpu->signature).text);
     if (text.length == 0)

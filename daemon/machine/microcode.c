@@ -174,6 +174,7 @@ static int64_t read_boot_time_s(const char *root) {
 bool microcode_read_package(const char *root, const Cpu *cpu, MicrocodeSearch *ret_search,
                             MicrocodeFiles *ret) {
     *ret = (MicrocodeFiles){0};
+    read_distribution(root, ret);
     if (!microcode_vendor(cpu) || cpu->microcode < 0 || cpu_is_guest(cpu))
         return false;
     *ret_search =
@@ -181,7 +182,6 @@ bool microcode_read_package(const char *root, const Cpu *cpu, MicrocodeSearch *r
                           microcode_vendor(cpu),
                           cpu->signature,
                           {cpuid_of(&cpu->signature), read_platform_mask(root), (uint32_t)cpu->microcode}};
-    read_distribution(root, ret);
     ret->booted_s = read_boot_time_s(root);
     ret->installed = read_package(ret_search, &ret->installed_s);
     if (!root && ret->installed_s != 0)

@@ -33,6 +33,7 @@ typedef struct Snapshot {
     Cpu cpu;
     LIST(Vulnerability) vulnerabilities; /* sorted by name */
     Parameters parameters;
+    bool lacks_cmdline; /* a capture may; its parameters are then not known to be none */
     BuildOptions build; /* read only where a flaw's verdict rests on it */
 } Snapshot;
 

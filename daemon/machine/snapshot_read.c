@@ -134,6 +134,7 @@ int snapshot_read(const Knowledge *knowledge, const char *root, int64_t time_s, 
         r = read_parameters(knowledge, root, &snapshot.parameters, error);
     if (r < 0)
         return r;
+    snapshot.lacks_cmdline = root && !path_exists(root, "proc/cmdline");
     read_build_if_needed(knowledge, root, &snapshot);
     *ret = TAKE(snapshot);
     return 0;

@@ -53,7 +53,7 @@ static void add_loss(Text *text, const Estimate *estimate, const CommandCost *co
 
 char *command_cost_text(const Estimate *estimate, const CommandRun *run, const CommandCost *cost) {
     const Usage *usage = &run->usage;
-    AUTO_FREE char *missing = unpriced_words(estimate, usage_unpriced(estimate));
+    AUTO_FREE char *missing = unpriced_words(estimate, usage_unpriced(estimate), DETAIL_ALL);
     Text text = {0};
 
     text_add(&text,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output/cost_sentences.h"
+#include "output/terminal.h"
 
 /* The baseline, the workloads, what is not included, and the observed cost. `observed` may be NULL. */
 void cost_summary_to_json(const Estimate *estimate, const Observed *observed, Json *object);
@@ -11,10 +12,11 @@ void units_to_json(const UnitCosts *units, Json *object);
 /* Adds "cost". */
 void cost_shift_to_json(const CostShift *shift, Json *object);
 
-/* All that follows the first sentences. */
+/* What follows the first sentences: a few lines, or everything. */
+void cost_add_overview(Sheet *sheet, const Estimate *estimate);
 void cost_print_tables(const Estimate *estimate);
 void observed_print(const Observed *observed);
-void units_print(const UnitCosts *units, bool open_ended);
+void units_add(Sheet *sheet, const UnitCosts *units, bool open_ended);
 
 Json *command_cost_to_json(const Estimate *estimate, const CommandRun *run, const CommandCost *cost);
 char *command_cost_text(const Estimate *estimate, const CommandRun *run, const CommandCost *cost);

@@ -1,12 +1,11 @@
 #include "output/cost_sentences.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 
 #define ONE_PERCENT 0.0095 /* the least that rounds to it */
-/* A mechanism is named as a main cause from this part of the figure on. */
-#define NOTABLE_PART 0.2
 
 static double rounded_percent(double fraction) {
     const double percent = fraction * 100, size = fabs(percent);
@@ -115,56 +114,88 @@ ShortText seconds_range_format(Range seconds, bool open_ended) {
     return result;
 }
 
-char *unpriced_words(const Estimate *estimate, MechanismSet set) {
-    const bool names_flaws = set & MECHANISM_BIT(MECHANISM_OTHER) && estimate->other_flaws.count > 0;
-    AUTO_FREE char *titles = mechanisms_titles(names_flaws ? set & ~MECHANISM_BIT(MECHANISM_OTHER) : set);
-    AUTO_FREE char *flaws = strings_join(&estimate->other_flaws, " and ");
+/* Some mechanisms are told apart only after the lines have been read. */
+static bool flaw_runs(const AssessedFlaw *flaw, Mechanism mechanism) {
+    return flaw->mechanisms &
+           MECHANISM_BIT(mechanism == MECHANISM_RETPOLINES_AMD ? MECHANISM_RETPOLINES : mechanism);
+}
 
-    if (!names_flaws)
-        return TAKE(titles);
-    return string_format("%s%sthe mitigation of %s", titles, titles[0] ? ", and " : "", flaws);
+/* "the protection against A and B", for mechanisms in the given order. */
+static char *protection_words(const Estimate *estimate, const Mechanism *mechanisms, size_t count,
+                              Detail detail) {
+    AUTO_STRINGS Strings flaws = {0};
+    MechanismSet others = 0;
+
+    for (const Mechanism *mechanism = mechanisms; mechanism < mechanisms + count; mechanism++) {
+        others |= MECHANISM_BIT(*mechanism);
+        FOREACH_REPORTED (flaw, estimate->machine)
+            if (flaw_runs(flaw, *mechanism)) {
+                strings_add_once(&flaws, flaw->name);
+                others &= ~MECHANISM_BIT(*mechanism);
+            }
+    }
+
+    AUTO_FREE char *names = flaws_in_words(estimate->machine->knowledge, &flaws, detail);
+    const char *rest = !others ? ""
+                       : others == mechanisms_in_role(others, ROLE_SMT)
+                           ? "SMT being off"
+                           : "protection that no flaw of this CPU calls for";
+    return string_format("%s%s%s%s", names[0] ? "the protection against " : "", names,
+                         names[0] && rest[0] ? ", and " : "", rest);
+}
+
+char *unpriced_words(const Estimate *estimate, MechanismSet set, Detail detail) {
+    Mechanism mechanisms[MECHANISM_COUNT];
+    size_t count = 0;
+
+    FOREACH_MECHANISM (mechanism, set)
+        mechanisms[count++] = mechanism;
+    return protection_words(estimate, mechanisms, count, detail);
 }
 
 static void add_baseline(Text *text, const Estimate *estimate) {
     const Baseline *baseline = estimate->baseline, *measured = estimate->measured_family;
 
-    if (estimate->match == MATCH_NONE)
-        text_add(text, "no baseline for this CPU");
-    else if (estimate->match == MATCH_MODEL)
-        text_add(text, "baseline %s, this very model", baseline->name);
-    else if (estimate->match == MATCH_FAMILY)
-        text_add(text, "baseline %s, this CPU's family", baseline->name);
+    if (estimate->match == MATCH_NONE || (baseline->is_family && baseline->members.count == 0))
+        text_add(text, "other CPUs, as none is known for this one");
+    else if (estimate->match != MATCH_NEIGHBOUR)
+        text_add(text, "%s%s", estimate->match == MATCH_MODEL ? "the " : "", baseline->name);
     else if (measured && measured != baseline)
-        text_add(text, "baseline %s, which has no measurements and borrows from its neighbour %s",
-                 baseline->name, measured->name);
+        text_add(text, "%s, the nearest to %s", measured->name, baseline->name);
     else
-        text_add(text, "baseline %s, a neighbour: this CPU's family has no measurements", baseline->name);
+        text_add(text, "%s, a similar CPU", baseline->name);
 }
 
-char *basis_sentence(const Estimate *estimate) {
-    static const char *const leads[EVIDENCE_COUNT] = {
-        [EVIDENCE_UNKNOWN] = "Unknown",
-        [EVIDENCE_MODELLED] = "Modelled",
-        [EVIDENCE_CALIBRATED] = "Calibrated by timings of this CPU",
-        [EVIDENCE_PUBLISHED] = "As measured",
-    };
+/* What the two figures of the sentence rest on. A label covers only its own figure. */
+static void add_basis(Text *text, const Estimate *estimate, Detail detail) {
+    const Evidence first = estimate->workloads[WORKLOAD_DESKTOP].evidence,
+                   second = estimate->workloads[WORKLOAD_BROWSER].evidence;
     AUTO_FREE char *files = strings_join(&estimate->site_files, " and ");
-    Text text = {0};
 
-    text_add(&text, "%s; ", leads[estimate->workloads[WORKLOAD_DESKTOP].evidence]);
-    add_baseline(&text, estimate);
+    if (first == EVIDENCE_PUBLISHED && second == first)
+        text_add(text, " Both were measured on ");
+    else if (first == EVIDENCE_PUBLISHED || second == EVIDENCE_PUBLISHED)
+        text_add(text, " The %s figure is estimated, the other was measured on ",
+                 first == EVIDENCE_PUBLISHED ? "second" : "first");
+    else
+        text_add(text, " Estimated from %s%sresults for ",
+                 first == EVIDENCE_CALIBRATED && estimate->round_count > 0 ? "timings here and " : "",
+                 estimate->baseline && estimate->baseline->is_site ? "" : "published ");
+    add_baseline(text, estimate);
     if (files[0])
-        text_add(&text, "; with the site baseline%s %s", plural(estimate->site_files.count), files);
-    text_add(&text, ".");
-    FOREACH (reason, &estimate->left_out)
-        text_add(&text, " Left out: %s.", *reason);
-    return text_take(&text);
+        text_add(text, ", with this site's %s", detail == DETAIL_ALL ? files : "own measurements");
+    text_add(text, ".");
 }
 
 static void add_span(Text *text, const Period *period) {
     const int64_t hours = (period->end_s - period->start_s + HOUR_S / 2) / HOUR_S;
+    const int64_t minutes = (period->end_s - period->start_s + MINUTE_S / 2) / MINUTE_S;
 
-    if (hours < 2)
+    if (minutes < 2)
+        text_add(text, "In the last minute");
+    else if (minutes < 55 || (minutes > 65 && hours < 2))
+        text_add(text, "In the last %d minutes", (int)minutes);
+    else if (hours < 2)
         text_add(text, "In the last hour");
     else if (hours >= 22 && hours <= 26)
         text_add(text, "In the last day");
@@ -193,87 +224,104 @@ char *period_sentence(const Period *period) {
     return text_take(&text);
 }
 
-static void add_main_causes(Text *text, const Estimate *estimate) {
+/* The dearest mechanisms, until they make up most of the figure. */
+static void add_main_causes(Text *text, const Estimate *estimate, Detail detail) {
     const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
-    MechanismSet notable = 0;
-    double part = 0;
+    Mechanism dearest[MECHANISM_COUNT];
+    MechanismSet left = estimate->prices.active;
+    size_t count = 0;
 
-    FOREACH_MECHANISM (mechanism, estimate->prices.active)
-        if (estimate->desktop_share[mechanism] >= NOTABLE_PART * desktop->slowdown.mid) {
-            notable |= MECHANISM_BIT(mechanism);
-            part += estimate->desktop_share[mechanism] / desktop->slowdown.mid;
-        }
+    if (desktop->slowdown.mid < ONE_PERCENT || desktop->open_ended)
+        return;
+    for (double part = 0; part <= desktop->slowdown.mid / 2 && left; count++) {
+        dearest[count] = mechanism_from(left, 0);
+        FOREACH_MECHANISM (mechanism, left)
+            if (fmax(estimate->desktop_share[mechanism], 0) >
+                fmax(estimate->desktop_share[dearest[count]], 0))
+                dearest[count] = mechanism;
+        part += estimate->desktop_share[dearest[count]];
+        left &= ~MECHANISM_BIT(dearest[count]);
+    }
 
-    AUTO_FREE char *titles = mechanisms_titles(notable);
-    if (part > 0.5 && desktop->slowdown.mid >= ONE_PERCENT && !desktop->open_ended)
-        text_add(text, " Most of the cost comes from %s.", titles);
+    AUTO_FREE char *words = protection_words(estimate, dearest, count, detail);
+    text_add(text, " Most of that is %s.", words);
 }
 
 static ShortText hedged_workload(const Estimate *estimate, Workload workload) {
     return hedged(estimate->workloads[workload].slowdown, estimate->workloads[workload].open_ended);
 }
 
-static void add_workloads(Text *text, const Estimate *estimate) {
+static void add_workloads(Text *text, const Estimate *estimate, Detail detail) {
     const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
     const Range smt = estimate->smt_off[WORKLOAD_DESKTOP];
-    AUTO_FREE char *missing = unpriced_words(estimate, estimate->prices.unpriced),
-                   *basis = basis_sentence(estimate);
+    AUTO_FREE char *missing = unpriced_words(estimate, estimate->prices.unpriced, detail);
+    bool has_figures = false;
 
     if (!figure_says_anything(desktop->slowdown, desktop->open_ended)) {
-        text_add(text,
-                 "The cost of mitigations cannot be given: there is no price for %s, which may be large.",
-                 missing);
+        text_add(
+            text,
+            "The cost of mitigations cannot be given: nothing is known of what %s costs, and it may be much.",
+            missing);
     } else if (desktop->slowdown.high == 0 && estimate->prices.local && estimate->site_files.count > 0) {
         text_add(text,
                  "Mitigations are running, but the site's timings were no slower with them than without.");
     } else if (desktop->slowdown.high == 0) {
         text_add(text, "No mitigation that costs time is running, so mitigations cost nothing here.");
     } else {
-        text_add(
-            text,
-            "Mitigations slow a basket of desktop benchmarks, several of them kernel-heavy, by %s; network "
-            "services by %s; and builds by %s.",
-            hedged_workload(estimate, WORKLOAD_DESKTOP).text,
-            hedged_workload(estimate, WORKLOAD_NETWORK).text, hedged_workload(estimate, WORKLOAD_BUILD).text);
-        add_main_causes(text, estimate);
+        has_figures = true;
+        text_add(text, "Mitigations slow desktop benchmarks by %s and web browsers by %s.",
+                 hedged_workload(estimate, WORKLOAD_DESKTOP).text,
+                 hedged_workload(estimate, WORKLOAD_BROWSER).text);
+        add_main_causes(text, estimate, detail);
         if (missing[0])
-            text_add(text, " There is no price for %s, which may add much.", missing);
+            text_add(text, " That leaves out %s, which may add much.", missing);
     }
-    if (!isnan(smt.mid))
-        text_add(
-            text,
-            estimate->smt_is_charged
-                ? " Of that, SMT being off costs %s."
-                : " SMT was switched off by hand, which is not counted here and slows that basket by %s.",
-            hedged(smt, false).text);
-    if (desktop->slowdown.high > 0 || estimate->left_out.count + estimate->site_files.count > 0)
-        text_add(text, " %s", basis);
+    if (!isnan(smt.mid) && (detail != DETAIL_LEAST || !estimate->smt_is_charged))
+        text_add(text,
+                 estimate->smt_is_charged ? " Of that, SMT being off costs %s."
+                                          : " SMT is off by hand, which adds %s.",
+                 hedged(smt, false).text);
+    if (has_figures || estimate->site_files.count > 0)
+        add_basis(text, estimate, detail);
 }
 
 /* Why the use has only a lower bound. What has no price at all is named with the workloads. */
 static void add_left_out_of_use(Text *text, const Period *period, const Estimate *estimate) {
     const MechanismSet uncounted = usage_unpriced(estimate) & ~estimate->prices.unpriced;
-    AUTO_FREE char *titles = mechanisms_titles(uncounted);
+    AUTO_FREE char *words = unpriced_words(estimate, uncounted, DETAIL_BRIEF);
 
     if (period->open_ended && (uncounted || period->has_guests))
-        text_add(text, "That leaves out %s%s%s, which no counter shows. ", titles,
-                 uncounted && period->has_guests ? ", and " : "",
-                 period->has_guests ? "what exits from guests cost" : "");
+        text_add(text, "That leaves out %s%s%s. ", words, uncounted && period->has_guests ? ", and " : "",
+                 period->has_guests ? "exits from guests" : "");
 }
 
 char *cost_sentence(const Estimate *estimate, const Observed *observed) {
+    /* The first that fits. This machine's own use gives way last. */
+    static const struct {
+        Detail detail;
+        bool has_use;
+    } forms[] = {{DETAIL_ALL, true},
+                 {DETAIL_BRIEF, true},
+                 {DETAIL_LEAST, true},
+                 {DETAIL_BRIEF, false},
+                 {DETAIL_LEAST, false}};
     const Period lately = observed ? observed_lately(observed) : (Period){0};
+    AUTO_FREE char *use = period_is_telling(&lately) ? period_sentence(&lately) : NULL;
     Text text = {0};
 
     if (isnan(estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid))
         return string_format("The cost of mitigations is unknown: %s.",
                              or_else(estimate->no_basis, "no baseline has the desktop tests"));
-    if (period_is_telling(&lately)) {
-        AUTO_FREE char *lead = period_sentence(&lately);
-        text_add(&text, "%s ", lead);
-        add_left_out_of_use(&text, &lately, estimate);
+    FOREACH_ROW (form, forms) {
+        text_clear(&text);
+        if (use && form->has_use)
+            text_add(&text, "%s ", use);
+        if (use && form->has_use && form->detail != DETAIL_LEAST)
+            add_left_out_of_use(&text, &lately, estimate);
+        add_workloads(&text, estimate, form->detail);
+        if (text.length <= COST_LIMIT)
+            break;
     }
-    add_workloads(&text, estimate);
     return text_take(&text);
 }
 

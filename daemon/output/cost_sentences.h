@@ -3,6 +3,7 @@
 
 #include "cost/observed.h"
 #include "cost/step.h"
+#include "output/sentences.h"
 
 /* Rounded to what a range supports: "under 1%", "7%", "45%". */
 ShortText percent_format(double fraction);
@@ -17,11 +18,8 @@ bool figure_says_anything(Range range, bool open_ended);
 ShortText seconds_format(double seconds); /* "40 ms", "6 minutes" */
 ShortText seconds_range_format(Range seconds, bool open_ended);
 
-/* In plain words, with a flaw's name for a technique that has none. */
-char *unpriced_words(const Estimate *estimate, MechanismSet set);
-
-/* What the figures rest on. */
-char *basis_sentence(const Estimate *estimate);
+/* "the protection against A and B", by the flaws that these mechanisms are for. */
+char *unpriced_words(const Estimate *estimate, MechanismSet set, Detail detail);
 
 /* `observed` may be NULL. It leads, once there is enough of it. */
 char *cost_sentence(const Estimate *estimate, const Observed *observed);

@@ -171,6 +171,37 @@ static void print_pages(const Estimate *estimate) {
     table_flush(&table);
 }
 
+void cost_add_overview(Sheet *sheet, const Estimate *estimate) {
+    static const struct {
+        Workload workload;
+        const char *title;
+    } rows[] = {{WORKLOAD_DESKTOP, "desktop benchmarks"},
+                {WORKLOAD_BROWSER, "web browsers"},
+                {WORKLOAD_BUILD, "software builds"},
+                {WORKLOAD_NETWORK, "network services"}};
+    Table table = TABLE({"work"}, {"slowdown", ALIGN_RIGHT}, {"range", ALIGN_RIGHT}, {""});
+
+    FOREACH (reason, &estimate->left_out) {
+        AUTO_FREE char *sentence = string_format("Left out: %s.", *reason);
+        sheet_add(sheet, (Paragraph){0}, sentence);
+    }
+    FOREACH (reason, &estimate->unused_site_files) {
+        AUTO_FREE char *sentence = string_format("A site baseline is not used: %s.", *reason);
+        sheet_add(sheet, (Paragraph){0}, sentence);
+    }
+    if (!estimate->prices.active || estimate->no_basis)
+        return;
+    table_add_header(&table);
+    FOREACH_ROW (row, rows) {
+        const Figure *figure = &estimate->workloads[row->workload];
+        table_add(&table, COLOUR_NONE, "%s", row->title);
+        add_figure(&table, figure->slowdown, figure->open_ended);
+        table_add(&table, COLOUR_DIM, figure->evidence == EVIDENCE_PUBLISHED ? "measured" : "estimated");
+    }
+    text_add(&sheet->text, "\n");
+    sheet_add_table(sheet, &table);
+}
+
 void cost_print_tables(const Estimate *estimate) {
     if (estimate->prices.active && !estimate->no_basis) {
         print_workloads(estimate);
@@ -185,6 +216,8 @@ void cost_print_tables(const Estimate *estimate) {
         print_instructions(estimate);
     if (estimate->pages.count > 0)
         print_pages(estimate);
+    FOREACH (reason, &estimate->left_out)
+        printf("\nLeft out: %s.\n", *reason);
     if (estimate->unused_site_files.count > 0)
         print_heading("Site baselines that are not used");
     FOREACH (reason, &estimate->unused_site_files)
@@ -227,20 +260,20 @@ void observed_print(const Observed *observed) {
     table_flush(&table);
 }
 
-void units_print(const UnitCosts *units, bool open_ended) {
-    Table table = TABLE({"service or application"}, {"CPU time", ALIGN_RIGHT}, {"lost to mitigations"}, {""});
+void units_add(Sheet *sheet, const UnitCosts *units, bool open_ended) {
+    Table table = TABLE({"service or application"}, {"CPU time", ALIGN_RIGHT}, {"lost to mitigations"});
 
     if (units->count == 0)
         return;
-    print_heading("What has paid most, each since it started");
+    text_add(&sheet->text, "\n");
+    sheet_add(sheet, (Paragraph){.colour = COLOUR_BOLD}, "What has paid most, each since it started");
     table_add_header(&table);
     FOREACH (cost, units) {
         table_add(&table, COLOUR_NONE, "%s", cost->unit->name);
         table_add(&table, COLOUR_NONE, "%s", seconds_format(cost->unit->user_s + cost->unit->system_s).text);
         table_add(&table, COLOUR_NONE, "%s", seconds_range_format(cost->lost_s, open_ended).text);
-        add_bar(&table, cost->lost_s.mid / units->items[0].lost_s.mid);
     }
-    table_flush(&table);
+    sheet_add_table(sheet, &table);
 }
 
 void round_print(const Round *round, const RoundNotes *notes) {

@@ -9,6 +9,10 @@
 
 #include "base/file.h"
 #include "output/cost.h"
+#include "output/summary.h"
+
+/* It leaves room for what the change does to the cost. */
+#define CHANGE_LIMIT (ENTRY_LIMIT - 90)
 
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
 
@@ -73,11 +77,8 @@ Entry entry_for_status(const Report *report) {
     static const char *const fields[VERDICT_COUNT] = {"NOT_AFFECTED", "MITIGATED", "PARTIAL", "VULNERABLE",
                                                       "UNKNOWN"};
     const Snapshot *snapshot = &report->assessment->snapshot;
-    AUTO_FREE char *sentence = status_sentence(report->assessment, &report->findings);
     const size_t open = report->alerts->count;
-    Entry entry = entry_from_sentence(
-        EVENT_STATUS, LOG_INFO,
-        open > 0 ? string_format("%s %zu open alert%s.", sentence, open, plural(open)) : TAKE(sentence));
+    Entry entry = entry_from_sentence(EVENT_STATUS, LOG_INFO, summary_sentence(report));
     Text names[VERDICT_COUNT] = {0};
 
     FOREACH_REPORTED (flaw, report->assessment) {
@@ -87,6 +88,7 @@ Entry entry_for_status(const Report *report) {
     }
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         add_owned(&entry, fields[verdict], text_take(&names[verdict]));
+    entry_add(&entry, "STATE", health_names[report_health(report)]);
     entry_add(&entry, "HOST", or_else(snapshot->host.machine_id, snapshot->host.name));
     entry_add(&entry, "KERNEL", snapshot->host.kernel);
     add_owned(&entry, "CPU", cpu_short_name(&snapshot->cpu));
@@ -109,8 +111,9 @@ Entry entry_for_policy(const Report *report) {
         }
 
     /* Priority 2 is kept for the moment at which protection is lost. */
-    Entry entry = entry_from_sentence(EVENT_POLICY, worst != SEVERITY_NONE ? LOG_WARNING : LOG_NOTICE,
-                                      policy_sentence(&report->findings, &report->expiry_notes));
+    Entry entry = entry_from_sentence(
+        EVENT_POLICY, worst != SEVERITY_NONE ? LOG_WARNING : LOG_NOTICE,
+        findings_sentence(report->assessment->knowledge, &report->findings, &report->expiry_notes));
     Json *json = json_new_document();
     entry_add(&entry, "SEVERITY", severity_names[worst]);
     add_owned(&entry, "FLAWS", strings_join(&names, " "));
@@ -187,8 +190,13 @@ static void add_diff(Entry *entry, const Diff *diff) {
 
 Entry entry_for_diff(Event event, const char *message, const Diff *diff, const CostShift *cost) {
     AUTO_FREE char *moves = cost ? cost_shift_sentence(cost, false) : string_copy("");
-    AUTO_FREE char *whole = string_format("%s%s%s", message, moves[0] ? " " : "", moves);
-    Entry entry = entry_new(event, priorities[diff_severity(diff)], whole);
+    AUTO_FREE char *spaced = string_format("%s%s", moves[0] ? " " : "", moves);
+    AUTO_TEXT Text whole = {0};
+
+    text_add(&whole, "%s", message);
+    text_add_within(&whole, ENTRY_LIMIT, spaced);
+
+    Entry entry = entry_new(event, priorities[diff_severity(diff)], whole.data);
     Json *json = json_new_document();
 
     add_diff(&entry, diff);
@@ -202,14 +210,37 @@ Entry entry_for_diff(Event event, const char *message, const Diff *diff, const C
     return entry;
 }
 
-Entry entry_for_change(const Diff *diff, const CostShift *cost) {
-    AUTO_FREE char *sentence = change_sentence(diff);
+static char *advice_for_change(const Diff *diff, bool stays_open) {
+    AUTO_FREE char *after_loss = advice_after_loss(diff_only_cause(diff));
 
-    return entry_for_diff(EVENT_CHANGE, sentence, diff, cost);
+    if (diff_severity(diff) == SEVERITY_CRITICAL)
+        return string_format("To do: %s.", after_loss);
+    if (diff_severity(diff) == SEVERITY_WARNING && stays_open)
+        return string_copy("The gap is not new, but needs attention: 'mitaudit status' has the fix.");
+    return string_copy("This needs no action.");
+}
+
+Entry entry_for_change(const Diff *diff, const CostShift *cost, bool stays_open) {
+    AUTO_FREE char *advice = advice_for_change(diff, stays_open), *message = NULL;
+
+    for (Detail detail = DETAIL_ALL; detail < DETAIL_COUNT && (!message || strlen(message) > CHANGE_LIMIT);
+         detail++) {
+        AUTO_FREE char *sentence = change_sentence(diff, detail);
+        string_replace(&message, string_format("%s %s", sentence, advice));
+    }
+    return entry_for_diff(EVENT_CHANGE, message, diff, cost);
 }
 
 Entry entry_for_next_boot(const NextBoot *next) {
-    Entry entry = entry_from_sentence(EVENT_NEXT_BOOT, LOG_WARNING, next_boot_sentence(next));
+    AUTO_FREE char *message = NULL;
+
+    for (Detail detail = DETAIL_ALL; detail < DETAIL_COUNT && (!message || strlen(message) > ENTRY_LIMIT);
+         detail++) {
+        AUTO_FREE char *sentence = next_boot_sentence(next, detail);
+        string_replace(&message, string_format("%s To do: %s.", sentence, advice_before_boot(next)));
+    }
+
+    Entry entry = entry_new(EVENT_NEXT_BOOT, LOG_WARNING, message);
     Json *json = json_new_document();
 
     add_diff(&entry, &next->diff);

@@ -21,7 +21,8 @@ Entry entry_for_status(const Report *report);
 Entry entry_for_policy(const Report *report);
 Entry entry_for_cost(const Report *report);
 Entry entry_for_step(const Step *step);
-Entry entry_for_change(const Diff *diff, const CostShift *cost);
+/* `stays_open` says whether its alert does. */
+Entry entry_for_change(const Diff *diff, const CostShift *cost, bool stays_open);
 /* With the fields and the priority of a `change` entry. `cost` may be NULL. */
 Entry entry_for_diff(Event event, const char *message, const Diff *diff, const CostShift *cost);
 Entry entry_for_next_boot(const NextBoot *next);

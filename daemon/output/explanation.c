@@ -71,7 +71,7 @@ static char *meaning_of_silence(const AssessedFlaw *flaw) {
     };
 
     if (flaw->origin == FLAW_DERIVED)
-        return string_format("No kernel has a status file for this flaw, so %s: %s.%s",
+        return string_format("No kernel reports this flaw, so %s: %s.%s",
                              flaw->verdict == VERDICT_UNKNOWN ? "mitaudit has to judge it, and cannot tell"
                                                               : "the verdict is mitaudit's own",
                              flaw->basis,
@@ -85,21 +85,18 @@ static char *fix_for(const Explanation *explanation, const Finding *finding, boo
     const Flaw *info = explanation->flaw->info;
     const bool reported = flaw_is_reported(explanation->flaw);
 
-    if (finding && info && !in_guest && finding->kind != FINDING_PARAMETER &&
-        explanation->flaw->origin != FLAW_DERIVED &&
-        (finding->remedy == REMEDY_MICROCODE || finding->remedy == REMEDY_KERNEL ||
-         finding->cause_is_unknown))
-        return string_format("%s. In general: %s.", finding->action, info->fix);
     if (finding)
         return string_format("%s.", finding->action);
     if (explanation->verdict == VERDICT_NOT_AFFECTED || explanation->verdict == VERDICT_MITIGATED)
         return string_copy(NOTHING_NEEDED);
     if (explanation->flaw->origin != FLAW_ABSENT && in_guest && explanation->verdict == VERDICT_UNKNOWN)
         return string_copy("nothing inside this guest; it depends on the hypervisor.");
+    /* The kernel runs no mitigation for a CPU whose maker has not said whether it has the flaw. */
+    if (reported && explanation->flaw->readable && explanation->verdict == VERDICT_UNKNOWN)
+        return string_copy("none is known for this CPU.");
     if (!info)
         return string_copy("not known to mitaudit; see the kernel's hw-vuln documentation.");
-    return string_format(
-        "%s%s.", reported || !info->has_file ? "" : "a newer kernel would tell. In general: ", info->fix);
+    return string_format("%s.", reported || !info->has_file ? info->fix : "a newer kernel would tell");
 }
 
 /* Where the part stands otherwise than the rest of its line, what was said of the line does not hold. */
@@ -139,7 +136,7 @@ static void speak_of_part(Explanation *explanation, const Standing *standing) {
 /* The line reads the same with and without the fix for such a CVE, so only the kernel's version can tell. */
 static void speak_of_hidden_cve(Explanation *explanation, const HiddenCve *hidden, const Host *host) {
     const bool is_fixed = kernels_include(&hidden->kernels, upstream_version(host));
-    AUTO_FREE char *versions = kernels_format(&hidden->kernels);
+    AUTO_FREE char *versions = kernels_format(&hidden->kernels, upstream_version(host));
 
     string_replace(&explanation->meaning,
                    string_format("%s The line does not show %s, which lets someone %s. %s",
@@ -167,8 +164,8 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
     const AssessedFlaw *flaw = topic.flaw;
 
     if (!flaw)
-        return error_set(error, ENOENT,
-                         "unknown flaw '%.80s': neither this kernel nor mitaudit's table knows it", query);
+        return error_set(error, ENOENT, "unknown flaw '%.80s': neither this kernel nor mitaudit knows it",
+                         query);
 
     const Standing standing = assessment_standing(assessment, flaw, topic.part);
     *ret = (Explanation){
@@ -178,8 +175,7 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
         findings_find(&report->findings, flaw->name),
         .effect = flaw->info
                       ? string_format("It lets someone %s.", flaw->info->effect)
-                      : string_copy(
-                            "mitaudit's table does not know this flaw; only the kernel's line tells of it."),
+                      : string_copy("mitaudit does not know this flaw; only the kernel's line tells of it."),
         .meaning =
             flaw_is_reported(flaw) ? meaning_of_line(assessment->knowledge, flaw) : meaning_of_silence(flaw),
     };
@@ -222,13 +218,6 @@ Json *explanation_to_json(const Explanation *explanation) {
     return json;
 }
 
-static void add_row(Table *table, const char *label, const char *value, const char *suffix) {
-    if (is_empty(value))
-        return;
-    table_add(table, COLOUR_DIM, "%s", label);
-    table_add(table, COLOUR_NONE, "%s%s", value, suffix);
-}
-
 void explanation_print(const Explanation *explanation) {
     const AssessedFlaw *flaw = explanation->flaw;
     const Finding *finding = explanation->finding;
@@ -236,18 +225,20 @@ void explanation_print(const Explanation *explanation) {
     Table table = TABLE({"label"}, {"text"});
 
     flaw_cves(flaw->info, &cves);
-    print_coloured(COLOUR_BOLD, flaw->name);
-    if (flaw->info)
-        printf(": %s", flaw->info->title);
-    FOREACH (cve, &cves)
-        printf(", %s", *cve);
-    printf("\n\n");
-    add_row(&table, "Flaw", explanation->effect, "");
-    add_row(&table, "Kernel", flaw->line, "");
-    add_row(&table, "Verdict", verdict_names[explanation->verdict], "");
-    add_row(&table, "Meaning", explanation->meaning, "");
-    add_row(&table, "Finding", finding ? finding->problem : NULL,
-            finding && finding->waived ? " (waived)" : "");
-    add_row(&table, "Fix", explanation->fix, "");
+    AUTO_FREE char *numbers = strings_join(&cves, ", "),
+                   *aliases = flaw->info ? strings_join(&flaw->info->aliases, ", ") : NULL,
+                   *problem =
+                       finding ? string_format("%s%s", finding->problem, finding->waived ? " (waived)" : "")
+                               : NULL;
+    print_coloured(COLOUR_BOLD, flaw_title(flaw->info, flaw->name));
+    printf(" (%s)\n\n", flaw->name);
+    table_add_pair(&table, "Verdict", verdict_names[explanation->verdict]);
+    table_add_pair(&table, "Meaning", explanation->meaning);
+    table_add_pair(&table, "Finding", problem);
+    table_add_pair(&table, "Fix", explanation->fix);
+    table_add_pair(&table, "Flaw", explanation->effect);
+    table_add_pair(&table, "Also called", aliases);
+    table_add_pair(&table, "CVEs", numbers);
+    table_add_pair(&table, "Kernel", flaw->line);
     table_flush(&table);
 }

@@ -2,18 +2,13 @@
 #pragma once
 
 #include "fleet/answers.h"
+#include "output/terminal.h"
 
 /* In these, a flaw or a gate of NULL was not asked about. */
 Json *fleet_to_json(const Answers *answers, const FlawAnswer *flaw, const Gate *gate);
 char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw);
 char *fleet_happenings_to_csv(const Answers *answers);
 char *fleet_to_html(const Answers *answers);
-
-/* No line is wider than this many columns, unless one word is. */
-typedef struct Screen {
-    size_t width;
-    bool has_colour;
-} Screen;
 
 /* About a screenful, however large the fleet. */
 char *fleet_summary_text(const Answers *answers, Screen screen);

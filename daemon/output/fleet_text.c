@@ -9,75 +9,15 @@
 #define SUMMARY_ROWS 8
 #define SUMMARY_LINES_A_ROW 2
 #define SUMMARY_LINES_OF_MISSING 5
-#define ALL_LINES 0
 #define ROW_INDENT 12
 #define DIGEST_INDENT 13
-#define ELLIPSIS "..."
 
 const char fleet_section_names[] =
     "todo alerts next-boot rollouts silent missing warnings weaker microcode lost "
     "cost waivers groups hosts events all";
 
-typedef struct Sheet {
-    Text text;
-    Screen screen;
-} Sheet;
-
-static void add_coloured(Sheet *sheet, Colour colour, const char *text, size_t length) {
-    const bool is_coloured = sheet->screen.has_colour && colour != COLOUR_NONE;
-
-    if (is_coloured)
-        text_add(&sheet->text, "\033[%sm", colour_codes[colour]);
-    text_append(&sheet->text, text, length);
-    if (is_coloured)
-        text_add(&sheet->text, "\033[0m");
-}
-
-/* How many bytes of the text fill at most this many columns. */
-static size_t bytes_within(const char *text, size_t columns) {
-    size_t length = 0;
-
-    for (; text[length] && columns > 0; columns--)
-        do
-            length++;
-        while ((text[length] & 0xc0) == 0x80);
-    return length;
-}
-
-/* Breaks at a space where there is one. */
-static size_t line_length(const char *text, size_t columns) {
-    const size_t most = bytes_within(text, columns);
-    const char *space = text[most] ? memrchr(text, ' ', most + 1) : NULL;
-
-    return space && space > text ? (size_t)(space - text) : most;
-}
-
-typedef struct Paragraph {
-    const char *label; /* stands in the indent of the first line */
-    Colour label_colour;
-    size_t indent;
-    size_t most_lines; /* or ALL_LINES */
-    Colour colour;
-} Paragraph;
-
-static void add_paragraph(Sheet *sheet, Paragraph style, const char *text) {
-    const size_t columns = sheet->screen.width - style.indent;
-
-    for (size_t line = 1; line == 1 || *text; line++) {
-        const char *label = line == 1 ? or_empty(style.label) : "";
-        const bool is_cut = line == style.most_lines && text[bytes_within(text, columns)];
-        const size_t length = line_length(text, columns - (is_cut ? strlen(ELLIPSIS) : 0));
-
-        add_coloured(sheet, label[0] ? style.label_colour : COLOUR_NONE, label, strlen(label));
-        text_add(&sheet->text, "%*s", (int)(style.indent - MIN(strlen(label), style.indent)), "");
-        add_coloured(sheet, style.colour, text, length);
-        text_add(&sheet->text, "%s\n", is_cut ? ELLIPSIS : "");
-        text = is_cut ? "" : text + length + strspn(text + length, " ");
-    }
-}
-
 static void add_owned(Sheet *sheet, Paragraph style, char *owned) {
-    add_paragraph(sheet, style, owned);
+    sheet_add(sheet, style, owned);
     free(owned);
 }
 
@@ -94,11 +34,10 @@ static void add_hosts(Sheet *sheet, const HostList *hosts, bool is_whole) {
         AUTO_FREE char *names = host_names(hosts, shown),
                        *line = string_format("%s: %s", hosts_format(hosts->count).text, names);
         if (is_whole || shown == 1 || !line[bytes_within(line, columns)]) {
-            add_paragraph(sheet,
-                          (Paragraph){.indent = ROW_INDENT,
-                                      .most_lines = is_whole ? ALL_LINES : 1,
-                                      .colour = COLOUR_DIM},
-                          line);
+            sheet_add(sheet,
+                      (Paragraph){
+                          .indent = ROW_INDENT, .most_lines = is_whole ? ALL_LINES : 1, .colour = COLOUR_DIM},
+                      line);
             return;
         }
     }
@@ -109,11 +48,10 @@ static void add_row(Sheet *sheet, Severity severity, const char *sentence, const
     AUTO_FREE char *label =
         string_format("  %s", severity >= SEVERITY_WARNING ? severity_names[severity] : "-");
 
-    add_paragraph(sheet,
-                  (Paragraph){label, severity_colour(severity),
-                              hosts->count > 0 ? ROW_INDENT : strlen(label) + 1,
-                              is_whole ? ALL_LINES : SUMMARY_LINES_A_ROW},
-                  sentence);
+    sheet_add(sheet,
+              (Paragraph){label, severity_colour(severity), hosts->count > 0 ? ROW_INDENT : strlen(label) + 1,
+                          is_whole ? ALL_LINES : SUMMARY_LINES_A_ROW},
+              sentence);
     add_hosts(sheet, hosts, is_whole);
 }
 
@@ -147,7 +85,7 @@ static size_t rows_for(const Sections *sections, const Section *wanted) {
 static void add_digest(Sheet *sheet, const char *name, const char *digest) {
     AUTO_FREE char *label = string_format("  %s", name);
 
-    add_paragraph(sheet, (Paragraph){label, COLOUR_NONE, DIGEST_INDENT, 1}, digest);
+    sheet_add(sheet, (Paragraph){label, COLOUR_NONE, DIGEST_INDENT, 1}, digest);
 }
 
 char *fleet_summary_text(const Answers *answers, Screen screen) {
@@ -163,7 +101,7 @@ char *fleet_summary_text(const Answers *answers, Screen screen) {
                                                               shown, count, section->name)
                                               : string_copy(section->title));
         if (count == 0 && section == sections.items)
-            add_paragraph(&sheet, (Paragraph){.indent = 2}, section->if_empty);
+            sheet_add(&sheet, (Paragraph){.indent = 2}, section->if_empty);
         for (const SectionRow *row = section->rows.items; shown > 0 && row < section->rows.items + shown;
              row++)
             add_row(&sheet, row->severity, row->sentence, &row->hosts, false);
@@ -231,9 +169,9 @@ static void add_all_hosts(Sheet *sheet, const Answers *answers) {
 static void add_happenings(Sheet *sheet, const Answers *answers) {
     add_heading(sheet, string_format("What happened since %s", time_format(answers->asked.since_s).text));
     if (answers->happenings.count == 0)
-        add_paragraph(sheet, (Paragraph){.indent = 2},
-                      answers->fleet->journal_files > 0 ? "The journals have nothing since then."
-                                                        : "Only journals can tell, and none was read.");
+        sheet_add(sheet, (Paragraph){.indent = 2},
+                  answers->fleet->journal_files > 0 ? "The journals have nothing since then."
+                                                    : "Only journals can tell, and none was read.");
     FOREACH (each, &answers->happenings) {
         const Happening *happening = *each;
         add_owned(sheet,
@@ -243,7 +181,7 @@ static void add_happenings(Sheet *sheet, const Answers *answers) {
                                             : COLOUR_NONE},
                   string_format("%s  %s  %s", time_format(happening->time_us / USEC_PER_S).text,
                                 happening_host_name(happening), events[happening->event].name));
-        add_paragraph(sheet, (Paragraph){.indent = 4, .colour = COLOUR_DIM}, happening->message);
+        sheet_add(sheet, (Paragraph){.indent = 4, .colour = COLOUR_DIM}, happening->message);
     }
 }
 
@@ -264,7 +202,7 @@ char *fleet_section_text(const Answers *answers, const char *name, Screen screen
             continue;
         add_heading(&sheet, string_copy(section->title));
         if (section->rows.count == 0)
-            add_paragraph(&sheet, (Paragraph){.indent = 2}, section->if_empty);
+            sheet_add(&sheet, (Paragraph){.indent = 2}, section->if_empty);
         FOREACH (row, &section->rows)
             add_row(&sheet, row->severity, row->sentence, &row->hosts, true);
     }
@@ -328,6 +266,6 @@ char *fleet_gate_text(const Answers *answers, const Gate *gate, Screen screen) {
     add_owned(&sheet, (Paragraph){.colour = colours[gate->verdict]}, gate_headline(gate));
     gate_reasons(answers, gate, &reasons);
     FOREACH (reason, &reasons)
-        add_paragraph(&sheet, (Paragraph){"  -", COLOUR_DIM, 4}, *reason);
+        sheet_add(&sheet, (Paragraph){"  -", COLOUR_DIM, 4}, *reason);
     return text_take(&sheet.text);
 }

@@ -70,7 +70,15 @@ char *rollout_protection(const Rollout *rollout) {
     Text text = {0};
 
     for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--) {
-        AUTO_FREE char *flaws = names_join(rollout->outcome.flaws[kind], ", ");
+        AUTO_STRINGS Strings names = {0};
+        FOREACH_NAME(name, rollout->outcome.flaws[kind])
+        strings_add(&names, *name);
+        if (strings_remove(&names, CHANGE_KERNEL)) {
+            text_separate(&text, "; ");
+            text_add(&text, "is older than the running kernel");
+        }
+
+        AUTO_FREE char *flaws = strings_join(&names, ", ");
         if (flaws[0]) {
             text_separate(&text, "; ");
             text_add(&text, "%s %s", kind == KIND_WEAKENED ? weakens[rollout->ground] : verbs[kind], flaws);

@@ -36,14 +36,6 @@ void microcode_status_print(const MicrocodeStatus *status) {
     print_coloured(COLOUR_BOLD, heading);
     printf("\n\n");
     FOREACH_ROW (row, rows)
-        if (row->value[0]) {
-            table_add(&table, COLOUR_DIM, "%s", row->label);
-            table_add(&table, COLOUR_NONE, "%s", row->value);
-        }
+        table_add_pair(&table, row->label, row->value);
     table_flush(&table);
-}
-
-void microcode_note_print(const MicrocodeStatus *status) {
-    if (status->action[0] && !status->is_finding)
-        printf("\nMicrocode: %s. To do: %s.\n", status->explanation, status->action);
 }

@@ -5,6 +5,3 @@
 
 void microcode_status_to_json(const MicrocodeStatus *status, Json *object);
 void microcode_status_print(const MicrocodeStatus *status);
-
-/* One paragraph, for the states that are worth a word but are no finding. */
-void microcode_note_print(const MicrocodeStatus *status);

@@ -5,6 +5,7 @@
 #include "build_config.h"
 #include "output/cost.h"
 #include "output/microcode.h"
+#include "output/summary.h"
 
 void findings_to_json(const Findings *findings, Json *array) {
     FOREACH (finding, findings) {
@@ -36,11 +37,19 @@ void waivers_to_json(const Policy *policy, const Snapshot *only_for, Json *array
     }
 }
 
+static void summary_to_json(const Report *report, Json *object) {
+    AUTO_FREE char *message = summary_sentence(report);
+
+    json_put_string(object, "state", health_names[report_health(report)]);
+    json_put_string(object, "message", message);
+}
+
 Json *report_to_json(const Report *report) {
     Json *document = json_new_document();
     AUTO_STRINGS Strings active = {0};
 
     json_put_string(document, "version", MITAUDIT_VERSION);
+    summary_to_json(report, json_put_object(document, "summary"));
     assessment_to_json(report->assessment, document);
     derived_to_json(report->assessment, json_put_object(document, "derived"));
     mechanisms_names(report->estimate.prices.active, &active);

@@ -1,4 +1,5 @@
-/* Aligned tables, colour and bars on standard output. Colour and bars appear on a terminal only. */
+/* Wrapped text, aligned tables, colour and bars on standard output. Colour and bars appear on a terminal
+ * only. */
 #pragma once
 
 #include "audit/transition.h"
@@ -15,12 +16,42 @@ typedef enum Colour {
 Colour verdict_colour(Verdict verdict);
 Colour severity_colour(Severity severity);
 
-extern const char *const colour_codes[];
+/* No line is wider than this many columns. */
+typedef struct Screen {
+    size_t width;
+    bool has_colour;
+} Screen;
 
-bool terminal_has_colour(void);
+/* As wide as $COLUMNS, or else the terminal. */
+Screen terminal_screen(void);
 
-/* From $COLUMNS, or else the terminal. */
-size_t terminal_width(void);
+/* What is left of a 24-line terminal beside the prompt. */
+#define SCREENFUL_LINES 23
+
+/* Text that is laid out for a screen. */
+typedef struct Sheet {
+    Text text;
+    Screen screen;
+} Sheet;
+
+#define ALL_LINES 0
+
+typedef struct Paragraph {
+    const char *label; /* stands in the indent of the first line */
+    Colour label_colour;
+    size_t indent;
+    size_t most_lines; /* or ALL_LINES */
+    Colour colour;
+} Paragraph;
+
+void sheet_add(Sheet *sheet, Paragraph style, const char *text);
+void sheet_add_coloured(Sheet *sheet, Colour colour, const char *text, size_t length);
+size_t sheet_lines(const Sheet *sheet);
+/* Prints it and empties it. */
+void sheet_flush(Sheet *sheet);
+
+/* How many bytes of the text fill at most this many columns. */
+size_t bytes_within(const char *text, size_t columns);
 
 void print_coloured(Colour colour, const char *text);
 
@@ -56,8 +87,11 @@ typedef struct Table {
 #define TABLE(...) ((Table){.columns = {__VA_ARGS__}})
 
 PRINTF_LIKE(3) void table_add(Table *table, Colour colour, const char *format, ...);
+/* A row of a label and a text, unless that is empty. */
+void table_add_pair(Table *table, const char *label, const char *text);
 /* A row of the columns' titles. */
 void table_add_header(Table *table);
 
-/* Prints the table, indented, and empties it. */
+/* Both indent the table and empty it. On a sheet, the last cell of a row is wrapped. */
 void table_flush(Table *table);
+void sheet_add_table(Sheet *sheet, Table *table);

@@ -14,32 +14,11 @@ static CostShift shift_of(const WhatIf *what_if, const Estimate *now) {
 }
 
 static void add_protection(Text *text, const WhatIf *what_if) {
-    static const struct {
-        Kind kind;
-        const char *verb;
-    } clauses[] = {
-        {KIND_WEAKENED, "weaken"},
-        {KIND_EXPOSED, "open a gap in"},
-        {KIND_STRENGTHENED, "strengthen"},
-        {KIND_METHOD, "change the method for"},
-    };
-    AUTO_TEXT Text changes = {0};
-
-    FOREACH_ROW (clause, clauses) {
-        size_t count = 0;
-        FOREACH (change, &what_if->boot.diff.changes) {
-            if (change->kind != clause->kind)
-                continue;
-            text_separate(&changes, count > 0 ? ", " : "; ");
-            text_add(&changes, "%s%s%s", count > 0 ? "" : clause->verb, count > 0 ? "" : " ", change->name);
-            count++;
-        }
-    }
-
+    AUTO_FREE char *changes = next_boot_changes(&what_if->boot, DETAIL_ALL);
     const bool is_certain = prediction_is_certain(&what_if->boot.predicted);
     AUTO_FREE char *doubts = next_boot_doubts(&what_if->boot);
-    if (changes.length > 0 || is_certain)
-        text_add(text, "Adding %s would %s.", what_if->added, or_else(changes.data, "change no protection"));
+    if (changes[0] || is_certain)
+        text_add(text, "Adding %s would %s.", what_if->added, or_else(changes, "change no protection"));
     else
         text_add(text, "What adding %s would change cannot be told.", what_if->added);
     if (!is_certain)
@@ -182,12 +161,17 @@ void alternative_to_json(const Alternative *alternative, Json *object) {
     json_put_string(json, "caveat", alternative->caveat);
 }
 
-void alternative_print(const Alternative *alternative) {
-    if (alternative->caveat)
-        printf("\nWith %s, the kernel would report no less protection, and the desktop benchmarks would be "
-               "slowed "
-               "by %s. %s See: mitaudit cost --with '%s'\n",
-               alternative->parameters,
-               figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
-               alternative->caveat, alternative->parameters);
+void alternative_add(Sheet *sheet, const Alternative *alternative) {
+    if (!alternative->caveat)
+        return;
+
+    AUTO_FREE char *text =
+        string_format("With %s, the kernel would report no less protection, and desktop benchmarks would be "
+                      "slowed by %s. %s "
+                      "See: mitaudit cost --with '%s'",
+                      alternative->parameters,
+                      figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
+                      alternative->caveat, alternative->parameters);
+    text_add(&sheet->text, "\n");
+    sheet_add(sheet, (Paragraph){0}, text);
 }

@@ -1,6 +1,7 @@
 /* `cost --with`, and the cheaper technique that `cost` may mention. */
 #pragma once
 
+#include "output/terminal.h"
 #include "report/what_if.h"
 
 /* `observed` is the machine's use as it was. */
@@ -9,4 +10,4 @@ Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const Observed
 void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed);
 
 void alternative_to_json(const Alternative *alternative, Json *object);
-void alternative_print(const Alternative *alternative);
+void alternative_add(Sheet *sheet, const Alternative *alternative);

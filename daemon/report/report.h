@@ -15,6 +15,14 @@ typedef struct CostChange {
     char cause[256];
 } CostChange;
 
+/* What is wrong with mitaudit itself. Whoever makes a report fills this in. */
+typedef struct Troubles {
+    Strings with_files; /* the configuration, the flaw files and the state */
+    bool config_is_broken;
+    bool service_is_silent;
+    int64_t last_audit_s; /* then; 0 if not known */
+} Troubles;
+
 typedef struct Report {
     const Assessment *assessment;
     const Policy *policy;
@@ -28,6 +36,7 @@ typedef struct Report {
     Estimate estimate;
     NextBoot next_boot;
     MicrocodeStatus microcode;
+    Troubles troubles;
 } Report;
 
 void report_clear(Report *report);

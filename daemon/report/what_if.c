@@ -33,7 +33,7 @@ int what_if_make(const Present *present, const char *parameters, WhatIf *ret, Er
         *LIST_ADD(&ret->entry.parameters) = *parameter;
     ret->added = parameters_join(&added);
     ret->first_added = running->count;
-    next_boot_predict(present->assessment, &ret->entry, present->policy, &ret->boot);
+    next_boot_predict(present->assessment, &ret->entry, present->policy, NULL, &ret->boot);
     estimate_other_state(present->estimate, &ret->boot.predicted, present->baselines, &ret->estimate);
     return 0;
 }

@@ -37,7 +37,7 @@ static void make_room(State *state) {
 
             AUTO_STRINGS Strings flaws = {0};
             alert_flaws(oldest, &flaws);
-            AUTO_FREE char *names = strings_join(&flaws, ", ");
+            AUTO_FREE char *names = flaws_in_words(state->assessment.knowledge, &flaws, DETAIL_BRIEF);
             AUTO_FREE char *message =
                 string_format("More than %d alerts are open, so alert %s (%s) is folded into alert %s.",
                               ALERT_LIMIT, oldest->id, names, heir->id);
@@ -48,7 +48,7 @@ static void make_room(State *state) {
             hook_events_close(state, AUDIENCE_ALERTS, oldest->id, RESOLUTION_SUPERSEDED, message,
                               state->assessment.snapshot.time_s);
             alert_absorb(heir, oldest);
-            string_replace(&heir->message, alert_sentence(heir));
+            string_replace(&heir->message, alert_sentence(state->assessment.knowledge, heir, DETAIL_ALL));
             remove_alert(state, oldest);
             return;
         }
@@ -111,7 +111,8 @@ void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, cons
         *LIST_ADD(&state->alerts) = alert;
         return;
     }
-    AUTO_FREE char *message = string_format("Alert %s is closed: the gap is within the policy.", alert.id);
+    AUTO_FREE char *message =
+        string_format("Alert %s is closed: the gap is one that is accepted here.", alert.id);
     if (calls_hooks)
         hook_events_close(state, AUDIENCE_ALERTS, alert.id, RESOLUTION_ACCEPTED, message, now_s);
     alert_clear(&alert);
@@ -119,14 +120,16 @@ void alerts_raise(State *state, Alert alert, Entry entry, const Diff *diff, cons
 
 /* A flaw whose file has come back may be as open as it ever was. */
 static const char *words_for_resolution(const Alert *alert, const Assessment *now) {
+    if (alert->items.count == 1 && streq(alert->items.items[0].name, CHANGE_MICROCODE))
+        return "the CPU again runs its newer";
     if (alert->severity != SEVERITY_CRITICAL)
-        return "policy is met for";
+        return "nothing more is needed for";
     FOREACH (item, &alert->items) {
         const AssessedFlaw *flaw = assessment_reported(now, item->name);
         if (flaw && (flaw->verdict == VERDICT_VULNERABLE || flaw->verdict == VERDICT_UNKNOWN))
             return "the kernel again reports what it did before for";
     }
-    return "protection is back for";
+    return "protection is back against";
 }
 
 /* Under a clock that is behind, a waiver that has expired may look valid. */
@@ -148,7 +151,7 @@ static bool rests_on_a_wrong_clock(const Alert *alert, const Assessment *now, co
 static void resolve(State *state, Alert *alert, Resolution resolution, const char *words,
                     const Strings *flaws) {
     const int64_t now_s = state->assessment.snapshot.time_s;
-    AUTO_FREE char *names = strings_join(flaws, ", ");
+    AUTO_FREE char *names = flaws_in_words(state->assessment.knowledge, flaws, DETAIL_BRIEF);
     AUTO_FREE char *message = string_format("Alert %s is resolved: %s %s.", alert->id, words, names);
 
     hook_events_close(state, AUDIENCE_ALERTS, alert->id, resolution, message, now_s);
@@ -179,7 +182,7 @@ void alerts_take_back(State *state, Alert *alert, const Strings *flaws) {
         alert_drop(alert, *flaw, NULL);
     state->run.dirty = true;
     if (alert->items.count > 0)
-        string_replace(&alert->message, alert_sentence(alert));
+        string_replace(&alert->message, alert_sentence(state->assessment.knowledge, alert, DETAIL_ALL));
     else
         resolve(state, alert, RESOLUTION_ACCEPTED, "the clock was ahead, and a waiver still covers", flaws);
 }
@@ -214,7 +217,7 @@ static bool names_anything(const State *state, const Knowledge *knowledge, const
 /* Returns the entry's message. */
 static char *record_acknowledgement(State *state, const Acknowledgement *ack, const char *id,
                                     const Strings *flaws, const PartInfo *part) {
-    AUTO_FREE char *joined = strings_join(flaws, ", ");
+    AUTO_FREE char *joined = flaws_in_words(state->assessment.knowledge, flaws, DETAIL_BRIEF);
     AUTO_FREE char *names = part ? string_format("%s in %s", part->heading.name, joined) : TAKE(joined);
     char reason[REASON_LIMIT_BYTES], user[72];
 
@@ -251,7 +254,7 @@ int alerts_acknowledge(State *state, const Knowledge *knowledge, const Acknowled
 
         AUTO_FREE char *message = record_acknowledgement(state, ack, alert->id, &flaws, query.part);
         if (!whole && alert->items.count > 0) {
-            string_replace(&alert->message, alert_sentence(alert));
+            string_replace(&alert->message, alert_sentence(state->assessment.knowledge, alert, DETAIL_ALL));
             continue;
         }
         hook_events_close(state, AUDIENCE_ALERTS, alert->id, RESOLUTION_ACKNOWLEDGED, message, ack->time_s);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "output/summary.h"
 #include "service/alerts.h"
 #include "service/hook_events.h"
 #include "service/policy_events.h"
@@ -20,10 +21,10 @@ static uint64_t status_digest(const State *state, const Report *report) {
 
     const HistoryItem *latest =
         state->history.count > 0 ? &state->history.items[state->history.count - 1] : &(HistoryItem){0};
-    AUTO_FREE char *facts =
-        string_format("%s|%s|%" PRId64 "|%d|%d|%s|%" PRId64 "|%s", snapshot->host.kernel, snapshot->host.name,
-                      snapshot->cpu.microcode, snapshot->cpu.smt, next_boot_is_weaker(&report->next_boot),
-                      json_compact(json), latest->time_s, or_empty(latest->message));
+    AUTO_FREE char *facts = string_format(
+        "%s|%s|%" PRId64 "|%d|%d|%d|%s|%" PRId64 "|%s", snapshot->host.kernel, snapshot->host.name,
+        snapshot->cpu.microcode, snapshot->cpu.smt, next_boot_is_weaker(&report->next_boot),
+        report_health(report), json_compact(json), latest->time_s, or_empty(latest->message));
     /* A fleet must hear of a waiting kernel before it is booted. */
     return string_hash(facts) ^ string_hash(report_waiting_kernel(report));
 }
@@ -45,7 +46,7 @@ static uint64_t cost_digest(const Report *report) {
 static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s) {
     const bool is_weaker = next_boot_is_weaker(next), was_weaker = state->marks[MARK_NEXT_BOOT] != 0;
     const bool entry_is_as_saved = TAKE(state->run.boot_entry_is_as_saved);
-    AUTO_FREE char *sentence = next_boot_sentence(next);
+    AUTO_FREE char *sentence = next_boot_sentence(next, DETAIL_ALL);
 
     /* The boot that was warned of is past, and nothing else would ever close the warning. */
     if (state->has_boot_entry && TAKE(state->run.is_first_reading_of_boot) && was_weaker &&
@@ -75,7 +76,8 @@ static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s
 }
 
 void announce(State *state, const Report *report, bool with_cost, int64_t now_s) {
-    AUTO_FREE char *policy = policy_sentence(&report->findings, &report->expiry_notes);
+    AUTO_FREE char *policy =
+        findings_sentence(report->assessment->knowledge, &report->findings, &report->expiry_notes);
     const bool has_policy_news = findings_any_unwaived(&report->findings) || report->expiry_notes.count > 0;
 
     if (state->has_boot_entry)

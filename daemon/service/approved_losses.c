@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "assess/names.h"
 #include "audit/approval.h"
 #include "audit/compare.h"
 #include "base/clock.h"
@@ -110,11 +111,37 @@ void approved_losses_note_lapsed(State *state, const Waivers *waivers, const Ass
     LIST_CLEAR(&lapsed);
 }
 
+/* The boot that brought the loss may have had other new parameters, and is long past. */
+static void name_todays_parameters(Alert *loss, const Assessment *now) {
+    const Parameter *stops_loader = now->settings.of[PROTECTION_MICROCODE].by;
+    AUTO_STRINGS Strings names = {0};
+
+    FOREACH (item, &loss->items) {
+        const AssessedFlaw *flaw = assessment_flaw(now, item->name);
+        if (stops_loader && (!flaw || flaw->lacks_microcode))
+            strings_add_once(&names, parameter_format(stops_loader).text);
+        if (flaw)
+            FOREACH (opening, &flaw->openings)
+                strings_add_once(&names, parameter_format(opening->by).text);
+    }
+    /* A side effect has no opening of its own. */
+    FOREACH (parameter, &now->snapshot.parameters)
+        if (names.count == 0 && parameter_names_equal(parameter_format(parameter).text, loss->waiver))
+            strings_add(&names, loss->waiver);
+
+    AUTO_FREE char *joined = strings_join(&names, " ");
+    loss->cause = names.count > 0 ? CAUSE_CMDLINE : CAUSE_UNKNOWN;
+    string_replace(&loss->cause_text,
+                   names.count > 0 ? string_format("parameter%s %s", plural(names.count), joined) : NULL);
+}
+
 static void raise_loss(State *state, Alert loss, int64_t previous_audit_s, const Findings *findings) {
     const Assessment *now = &state->assessment;
-    AUTO_DIFF Diff diff = {0};
+    AUTO_DIFF Diff diff = {now->knowledge};
 
     alert_drop_restored(&loss, now);
+    if (loss.cause == CAUSE_CMDLINE)
+        name_todays_parameters(&loss, now);
     FOREACH (item, &loss.items) {
         const AssessedFlaw *flaw = assessment_reported(now, item->name);
         const ShortText revision = microcode_format(now->snapshot.cpu.microcode);
@@ -129,8 +156,9 @@ static void raise_loss(State *state, Alert loss, int64_t previous_audit_s, const
     if (loss.cause != CAUSE_UNKNOWN)
         *LIST_ADD(&diff.causes) = (Cause){loss.cause, .text = string_copy(loss.cause_text)};
 
-    AUTO_FREE char *sentence = alert_sentence(&loss);
-    AUTO_FREE char *message = string_format("%s The waiver for %s, which approved this, expired on %s.",
+    AUTO_FREE char *sentence = alert_sentence(now->knowledge, &loss, DETAIL_BRIEF);
+    AUTO_FREE char *message = string_format("%s The waiver for %s, which approved this, expired on %s. To "
+                                            "do: undo the change, or accept the loss with 'mitaudit ack'.",
                                             sentence, loss.waiver, date_format(loss.waiver_until_s).text);
     Alert alert = alert_copy(&loss);
     alert.time_s = now->snapshot.time_s;

@@ -52,7 +52,7 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
 
     const CostShift cost = cost_shift_between(before, &state->assessment, &auditor->baselines);
     if (diff_severity(&diff) == SEVERITY_NOTICE) {
-        state_record(state, entry_for_change(&diff, &cost), now->time_s);
+        state_record(state, entry_for_change(&diff, &cost, false), now->time_s);
         return;
     }
     /* In this order, so that a hook's last word is the loss. */
@@ -61,7 +61,10 @@ static void report_change(Auditor *auditor, const Assessment *before, const Find
                                       now->time_s);
         state->marks[MARK_NEXT_BOOT] = 0;
     }
-    alerts_raise(state, alerts_draft(&diff, &before->snapshot, now), entry_for_change(&diff, &cost), &diff,
+
+    const Alert alert = alerts_draft(&diff, &before->snapshot, now);
+    alerts_raise(state, alert,
+                 entry_for_change(&diff, &cost, !alert_is_over(&alert, &state->assessment, findings)), &diff,
                  findings);
     if (diff_severity(&diff) == SEVERITY_CRITICAL)
         approved_losses_note_lapsed(state, waivers, before);
@@ -79,11 +82,11 @@ static Entry entry_for_reset(const State *state, const Snapshot *before, Identit
         text_add(&message, "The CPU changed from %s (%s) to %s (%s).", old_cpu,
                  signature_format(&before->cpu.signature).text, new_cpu,
                  signature_format(&cpu->signature).text);
-    text_add(&message, " Starting afresh; policy still applies.");
+    text_add(&message, " Starting afresh; what is open now is still reported.");
     FOREACH (alert, &state->alerts) {
         AUTO_STRINGS Strings flaws = {0};
         alert_flaws(alert, &flaws);
-        AUTO_FREE char *names = strings_join(&flaws, ", ");
+        AUTO_FREE char *names = flaws_in_words(state->assessment.knowledge, &flaws, DETAIL_BRIEF);
         text_add(&message, " The open alert %s (%s) is dropped.", alert->id, names);
         strings_add(&ids, alert->id);
     }

@@ -7,9 +7,13 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/file.h"
+#include "output/summary.h"
 #include "service/announce.h"
 #include "service/metrics_file.h"
 #include "service/notices.h"
+
+/* It leaves room for what follows from them. */
+#define PROBLEMS_LIMIT (ENTRY_LIMIT - 100)
 
 static const struct {
     const char *topic;
@@ -25,6 +29,8 @@ static const struct {
 };
 
 void ledger_clear(Ledger *ledger) {
+    FOREACH_ROW (problem, ledger->first_problems)
+        free(*problem);
     store_clear(&ledger->store);
     auditor_clear(&ledger->auditor);
 }
@@ -47,10 +53,20 @@ void ledger_trouble(Ledger *ledger, Trouble trouble, const char *message) {
 }
 
 void ledger_problems(Ledger *ledger, Trouble trouble, const Strings *problems, const char *consequence) {
-    AUTO_FREE char *joined = strings_join(problems, "; "),
-                   *message = string_format("%s. %s", joined, consequence);
+    AUTO_TEXT Text message = {0};
+    size_t shown = 0;
 
-    ledger_trouble(ledger, trouble, problems->count > 0 ? string_trim(message) : NULL);
+    /* Whole problems, and at least one. `mitaudit config` lists them all. */
+    for (; shown < problems->count &&
+           (shown == 0 || message.length + strlen(problems->items[shown]) < PROBLEMS_LIMIT);
+         shown++)
+        text_add(&message, "%s%s", shown > 0 ? "; " : "", problems->items[shown]);
+    if (shown < problems->count)
+        text_add(&message, "; and %zu more", problems->count - shown);
+    text_add(&message, ". %s", consequence);
+    string_replace(&ledger->first_problems[trouble],
+                   shown > 0 ? string_copy_clean(problems->items[0]) : NULL);
+    ledger_trouble(ledger, trouble, shown > 0 ? string_trim(message.data) : NULL);
 }
 
 static int save(Ledger *ledger, Error *error) {
@@ -114,18 +130,28 @@ static int write_heartbeat(Ledger *ledger, Error *error) {
 }
 
 static void show_notices(Ledger *ledger, const Report *report) {
-    AUTO_FREE char *status = notice_for_systemctl(report);
-    AUTO_FREE char *login = ledger->auditor.config.login_notice ? notice_for_login(report) : NULL;
+    AUTO_FREE char *status = summary_sentence(report);
     Error error;
 
     sd_notifyf(false, "STATUS=%s", status);
     if (!ledger->store.runtime_folder)
         return;
 
-    AUTO_FREE char *message = notice_write(ledger->store.runtime_folder, login, &error) < 0
-                                  ? string_format("Cannot write the login notice: %s.", error.text)
-                                  : NULL;
+    AUTO_FREE char *message =
+        notices_write(ledger->store.runtime_folder, report, &ledger->auditor.config, &error) < 0
+            ? string_format("Cannot write the notices for logins and desktops: %s.", error.text)
+            : NULL;
     ledger_trouble(ledger, TROUBLE_NOTICE, message);
+}
+
+/* Those that `check` would meet too. Damage to the state is over once the file has been set aside. */
+static void note_troubles(const Ledger *ledger, Troubles *troubles) {
+    static const Trouble with_files[] = {TROUBLE_FLAWS, TROUBLE_CONFIG, TROUBLE_STATE};
+
+    FOREACH_ROW (trouble, with_files)
+        if (ledger->first_problems[*trouble] && (*trouble != TROUBLE_STATE || ledger->store.frozen))
+            strings_add(&troubles->with_files, ledger->first_problems[*trouble]);
+    troubles->config_is_broken = ledger->first_problems[TROUBLE_CONFIG] != NULL;
 }
 
 static void commit(Ledger *ledger) {
@@ -133,6 +159,7 @@ static void commit(Ledger *ledger) {
     Error error, later;
 
     state_report(&ledger->auditor.state, &ledger->auditor.config, &ledger->auditor.baselines, &report);
+    note_troubles(ledger, &report.troubles);
     announce(&ledger->auditor.state, &report, ledger->cost_is_due, now_read().real_s);
 
     /* A full disk must not silence an alert, so it goes out whether or not it could be saved. */

@@ -33,6 +33,7 @@ typedef struct Ledger {
     bool is_settling; /* the snapshot is still the previous boot's, so nothing may be announced from it */
     Now audited;      /* zero before the first audit of this run */
     uint64_t troubles[TROUBLE_COUNT];
+    char *first_problems[TROUBLE_COUNT]; /* of those that came as a list and still last */
 } Ledger;
 
 void ledger_clear(Ledger *ledger);

@@ -1,73 +1,84 @@
 #include "service/notices.h"
 
 #include "base/file.h"
+#include "output/sentences.h"
 
-/* A login is no place for a list of a dozen. */
-#define NAMES_SHOWN 4
+/* More at one login would only be clicked away. */
+#define DESKTOP_NOTICE_LIMIT 3
 
-static const Alert *newest_of_the_worst(const Alerts *alerts) {
-    const Alert *found = NULL;
-
-    FOREACH (alert, alerts)
-        if (!found || alert->severity >= found->severity)
-            found = alert;
-    return found;
-}
-
-char *notice_for_systemctl(const Report *report) {
-    const Alert *alert = newest_of_the_worst(report->alerts);
-    AUTO_FREE char *status = status_sentence(report->assessment, &report->findings);
-    Text text = {0};
-
-    if (alert) {
-        text_add(&text, "%s alert %s", alert->severity == SEVERITY_CRITICAL ? "CRITICAL" : "Open", alert->id);
-        if (report->alerts->count > 1)
-            text_add(&text, " (1 of %zu)", report->alerts->count);
-        text_add(&text, ": %s ", or_empty(alert->message));
-    }
-    if (next_boot_is_weaker(&report->next_boot))
-        text_add(&text, "The next boot will be less protected. ");
-    text_add(&text, "%s", status);
-    return text_take(&text);
-}
-
-static void add_names(Text *text, const Strings *names) {
-    for (size_t i = 0; i < names->count && i < NAMES_SHOWN; i++)
-        text_add(text, "%s%s", i > 0 ? ", " : "", names->items[i]);
-    if (names->count > NAMES_SHOWN)
-        text_add(text, " and %zu more", names->count - NAMES_SHOWN);
-}
-
-char *notice_for_login(const Report *report) {
+/* Empty unless `check` is CRITICAL or the next boot is weaker. */
+static char *notice_for_login(const Report *report, const char *contact) {
     const bool next_is_weaker = next_boot_is_weaker(&report->next_boot);
-    AUTO_STRINGS Strings names = {0};
+    AUTO_STRINGS Strings flaws = {0};
     Text text = {0};
 
     FOREACH (alert, report->alerts)
-        FOREACH (item, &alert->items)
-            if (alert->severity == SEVERITY_CRITICAL)
-                strings_add_once(&names, item->name);
-    const bool was_lost = names.count > 0;
+        if (alert->severity == SEVERITY_CRITICAL)
+            alert_flaws(alert, &flaws);
+    const bool was_lost = flaws.count > 0;
     FOREACH (finding, &report->findings)
         if (finding->severity == SEVERITY_CRITICAL && !finding->waived)
-            strings_add_once(&names, finding->name);
+            strings_add_once(&flaws, finding->name);
 
-    if (names.count == 0)
-        return next_is_weaker ? string_copy("mitaudit: the next boot will weaken the protection against CPU "
-                                            "flaws. Run 'mitaudit next-boot'.\n")
-                              : NULL;
-    text_add(&text, "mitaudit: protection against CPU flaws %s (", was_lost ? "was lost" : "is switched off");
-    add_names(&text, &names);
-    text_add(&text, ")%s. Run 'mitaudit check'.\n",
-             next_is_weaker ? ", and the next boot will be weaker" : "");
+    AUTO_FREE char *names = flaws_in_words(report->assessment->knowledge, &flaws, DETAIL_BRIEF);
+    if (flaws.count > 0)
+        text_add(&text, "mitaudit: protection against CPU flaws %s (%s)%s. Run 'mitaudit status'.\n",
+                 was_lost ? "was lost" : "is switched off", names,
+                 next_is_weaker ? ", and the next boot will be weaker" : "");
+    else if (next_is_weaker)
+        text_add(&text, "mitaudit: the next boot will weaken the protection against CPU flaws. Run 'mitaudit "
+                        "next-boot'.\n");
+    if (text.length > 0 && contact)
+        text_add(&text, "%s\n", contact);
     return text_take(&text);
 }
 
-int notice_write(const char *folder, const char *line, Error *error) {
-    AUTO_FREE char *path = path_join(folder, NOTICE_FILE);
+/* For someone who is no admin, and can do nothing about it. */
+static char *words_for_desktop(const Report *report, const Alert *alert, const char *contact) {
+    AUTO_STRINGS Strings flaws = {0};
+
+    alert_flaws(alert, &flaws);
+    strings_remove(&flaws, CHANGE_MICROCODE);
+
+    AUTO_FREE char *names = flaws_in_words(report->assessment->knowledge, &flaws, DETAIL_BRIEF);
+    return string_format(
+        "A recent change has reduced its protection against %s%s%s. This is no sign of an attack. "
+        "Please tell whoever looks after it.%s%s",
+        flaws.count == 1 ? "a processor flaw" : "processor flaws", names[0] ? ": " : "", names,
+        contact ? "\n" : "", or_empty(contact));
+}
+
+static char *notices_for_desktop(const Report *report, const Config *config) {
+    AUTO_JSON Json *document = json_new_document();
+    Json *losses = json_put_array(document, "losses");
+
+    for (size_t i = report->alerts->count; config_notifies_desktop(config) && i-- > 0;) {
+        const Alert *alert = &report->alerts->items[i];
+        if (alert->severity != SEVERITY_CRITICAL || json_length(losses) == DESKTOP_NOTICE_LIMIT)
+            continue;
+
+        AUTO_FREE char *body = words_for_desktop(report, alert, config->contact);
+        Json *loss = json_append_object(losses);
+        json_put_string(loss, "id", alert->id);
+        json_put_string(loss, "summary", "This computer is less protected");
+        json_put_string(loss, "body", body);
+    }
+    return string_copy(json_compact(document));
+}
+
+static int write_if_new(const char *folder, const char *name, char *owned, Error *error) {
+    AUTO_FREE char *path = path_join(folder, name), *content = owned;
     AUTO_TEXT Text shown = {0};
 
-    if (file_read(path, MIB, &shown, error) >= 0 && streq(shown.data, line))
+    if (file_read(path, MIB, &shown, error) >= 0 && streq(shown.data, content))
         return 0;
-    return file_replace(path, or_empty(line), WRITE_VOLATILE, error);
+    return file_replace(path, content, WRITE_VOLATILE, error);
+}
+
+int notices_write(const char *folder, const Report *report, const Config *config, Error *error) {
+    const int r = write_if_new(
+        folder, NOTICE_FILE,
+        config->login_notice ? notice_for_login(report, config->contact) : string_copy(""), error);
+
+    return r < 0 ? r : write_if_new(folder, DESKTOP_NOTICE_FILE, notices_for_desktop(report, config), error);
 }

@@ -1,15 +1,12 @@
-/* What people see without asking: the status line of `systemctl status`, and a line at login. */
+/* What people see without asking: a line at login, and a notification on the desktop. */
 #pragma once
 
-#include "output/report.h"
+#include "report/report.h"
+#include "state/config.h"
 
-/* units/mitaudit.tmpfiles links this file into /run/motd.d. */
+/* units/mitaudit.tmpfiles links the first into /run/motd.d. Each user's session reads the second. */
 #define NOTICE_FILE "motd"
+#define DESKTOP_NOTICE_FILE "desktop"
 
-char *notice_for_systemctl(const Report *report);
-
-/* NULL unless `check` is CRITICAL or the next boot is weaker. */
-char *notice_for_login(const Report *report);
-
-/* A line of NULL empties the file. */
-int notice_write(const char *folder, const char *line, Error *error);
+/* Brings both up to date. A file is left alone while it is right, since sessions watch for changes. */
+int notices_write(const char *folder, const Report *report, const Config *config, Error *error);

@@ -1,5 +1,6 @@
 #include "service/policy_events.h"
 
+#include "output/summary.h"
 #include "service/hook_events.h"
 
 /* Never 0, which marks a state that has no record of findings. */
@@ -85,7 +86,7 @@ void policy_events_tell(State *state, const Findings *findings) {
     if (appeared.count == 0)
         return;
 
-    AUTO_FREE char *message = policy_sentence(&appeared, &(Strings){0});
+    AUTO_FREE char *message = findings_sentence(state->assessment.knowledge, &appeared, &(Strings){0});
     AUTO_STRINGS Entry entry = entry_new(EVENT_POLICY, LOG_WARNING, message);
     const ShortText id =
         state->run.has_hooks[AUDIENCE_POLICY] ? state_next_id(state, &entry) : (ShortText){""};

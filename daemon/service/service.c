@@ -146,7 +146,8 @@ static int audit(Service *service, Error *error) {
     }
     ledger->audited = now;
     auditor_take_snapshot(&ledger->auditor, &snapshot);
-    ledger->auditor.state.run.awaits_boot_files = !ledger->auditor.state.has_boot_entry;
+    ledger->auditor.state.run.awaits_boot_files |=
+        !ledger->auditor.state.has_boot_entry || service->boot_reader.is_due;
     sample_use(service, now.real_s, service->options.once);
     ledger_commit(ledger);
     return 0;

@@ -10,7 +10,9 @@
 typedef enum Type {
     TYPE_DURATION,
     TYPE_BOOL,
+    TYPE_DESKTOP_NOTICE,
     TYPE_VERDICT,
+    TYPE_LINE,
     TYPE_FOLDER,
 } Type;
 
@@ -30,6 +32,8 @@ static const Key keys[] = {
     {"policy", "accept_unfixable", TYPE_BOOL, offsetof(Config, policy.accept_unfixable)},
     {"hooks", "timeout", TYPE_DURATION, offsetof(Config, hook_timeout_s), 5 * MINUTE_S},
     {"notify", "login", TYPE_BOOL, offsetof(Config, login_notice)},
+    {"notify", "desktop", TYPE_DESKTOP_NOTICE, offsetof(Config, desktop_notice)},
+    {"notify", "contact", TYPE_LINE, offsetof(Config, contact)},
     {"metrics", "directory", TYPE_FOLDER, offsetof(Config, metrics_directory)},
     {"cost", "baselines", TYPE_FOLDER, offsetof(Config, baselines_directory)},
 };
@@ -49,6 +53,7 @@ void config_clear(Config *config) {
     FOREACH (waiver, &config->policy.waivers)
         waiver_clear(waiver);
     LIST_CLEAR(&config->policy.waivers);
+    free(config->contact);
     free(config->metrics_directory);
     free(config->baselines_directory);
     free(config->folder);
@@ -60,6 +65,7 @@ void config_clear(Config *config) {
 static int parse_value(const Key *key, const char *value, void *field, Error *error) {
     const int verdict = NAME_LOOKUP(verdict_names, value);
     int64_t duration_s = 0;
+    bool is_on = false;
 
     switch (key->type) {
     case TYPE_DURATION:
@@ -72,6 +78,16 @@ static int parse_value(const Key *key, const char *value, void *field, Error *er
         break;
     case TYPE_BOOL:
         return ini_parse_bool(value, field, error);
+    case TYPE_DESKTOP_NOTICE:
+        if (ini_parse_bool(value, &is_on, error) < 0)
+            return -EINVAL;
+        *(Tristate *)field = is_on ? TRISTATE_YES : TRISTATE_NO;
+        break;
+    case TYPE_LINE:
+        if (strlen(value) > CONFIG_LIMIT_CONTACT_BYTES)
+            return error_set(error, E2BIG, "longer than the limit of %d bytes", CONFIG_LIMIT_CONTACT_BYTES);
+        string_replace(field, value[0] ? string_copy_clean(value) : NULL);
+        break;
     case TYPE_VERDICT:
         if (verdict != VERDICT_PARTIAL && verdict != VERDICT_MITIGATED)
             return error_set(error, EINVAL, "'%.60s' is neither partial nor mitigated", value);
@@ -238,12 +254,16 @@ void config_values(const Config *config, ConfigValues *ret) {
             value->text = string_copy(duration_format(*(const int64_t *)field).text);
             break;
         case TYPE_BOOL:
-            value->text = string_copy(*(const bool *)field ? "yes" : "no");
-            value->flag = *(const bool *)field ? TRISTATE_YES : TRISTATE_NO;
+        case TYPE_DESKTOP_NOTICE:
+            value->flag = (key->type == TYPE_BOOL ? *(const bool *)field : config_notifies_desktop(config))
+                              ? TRISTATE_YES
+                              : TRISTATE_NO;
+            value->text = string_copy(value->flag == TRISTATE_YES ? "yes" : "no");
             break;
         case TYPE_VERDICT:
             value->text = string_copy(verdict_names[*(const Verdict *)field]);
             break;
+        case TYPE_LINE:
         case TYPE_FOLDER:
             value->text = string_copy(*(char *const *)field);
             break;

@@ -6,6 +6,7 @@
 
 #define CONFIG_LIMIT_FILES 256
 #define CONFIG_LIMIT_WAIVERS 1024
+#define CONFIG_LIMIT_CONTACT_BYTES 400
 
 typedef struct Config {
     int64_t audit_interval_s;
@@ -14,6 +15,8 @@ typedef struct Config {
     Policy policy;
     int64_t hook_timeout_s;
     bool login_notice;
+    Tristate desktop_notice; /* unknown follows login_notice */
+    char *contact;
     char *metrics_directory;
     char *baselines_directory; /* in place of the shipped ones */
 
@@ -26,6 +29,11 @@ void config_clear(Config *config);
 #define AUTO_CONFIG CLEANUP(config_clear)
 
 Config config_defaults(void);
+
+static inline bool config_notifies_desktop(const Config *config) {
+    return config->desktop_notice == TRISTATE_UNKNOWN ? config->login_notice
+                                                      : config->desktop_notice == TRISTATE_YES;
+}
 
 /* A path of NULL is the default one, which need not exist. What cannot be read is left at its default
  * and described in the problems. A waiver may name any status file below the root. */

@@ -41,7 +41,7 @@ typedef enum Mark {
 /* What lasts only as long as the process. */
 typedef struct RunState {
     bool dirty;                    /* the rest differs from what is on disk */
-    bool awaits_boot_files;        /* the helper has not answered yet in this boot */
+    bool awaits_boot_files;        /* the helper has not answered since the start or a reload */
     bool is_first_reading_of_boot; /* no reading of the boot files has been announced since the reboot */
     bool boot_entry_is_as_saved;   /* and nothing has been announced since it was loaded */
     bool is_learning_boot_files;   /* release 1.0.0 did not judge them, so what they show is no news */

@@ -31,7 +31,7 @@ def test_from_the_loss_to_its_resolution(audited):
     entries = audited.boot(SWITCHED_OFF, cmdline="mitigations=off").audit()
     [alert] = [entry for entry in entries if int(entry["PRIORITY"]) < 4]
     assert alert["PRIORITY"] == "2" and alert["MITAUDIT_WEAKENED"].split() == sorted(SWITCHED_OFF)
-    assert "now vulnerable. Cause: new parameter mitigations=off. The slowdown" in alert["MESSAGE"]
+    assert "Cause: new parameter mitigations=off. To do: undo that change" in alert["MESSAGE"]
     assert alert["MESSAGE"].endswith(" to 0%.")
 
     # It stays open, without a second alert, while any part of it holds.
@@ -171,7 +171,7 @@ def test_ack_closes_the_alert_but_no_finding(audited):
     assert "neither an alert's id nor a flaw" in audited.run("ack", "0123", status=2).stderr
     assert audited.json("ack", alert_id, "--reason", "a test box")["acknowledged"] == [alert_id]
     assert audited.json("ack", alert_id)["acknowledged"] == []
-    assert audited.json()["alerts"] == [] and "left open by nopti" in audited.run("check", status=2).stdout
+    assert audited.json()["alerts"] == [] and "parameter nopti" in audited.run("check", status=2).stdout
     item = audited.json("history")["history"][-1]
     assert (item["event"], item["reason"], item["kernel"]) == (
         "ack",
@@ -293,3 +293,12 @@ def test_an_alert_has_the_cause_of_its_own_flaws(audited):
     audited.boot({**NO_PTI, "srbds": "Vulnerable"}, cmdline="nopti", kernel=NEW_KERNEL).audit()
     [alert] = audited.json()["alerts"]
     assert (alert["cause"], [flaw["name"] for flaw in alert["flaws"]]) == ("kernel", ["srbds"])
+
+
+@pytest.mark.parametrize("beside", ["", "tsx=off"])
+def test_a_parameter_that_only_the_new_kernel_knows_is_not_the_cause(desk, beside):
+    parameters = "retbleed=stuff spectre_v2=retpoline"
+    desk.boot({"retbleed": "Vulnerable"}, cmdline=parameters, kernel="6.1.0-47-amd64").audit()
+    desk.boot({"retbleed": "Mitigation: Stuffing"}, cmdline=f"{parameters} {beside}")
+    [change] = desk.audit("change")
+    assert (change["MITAUDIT_STRENGTHENED"], change["MITAUDIT_CAUSE"]) == ("retbleed", "kernel")

@@ -2,15 +2,9 @@
 
 import pytest
 from boot_files import intel_update, next_boot
-from support import corpus, run_json, write
+from support import run_json, unpack, write
 
 pytestmark = pytest.mark.corpora
-
-
-def unpack(name, root):
-    for path, text in corpus("cases.json")[name]["files"].items():
-        write(root / path, text)
-    return root
 
 
 def status(root):
@@ -18,12 +12,12 @@ def status(root):
 
 
 def test_a_staged_deployment_hides_the_old_entries(tmp_path):
-    result = next_boot(unpack("ostree-staged-deployment", tmp_path))
+    result = next_boot(unpack("cases.json", "ostree-staged-deployment", tmp_path))
     assert not result["known"] and "ostree has staged a deployment" in result["reason"]
 
 
 def test_microcode_that_is_installed_but_not_loaded(tmp_path):
-    placeholder = status(unpack("microcode-not-loaded", tmp_path))["microcode"]
+    placeholder = status(unpack("cases.json", "microcode-not-loaded", tmp_path))["microcode"]
     assert placeholder["state"] == "unknown" and "06-9a-03" in placeholder["explanation"]
     write(tmp_path / "lib/firmware/intel-ucode/06-9a-03", intel_update(0x906A3, 0x437, 0x80))
     result = status(tmp_path)
@@ -32,5 +26,5 @@ def test_microcode_that_is_installed_but_not_loaded(tmp_path):
 
 
 def test_xens_dom0_is_no_guest(tmp_path):
-    microcode = status(unpack("xen-dom0-microcode", tmp_path))["microcode"]
+    microcode = status(unpack("cases.json", "xen-dom0-microcode", tmp_path))["microcode"]
     assert microcode["state"] == "no-package" and "ucode=scan" in microcode["action"]

@@ -8,7 +8,7 @@ import json
 import shutil
 
 import pytest
-from support import CORPORA, FLAWS, corpus, diff, kinds, run, run_json, write
+from support import CORPORA, FLAWS, corpus, diff, kinds, run, run_json, unpack, write
 
 pytestmark = pytest.mark.corpora
 
@@ -28,9 +28,8 @@ def one_line(root, flaw, line):
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hosts")
-    for name, host in corpus("hosts.json").items():
-        for path, text in host["files"].items():
-            write(folder / name / path, text)
+    for name in corpus("hosts.json"):
+        unpack("hosts.json", name, folder / name)
     return folder
 
 
@@ -130,9 +129,7 @@ def test_effects_agree_with_real_boots(hosts, host, effects):
 
 
 def case(folder, name):
-    for path, text in corpus("cases.json")[name]["files"].items():
-        write(folder / name / path, text)
-    return folder / name
+    return unpack("cases.json", name, folder / name)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +151,7 @@ def test_reported_boots_are_foreseen(tmp_path, name, after, expected):
 
 def test_a_vector_is_named_as_the_cause(tmp_path):
     result = run("--root", case(tmp_path, "no-guest-host-opens-bhi.after"), "check", status=2)
-    assert "remove the boot parameter mitigations=auto,no_guest_host" in result.stdout
+    assert "Remove the boot parameter mitigations=auto,no_guest_host" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -175,7 +172,7 @@ def test_reported_parameters_are_listed(tmp_path, name, expected):
     [
         ("bhi-open-no-usable-fix", "bhi", None, "spectre_bhi=on"),
         ("guest-retbleed", "retbleed", "none", "retbleed=stuff"),
-        ("ivy-bridge-srbds", "srbds", "none", "no microcode update is known"),
+        ("ivy-bridge-srbds", "srbds", "none", "no update is known"),
         ("pi4-firmware", "spec_store_bypass", "firmware", "update the firmware"),
         ("ubuntu-gds-advice", "downfall", "parameter", "gather_data_sampling=force"),
         ("zen5-not-affected-on-6.8", "tsa", "kernel", "newer kernel"),
@@ -229,17 +226,10 @@ def test_waivers_approve_what_their_parameters_did_to_real_kernels(tmp_path):
         alerts = json.loads((tmp_path / "state/state.json").read_text())["alerts"]
         return sorted(flaw["name"] for alert in alerts for flaw in alert["flaws"])
 
-    def unpack(name):
-        boot = boots[name]
-        for path, text in {**boots[boot.get("like") or name]["files"], **boot["files"]}.items():
-            if text is not None:
-                write(tmp_path / name / path, text)
-        return tmp_path / name
-
     losing = [name for name, boot in boots.items() if boot.get("weakened")]
     assert len(losing) > 50
     for number, name in enumerate(losing):
-        before, after = unpack(boots[name]["like"]), unpack(name)
+        before, after = (unpack("boots.json", each, tmp_path / each) for each in (boots[name]["like"], name))
         assert weakened(before, after, boots[name]["files"]["proc/cmdline"].split()[1:]) == [], name
         if number % 4 == 0:
             assert set(boots[name]["weakened"]) <= set(weakened(before, after, ["l1d_flush=on"])), name

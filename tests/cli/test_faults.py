@@ -171,7 +171,7 @@ exec {' '.join(namespace)} sh -c 'mount -t tmpfs -o size=2m none $0 && exec "$@"
 
         verb = f"{PROGRAM} {' '.join(map(str, desk.options))}"
         check, alerts = inside(f"{verb} check"), json.loads(inside(f"{verb} --json").stdout)["alerts"]
-        assert check.returncode == 2 and "Protection weakened" in check.stdout
+        assert check.returncode == 2 and "was weakened" in check.stdout
         assert [flaw["name"] for alert in alerts for flaw in alert["flaws"]] == ["meltdown", "srbds"]
         if has_runtime_folder:
             assert [alert["id"] for alert in alerts] == [

@@ -25,7 +25,7 @@ def test_a_package_that_the_initramfs_lacks(desk):
         "not-in-initramfs",
     ]
     assert "dracut" in desk.run("status", "microcode").stdout
-    assert "microcode: revision 0xfa is installed" in desk.run("check", status=1).stdout
+    assert "Microcode: revision 0xfa is installed" in desk.run("check", status=1).stdout
     desk.configure("[waiver microcode]\nreason = it breaks suspend\n")
     desk.run("check")
 

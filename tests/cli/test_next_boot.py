@@ -117,7 +117,7 @@ def test_the_service_warns_once(desk):
     plan(desk).audit()
     [warning] = plan(desk, "nopti").audit("next-boot")
     assert (warning["PRIORITY"], warning["MITAUDIT_WEAKENED"]) == ("4", "meltdown")
-    assert "The next boot will weaken meltdown" in desk.run("check", status=1).stdout
+    assert "The next boot will weaken the protection against Meltdown" in desk.run("check", status=1).stdout
     assert desk.audit("next-boot") == []
     shutil.rmtree(desk.root / "boot")
     assert desk.audit("next-boot") == plan(desk, "nopti").audit("next-boot") == []
@@ -186,7 +186,7 @@ def test_the_sentence_names_a_flaw_that_comes_to_light_and_no_rewording(desk):
     result = plan(desk, "spectre_v2=off indirect_target_selection=force", "6.18.1").json(
         "next-boot", status=1
     )
-    assert "; expose indirect_target_selection." in result["message"]
+    assert "; show a gap in the protection against Training Solo." in result["message"]
     result = plan(desk, "mitigations=off", "6.18.1").json("next-boot", status=1)
     assert "srbds" not in kinds(result) and "microcode" not in result["message"]
 

@@ -16,7 +16,8 @@ def in_days(days):
 
 def test_a_healthy_machine_with_performance_data(desk):
     assert re.fullmatch(
-        r"OK: Linux [^|]+ \| mitigated=11;;;0 partial=2;;;0( \w+=0;;;0)+\n", desk.run("check").stdout
+        r"OK: Nothing to do. Linux [^|]+ \| mitigated=11;;;0 partial=2;;;0( \w+=0;;;0)+\n",
+        desk.run("check").stdout,
     )
 
 
@@ -112,7 +113,7 @@ def test_what_passes(desk, lines, facts):
 
 def test_the_minimum(desk):
     desk.configure("[policy]\nminimum = mitigated\n")
-    assert "mds, mmio_stale_data: open between sibling threads" in desk.run("check", status=1).stdout
+    assert "MDS and MMIO Stale Data: open between sibling threads" in desk.run("check", status=1).stdout
     desk.boot(SMT_OFF, smt=False).run("check")
 
 
@@ -125,10 +126,10 @@ def test_check_fails_as_unknown(desk):
 
 def test_a_machine_that_was_weak_from_the_start_is_told_once_in_each_boot(desk):
     [policy] = desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("policy")
-    assert policy["PRIORITY"] == "4" and "remove the boot parameter mitigations=off" in policy["MESSAGE"]
+    assert policy["PRIORITY"] == "4" and "Remove the boot parameter mitigations=off" in policy["MESSAGE"]
     assert desk.audit("policy") == []
     assert desk.boot(SWITCHED_OFF, cmdline="mitigations=off").audit("policy") == [policy]
-    assert desk.boot().audit("policy")[0]["MESSAGE"] == "Policy is met."
+    assert desk.boot().audit("policy")[0]["MESSAGE"] == "No open flaw needs attention now."
 
 
 def test_a_flaws_waiver_silences_findings_but_not_a_weakening(audited):

@@ -55,7 +55,9 @@ def test_switched_off_is_said_and_leftover_lines_cost_nothing(desk):  # LinuxKI 
     desk.boot(
         {**SWITCHED_OFF, "l1tf": "Mitigation: PTE Inversion; VMX: vulnerable"}, cmdline="mitigations=off"
     )
-    assert {f["action"] for f in desk.findings().values()} == {"remove the boot parameter mitigations=off"}
+    assert {f["action"] for f in desk.findings().values()} == {
+        "remove the boot parameter mitigations=off, and reboot"
+    }
     assert "cost nothing" in desk.json("cost")["message"]
 
 
@@ -68,9 +70,7 @@ def test_a_request_that_did_not_take(desk):  # the checker's 178
 
 def test_open_without_a_parameter_points_at_the_build(desk):  # the checker's 555
     finding = desk.boot({"indirect_target_selection": "Vulnerable"}, cpu="i7-11700K").findings().popitem()[1]
-    assert (
-        "no boot parameter explains" in finding["problem"] and "how this one was built" in finding["action"]
-    )
+    assert "no boot parameter explains" in finding["problem"] and "CONFIG_MITIGATION_ITS" in finding["action"]
 
 
 def test_a_guest_gets_no_host_advice(desk):  # qubes-issues 4262, the checker's 336

@@ -83,9 +83,9 @@ def test_other_cpus(desk, cpuinfo, expected):
 
 
 def test_colour_and_bars_are_for_terminals(desk):
-    assert "\033" not in desk.run().stdout and "█" not in desk.run("cost").stdout
+    assert "\033" not in desk.run().stdout and "█" not in desk.run("cost", "--all").stdout
     assert "\033[33mpartial" in on_a_terminal("--root", desk.root)
-    plain = on_a_terminal("cost", "--root", desk.root, NO_COLOR="1")
+    plain = on_a_terminal("cost", "--all", "--root", desk.root, NO_COLOR="1")
     assert "█" in plain and "\033" not in plain
 
 
@@ -112,9 +112,9 @@ def test_a_flaw_by_any_name(desk, query):
 
 def test_explanations_admit_what_is_not_known(desk):
     desk.boot({"retbleed": None, "brand_new": "Vulnerable"})
-    assert "No kernel has a status file" in desk.run("status", "Zenbleed").stdout
+    assert "No kernel reports this flaw" in desk.run("status", "Zenbleed").stdout
     assert "does not know the flaw, and this CPU model is likely" in desk.run("status", "retbleed").stdout
-    assert "table does not know this flaw" in desk.run("status", "brand_new").stdout
+    assert "does not know this flaw" in desk.run("status", "brand_new").stdout
     assert "neither this kernel nor" in desk.run("status", "heartbleed", status=2).stderr
 
 

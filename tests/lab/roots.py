@@ -35,6 +35,11 @@ RECIPES = {
         CONTAINER_SETUP,
     ),
     "debian13": (f"{RUNTIME} procps login python3-minimal", "true"),
+    "desktop": (
+        f"{RUNTIME} procps login libpam-systemd dbus-user-session xvfb xfce4-session dunst fonts-dejavu-core "
+        "unattended-upgrades apt-utils",
+        "useradd -m desk; useradd -m other; useradd -mr service",
+    ),
     "guest": (
         f"{RUNTIME} udev grub2-common grub-pc-bin linux-image-amd64 linux-image-cloud-amd64 "
         "linux-image-6.12-cloud-amd64",

@@ -37,7 +37,7 @@ def test_install_upgrade_and_purge(container):
     )
     container.await_entries("cost", 3)
     assert container.sh("systemctl show -P MainPID mitaudit") not in (old_pid, "0\n")
-    assert "1 open alert" in container.entries("status")[-1]["MESSAGE"]
+    assert alert["MITAUDIT_ALERT_ID"] in container.entries("status")[-1]["MESSAGE"]
     assert container.entries("change") == [alert] and container.entries("trouble") == []
     assert "/var/lib/prometheus" in container.sh("mitaudit config")
 
@@ -113,7 +113,7 @@ def test_the_rpm_installs_upgrades_and_goes(container):
         check=True,
     )
     container.sh("rpm --force-debian --nodeps -U /opt/*/mitaudit-*-1.1.*.rpm")
-    assert "1 open alert" in container.await_entries("status", 3)[-1]["MESSAGE"]
+    assert container.await_entries("status", 3)[-1]["MITAUDIT_OPEN_ALERTS"] == "1"
     assert container.sh("rpm -q --qf '%{release} ' mitaudit; tail -1 /etc/mitaudit/mitaudit.conf") == (
         "1.1 # edited\n"
     )

@@ -193,20 +193,20 @@ def test_logins_and_systemctl_show_a_loss_while_it_lasts(container):
     boot_with_nopti(container)
     restart(container)
     [alert] = container.entries("change")
-    line = "mitaudit: protection against CPU flaws was lost (meltdown). Run 'mitaudit check'."
+    line = "mitaudit: protection against CPU flaws was lost (Meltdown). Run 'mitaudit status'."
     assert notices() == [[line], [line]]
     status = container.sh("systemctl status mitaudit")
-    assert f'Status: "CRITICAL alert {alert["MITAUDIT_ALERT_ID"]}' in status
+    assert 'Status: "Act now. Protection against Meltdown' in status and alert["MITAUDIT_ALERT_ID"] in status
 
     boot_with_nopti(container, off=False)
     restart(container)
-    assert notices() == [[], []] and 'Status: "Linux' in container.sh("systemctl status mitaudit")
+    assert notices() == [[], []] and 'Status: "Nothing to do.' in container.sh("systemctl status mitaudit")
 
 
 def test_a_hook_is_tried_through_its_unit(container):
     container.start().install().await_entries("cost")
     hooks = container.root / "etc/mitaudit/hooks.d"
-    write(hooks / "policy/who", '#!/bin/sh\nid -un; f=$(mktemp); jq -r .event > $f; cat $f\n', 0o755)
+    write(hooks / "policy/who", "#!/bin/sh\nid -un; f=$(mktemp); jq -r .event > $f; cat $f\n", 0o755)
     write(hooks / "private", "#!/bin/sh\n", 0o700)
     result = json.loads(container.sh("mitaudit hooks --test who --json"))
     assert (result["output"], result["through_unit"]) == (["mitaudit-hook", "test"], True)

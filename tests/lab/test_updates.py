@@ -114,7 +114,7 @@ def test_updates_with_apt(desktop):
         "DEBIAN/postinst": "#!/bin/sh\nupdate-grub\n",
     }
     [line] = apt(desktop, f"install {make_package(desktop, 'tuning', tuning)}")
-    assert "weaken meltdown" in line and "nopti" in line
+    assert "weaken the protection against Meltdown" in line and "nopti" in line
     assert apt(desktop, f"install {make_package(desktop, 'unrelated', {})}") == []
 
     desktop.sh("rm /etc/default/grub.d/fast.cfg; update-grub; mitaudit next-boot")

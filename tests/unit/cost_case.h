@@ -28,7 +28,7 @@
     } while (0)
 
 typedef struct Case {
-    Assessment machine;
+    Assessment *machine; /* the estimate points to it, wherever the case is copied to */
     Baselines baselines;
     Rounds rounds;
     Estimate estimate;
@@ -38,20 +38,23 @@ static inline void case_clear(Case *c) {
     estimate_clear(&c->estimate);
     rounds_clear(&c->rounds);
     baselines_clear(&c->baselines);
-    assessment_clear(&c->machine);
+    assessment_clear(c->machine);
+    free(c->machine);
 }
 #define AUTO_CASE CLEANUP(case_clear)
 
 static inline void case_estimate(Case *c) {
     estimate_clear(&c->estimate);
-    estimate_make(&c->machine, &c->baselines, &c->rounds, &c->estimate);
+    estimate_make(c->machine, &c->baselines, &c->rounds, &c->estimate);
 }
 
 static inline Case make_case(Cpu cpu, const char *kernel, const char *cmdline, const char *lines) {
     Snapshot snapshot = make_snapshot(kernel, cmdline, lines);
 
     snapshot.cpu = cpu;
-    Case c = {assess(shipped_knowledge(), &snapshot, NULL), load_shipped_baselines()};
+    Case c = {malloc(sizeof(Assessment)), load_shipped_baselines()};
+    assert_non_null(c.machine);
+    *c.machine = assess(shipped_knowledge(), &snapshot, NULL);
     case_estimate(&c);
     return c;
 }

@@ -54,7 +54,7 @@ static void the_umbrella_explains_a_flaw_that_has_no_flaw_file(void **state) {
     BOOT(desk, "novel=Vulnerable\nmeltdown=Vulnerable\n", "mitigations=off", .cpu = "GenuineIntel 6/15/6");
     verb(desk, "status --json");
     assert_text(printed_finding("novel", "severity"), "critical");
-    assert_text(printed_finding("novel", "action"), "remove the boot parameter mitigations=off");
+    assert_text(printed_finding("novel", "action"), "remove the boot parameter mitigations=off, and reboot");
     waive(desk, "mitigations=off", "");
     verb(desk, "status --json");
     assert_text(printed_finding("novel", "waived"), "true");
@@ -146,7 +146,7 @@ static void check_names_only_what_is_not_acknowledged(void **state) {
     assert_int_equal(verb(desk, "ack meltdown"), 0);
     verb(desk, "status --json");
     assert_text(printed_at("alerts.0.message"),
-                "Protection weakened: spectre_v2 is now vulnerable. Cause: kernel 6.12.9 to 6.12.10.");
+                "Protection weakened: Spectre v2 is no longer mitigated. Cause: kernel 6.12.9 to 6.12.10.");
 
     assert_int_equal(verb(desk, "ack bhi"), 0);
     assert_int_equal(verb(desk, "check"), 2);
@@ -191,7 +191,7 @@ static void a_mitigation_that_stops_is_an_entry(void **state) {
     verb(desk, "daemon --once");
     BOOT(desk, KABY_LAKE "meltdown=Not affected\n", .kernel = "6.12.10");
     verb(desk, "daemon --once");
-    assert_contains(printed(), "meltdown is now reported as not affected, so PTI has stopped");
+    assert_contains(printed(), "Meltdown is now reported as not affected, so PTI has stopped");
 }
 
 int main(void) {

@@ -307,12 +307,12 @@ static void dropped_alerts_are_named_and_only_a_clone_calls_no_hook(void **state
     AUDIT(PTI);
     AUDIT(NO_PTI);
     AUDIT(PTI, .host = "clone", .id = "bbbb");
-    assert_contains(logged.data, "(meltdown) is dropped");
+    assert_contains(logged.data, "(Meltdown) is dropped");
     assert_lacks(hooked.data, "resolved");
 
     AUDIT(NO_PTI, .host = "clone", .id = "bbbb");
     AUDIT(PTI, .host = "clone", .id = "bbbb", .signature = &(Signature){VENDOR_INTEL, 6, 158, 9});
-    assert_contains(logged.data, "(meltdown) is dropped");
+    assert_contains(logged.data, "(Meltdown) is dropped");
     assert_contains(hooked.data, "alerts<resolved");
     assert_contains(hooked.data, "\"resolution\":\"dropped\"");
     assert_open("");

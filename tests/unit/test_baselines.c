@@ -209,13 +209,13 @@ static void a_folder_in_place_of_the_shipped_ones_keeps_the_families(void **stat
 
 static void an_export_loads_again_and_names_no_probe_that_the_first_release_lacks(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", SKYLAKE_2020);
-    Round round = make_round(&c.machine, 1200);
+    Round round = make_round(c.machine, 1200);
 
     (void)state;
     round.cores[0].timings.cycles[PROBE_TCP] = 20000;
     case_take_round(&c, &round);
 
-    AUTO_FREE char *text = baseline_export(&c.machine.snapshot.cpu, &c.rounds);
+    AUTO_FREE char *text = baseline_export(&c.machine->snapshot.cpu, &c.rounds);
     case_add_site(&c, "site.conf", text);
     const Timings *timings = c.baselines.items[c.baselines.count - 1].runs.items[0].timings;
     assert_true(timings->cycles[PROBE_SYSCALL] == 1200 && isnan(timings->cycles[PROBE_TCP]));

@@ -8,7 +8,7 @@
 static void probed_prices_move_the_figure_and_calibrate_it_if_they_are_most_of_it(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
     const double modelled = desktop_of(&c).mid;
-    Round round = make_round(&c.machine, 2000);
+    Round round = make_round(c.machine, 2000);
 
     (void)state;
     assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_MODELLED);
@@ -26,7 +26,7 @@ static void probed_prices_move_the_figure_and_calibrate_it_if_they_are_most_of_i
 
 static void a_replay_prices_returns_and_each_probe_has_its_own_share(void **state) {
     AUTO_CASE Case c = make_case(ZEN_3_CPU, "6.12", "", "spec_rstack_overflow=Mitigation: Safe RET\n");
-    Round round = make_round(&c.machine, 1000);
+    Round round = make_round(c.machine, 1000);
     double *cycles = round.cores[0].timings.cycles;
 
     (void)state;
@@ -44,7 +44,7 @@ static void a_replay_prices_returns_and_each_probe_has_its_own_share(void **stat
 
 static void a_verw_that_clears_nothing_in_user_space_does_not_price_tsa(void **state) {
     AUTO_CASE Case c = make_case(ZEN_3_CPU, "7.3", "", "tsa=Mitigation: Clear CPU buffers\n");
-    Round round = make_round(&c.machine, 1394);
+    Round round = make_round(c.machine, 1394);
 
     (void)state;
     round.cores[0].timings.cycles[PROBE_VERW] = 76;
@@ -54,7 +54,7 @@ static void a_verw_that_clears_nothing_in_user_space_does_not_price_tsa(void **s
 
 static void prices_must_fit_inside_the_system_call(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
-    const Round fast = make_round(&c.machine, 370), slow = make_round(&c.machine, 9000);
+    const Round fast = make_round(c.machine, 370), slow = make_round(c.machine, 9000);
     const Prices *prices = &c.estimate.prices;
     const double modelled = desktop_of(&c).mid;
 
@@ -74,7 +74,7 @@ static void prices_must_fit_inside_the_system_call(void **state) {
 static void noisy_and_foreign_rounds_do_not_count(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
     AUTO_ASSESSMENT Assessment earlier = make_assessment("5.10", "", SKYLAKE_2020);
-    const Round rounds[] = {make_round(&c.machine, NAN), make_round(&earlier, 370)};
+    const Round rounds[] = {make_round(c.machine, NAN), make_round(&earlier, 370)};
 
     (void)state;
     FOREACH_ROW (round, rounds) {

@@ -89,16 +89,16 @@ static void the_sentence_says_what_the_figure_is_and_rests_on(void **state) {
         Cpu cpu;
         const char *cmdline, *lines, *words;
     } cases[] = {
-        {ZEN_2_CPU, "", SAFE_RET, "desktop benchmarks, several of them kernel-heavy, by about"},
-        {ZEN_2_CPU, "", SAFE_RET, "comes from safe RET. Modelled; baseline Zen 2, this CPU's family."},
-        {INTEL_CPU(0xb7), "", EIBRS,
-         "Raptor Lake, which has no measurements and borrows from its neighbour Ice Lake"},
-        {INTEL_CPU(0x3a), "", PTI_AND_VERW, "Haswell, a neighbour"},
+        {ZEN_2_CPU, "", SAFE_RET, "desktop benchmarks by about 14% (7-22%) and web browsers by about"},
+        {ZEN_2_CPU, "", SAFE_RET,
+         "protection against Inception. Estimated from published results for Zen 2."},
+        {INTEL_CPU(0xb7), "", EIBRS, "results for Ice Lake, the nearest to Raptor Lake"},
+        {INTEL_CPU(0x3a), "", PTI_AND_VERW, "Haswell, a similar CPU"},
         {SKYLAKE_CPU, "", PTI_AND_VERW "brand_new=Mitigation: Moat\n",
-         "no price for the mitigation of brand_new"},
+         "leaves out the protection against brand_new"},
         {SKYLAKE_CPU, "", "gather_data_sampling=Mitigation: AVX disabled, no microcode\n",
-         "cannot be given: there is no price for AVX being switched off"},
-        {no_smt, "nosmt", PTI_AND_VERW, "SMT was switched off by hand, which is not counted here"},
+         "cannot be given: nothing is known of what the protection against Downfall costs"},
+        {no_smt, "nosmt", PTI_AND_VERW, "SMT is off by hand, which adds about"},
         {no_smt, "mitigations=auto,nosmt", PTI_AND_VERW, "Of that, SMT being off costs about"},
         {SKYLAKE_CPU, "mitigations=off", "meltdown=Vulnerable\n", "cost nothing here"},
         {arm, "", "meltdown=Mitigation: PTI\n", "unknown: published measurements exist for x86 only"},
@@ -121,7 +121,7 @@ static void the_tables_and_the_json_show_a_probed_machine(void **state) {
     AUTO_CASE Case c =
         make_case(SKYLAKE_CPU, "6.12", "",
                   SKYLAKE_2020 "gather_data_sampling=Mitigation: Microcode\nsrbds=Mitigation: Microcode\n");
-    Round round = make_round(&c.machine, 1800);
+    Round round = make_round(c.machine, 1800);
 
     (void)state;
     round.cores[0].timings.cycles[PROBE_VERW] = 518;
@@ -188,7 +188,7 @@ static void a_command_is_reported_in_plain_figures(void **state) {
 
 static void baselines_and_rounds_are_printed(void **state) {
     AUTO_CASE Case c = make_case(ZEN_2_CPU, "6.12", "", SAFE_RET);
-    const Round round = make_round(&c.machine, 1000);
+    const Round round = make_round(c.machine, 1000);
     RoundNotes notes = {.seccomp = true};
     AUTO_JSON Json *json = json_new_object();
 

@@ -28,7 +28,8 @@ static void two_samples_give_the_observed_cost_everywhere_but_name_no_unit(void 
 
     use_machine(*state, 3100, 1050);
     verb(*state, "daemon --once --json");
-    assert_contains(printed(), "\"MESSAGE\":\"In the last hour mitigations took about 7 minutes of CPU time");
+    assert_contains(printed(),
+                    "\"MESSAGE\":\"In the last minute mitigations took about 7 minutes of CPU time");
     assert_lacks(printed(), "secret");
     verb(*state, "status --json");
     assert_true(number_at("cost.observed.busy_s") == 4000 && number_at("cost.observed.system_s") == 1000);
@@ -39,7 +40,7 @@ static void two_samples_give_the_observed_cost_everywhere_but_name_no_unit(void 
     use_machine(*state, 4100, 1050);
     verb(*state, "status --prometheus");
     assert_contains(printed(), "mitaudit_cost_observed_busy_seconds 5000\n");
-    verb(*state, "cost");
+    verb(*state, "cost --all");
     assert_contains(printed(), "This machine's own use since");
     assert_contains(printed(), "secret.service");
 
@@ -54,7 +55,7 @@ static void a_host_of_guests_is_told_why_its_figure_is_a_lower_bound(void **stat
     verb(*state, "daemon --once");
     scratch_write(*state, "root/proc/stat", "cpu  900000 0 100000 999999 0 0 0 0 800000 0\n", 0644);
     verb(*state, "daemon --once");
-    assert_contains(printed(), "That leaves out what exits from guests cost");
+    assert_contains(printed(), "That leaves out exits from guests");
     verb(*state, "cost --json --with nopti");
     assert_text(printed_at("observed.open_ended"), "true");
     verb(*state, "cost --json --with mitigations=off");
@@ -73,7 +74,7 @@ static void a_cheaper_technique_is_offered_with_its_caveat(void **state) {
     assert_true(number_at("workloads.desktop.slowdown") == offered && offered < now - 0.02);
     assert_true(number_at("cost.before") == now && number_at("cost.after") == offered);
     verb(*state, "cost --with retbleed=stuff");
-    assert_contains(printed(), "would change the method for retbleed, spectre_v2.");
+    assert_contains(printed(), "would change the method for Retbleed and Spectre v2.");
 
     /* Not where it would do nothing, nor on a kernel that lacks it. */
     BOOT(*state, EIBRS_ONLY "retbleed=Mitigation: Enhanced IBRS\n", .cpu = "GenuineIntel 6/165/5");
@@ -123,7 +124,7 @@ static void cost_with_site_file(const char *folder, const char *name, const char
                                          name, mechanisms, on_cycles);
 
     scratch_write(folder, "etc/baselines/site.conf", text, 0644);
-    assert_int_equal(verb(folder, "cost"), 0);
+    assert_int_equal(verb(folder, "cost --all"), 0);
 }
 
 static void a_site_file_is_named_whether_it_gives_nothing_or_is_not_used(void **state) {
@@ -133,7 +134,7 @@ static void a_site_file_is_named_whether_it_gives_nothing_or_is_not_used(void **
                   "model name : Intel(R) Core(TM) i7-7700\nstepping : 9\n",
                   0644);
     cost_with_site_file(*state, "i7-7700", "pti verw ibrs", 1900);
-    assert_contains(printed(), "with the site baseline");
+    assert_contains(printed(), "with this site's");
     assert_lacks(printed(), "not used");
     cost_with_site_file(*state, "i7-7700", "pti verw ibrs", 150);
     assert_contains(printed(), "Mitigations are running, but the site's timings were no slower");
@@ -142,13 +143,17 @@ static void a_site_file_is_named_whether_it_gives_nothing_or_is_not_used(void **
     assert_contains(printed(), "site.conf: its name, 'build servers', does not stand in this CPU's");
     cost_with_site_file(*state, "i7-7700", "pti verw", 1900);
     assert_contains(printed(), "site.conf: it has no usable timings with mechanisms = pti verw ibrs.");
+    verb(*state, "cost");
+    assert_contains(printed(), "A site baseline is not used:");
 }
 
 static void a_very_dear_mechanism_has_two_digits_and_a_range_above_zero(void **state) {
     BOOT(*state, "retbleed=Mitigation: IBPB\n", .cpu = "AuthenticAMD 21/2/0");
     verb(*state, "cost --json");
     assert_true(number_at("workloads.network.slowdown") > 10 && number_at("workloads.network.low") > 0.2);
-    assert_contains(printed_at("message"), "network services by about 1600% (");
+    assert_contains(printed_at("message"), "desktop benchmarks by about 280% (30-");
+    verb(*state, "cost");
+    assert_contains(printed(), " 1600% ");
 }
 
 static void a_change_has_its_cost_before_and_after(void **state) {

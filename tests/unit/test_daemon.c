@@ -116,7 +116,7 @@ static void a_finding_that_was_only_learned_calls_no_hook(void **state) {
                   "example = Mitigation: Half\nexample_verdict = vulnerable\n",
                   0644);
     audit_once(*state);
-    assert_contains(printed(), "Policy not met. drip");
+    assert_contains(printed(), "Needs attention. Drip");
     assert_false(path_exists(*state, "events"));
 
     /* One that the admin's own policy brings does. */
@@ -132,8 +132,8 @@ static void a_policy_hook_gets_the_remedy_that_the_journal_gives(void **state) {
     BOOT(*state, NO_PTI, .kernel = "6.12.9");
     scratch_write(*state, "root/boot/vmlinuz-6.12.8", "a kernel", 0644);
     audit_once(*state);
-    assert_contains(printed(), "boot Linux 6.12.8, which is still installed");
-    assert_true(file_has(*state, "events", "boot Linux 6.12.8, which is still installed"));
+    assert_contains(printed(), "Boot Linux 6.12.8, which is still installed");
+    assert_true(file_has(*state, "events", "Boot Linux 6.12.8, which is still installed"));
     assert_false(file_has(*state, "events", "the cause is not known"));
 
     BOOT(*state, KABY_LAKE, .kernel = "6.12.8");
@@ -187,7 +187,7 @@ static void the_largest_machine_gives_a_state_that_opens(void **state) {
     text_add(&lines, "meltdown=Vulnerable\n");
     BOOT(*state, lines.data);
     audit_once(*state);
-    assert_contains(printed(), "Protection weakened: meltdown is now vulnerable");
+    assert_contains(printed(), "Protection weakened: Meltdown is no longer mitigated");
     assert_lacks(printed(), "damaged");
 }
 
@@ -248,7 +248,7 @@ static void the_running_service_takes_reloads_and_acks_and_keeps_the_notice(void
     audit_once(*state);
     BOOT(*state, NO_PTI);
     const pid_t service = start_service(*state);
-    await_text(*state, "motd", "was lost (meltdown)");
+    await_text(*state, "motd", "was lost (Meltdown)");
 
     assert_int_equal(verb(*state, "ack --reason known"), 0);
     assert_true(file_has(*state, "log", "\"MITAUDIT_REASON\":\"known\"") &&
@@ -292,7 +292,7 @@ static void a_boot_may_settle_but_a_single_run_and_a_late_start_never_wait(void 
 
     BOOT(*state);
     audit_once(*state);
-    assert_contains(printed(), "Protection weakened: mds");
+    assert_contains(printed(), "Protection weakened: MDS");
 
     switch_smt_off(*state);
     audit_once(*state);

@@ -107,7 +107,8 @@ static void they_take_part_in_changes_policy_and_the_fleet(void **state) {
     verb(desk, "daemon --once");
     BOOT(desk, ALDER_LAKE_LINES, .cpu = ALDER_LAKE, .microcode = "0x41c");
     verb(desk, "daemon --once --json");
-    assert_contains(printed(), "branch_privilege_injection, reptar are now vulnerable; microcode is back");
+    assert_contains(printed(),
+                    "Branch Privilege Injection and Reptar are no longer mitigated; microcode is back");
     assert_lacks(printed(), "MITAUDIT_VULNERABLE");
 
     verb(desk, "status --prometheus");
@@ -145,7 +146,8 @@ static void updated_desktops_pass(void **state) {
          "spec_rstack_overflow=Mitigation: Safe RET\nvmscape=Mitigation: IBPB before exit to userspace\n",
          .cpu = ZEN_2, .microcode = "0x8701034", .bugs = "smt_rsb");
     assert_int_equal(verb(*state, "check"), 0);
-    verb(*state, "status");
+    assert_contains(printed(), "Open, but not to ordinary programs: EntrySign.");
+    verb(*state, "status --all");
     assert_contains(printed(), "(needs root or physical access)");
 }
 
@@ -154,8 +156,9 @@ static void a_stale_denial_is_a_finding(void **state) {
 
     BOOT(desk, ZEN_5_LINES "tsa=Not affected\n", .cpu = ZEN_5, .kernel = "6.17.13");
     assert_int_equal(verb(desk, "check"), 1);
-    assert_contains(printed(), "tsa: this kernel says \"Not affected\", but current ones list this CPU; "
-                               "install a newer kernel: 6.12.117, or 7.3.4 and later.");
+    assert_contains(printed(),
+                    "TSA: likely open, since newer kernels no longer say \"Not affected\" of this CPU. "
+                    "Install a newer kernel: 7.3.4 and later.");
     verb(desk, "status CVE-2026-0004 --json");
     assert_text(printed_at("verdict"), "not-affected");
     assert_lacks(printed_at("fix"), "nothing is needed");

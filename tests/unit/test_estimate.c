@@ -98,7 +98,7 @@ static void forced_isolation_runs_and_costs(void **state) {
 static void gathers_have_a_cost_apart_from_the_rest(void **state) {
     AUTO_CASE Case c =
         make_case(SKYLAKE_CPU, "6.12", "", SKYLAKE_2020 "gather_data_sampling=Mitigation: Microcode\n");
-    Round round = make_round(&c.machine, 2000);
+    Round round = make_round(c.machine, 2000);
 
     (void)state;
     assert_true(desktop_of(&c).mid == slowdown_of(SKYLAKE_CPU, "", SKYLAKE_2020, WORKLOAD_DESKTOP));
@@ -121,7 +121,7 @@ static void an_attempted_verw_costs_only_where_it_clears(void **state) {
     assert_true(slowdown_of(intel_guest, "", mds, WORKLOAD_NETWORK) >
                 10 * slowdown_of(SKYLAKE_CPU, "", mds, WORKLOAD_NETWORK));
     assert_true(slowdown_of(amd_guest, "", tsa, WORKLOAD_NETWORK) > 0.1);
-    assert_true(bare.machine.mechanisms == 0 && newer.machine.mechanisms == 0);
+    assert_true(bare.machine->mechanisms == 0 && newer.machine->mechanisms == 0);
 }
 
 static void guests_and_a_credited_barrier_cost_nothing(void **state) {
@@ -130,7 +130,7 @@ static void guests_and_a_credited_barrier_cost_nothing(void **state) {
                                  "spec_rstack_overflow=Mitigation: IBPB on context switch\n");
 
     (void)state;
-    assert_true(c.machine.mechanisms == MECHANISM_BIT(MECHANISM_GUESTS));
+    assert_true(c.machine->mechanisms == MECHANISM_BIT(MECHANISM_GUESTS));
     assert_true(desktop_of(&c).high == 0 && c.estimate.not_included.count == 0);
 }
 
@@ -191,7 +191,7 @@ static void each_published_cpu_gives_back_its_pages(void **state) {
             Cpu cpu = {baseline->cpu, ARCHITECTURE_X86};
             STRING_SET(cpu.name, baseline->name);
             AUTO_CASE Case c = make_case(cpu, run->kernel, "", SKYLAKE_2020);
-            c.machine.mechanisms = run->mechanisms;
+            c.machine->mechanisms = run->mechanisms;
             case_estimate(&c);
             FOREACH (page, &c.estimate.pages)
                 if (page->run == run) {
@@ -208,12 +208,12 @@ static void each_published_cpu_gives_back_its_pages(void **state) {
 static void another_state_keeps_what_was_learnt_here(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", SKYLAKE_2020);
     AUTO_ASSESSMENT Assessment less = make_assessment("6.12", "nopti", "mds=Mitigation: Clear CPU buffers\n");
-    const Round fast = make_round(&c.machine, 370);
+    const Round fast = make_round(c.machine, 370);
     AUTO_ESTIMATE Estimate same, other;
 
     (void)state;
     case_take_round(&c, &fast);
-    estimate_other_state(&c.estimate, &c.machine, &c.baselines, &same);
+    estimate_other_state(&c.estimate, c.machine, &c.baselines, &same);
     estimate_other_state(&c.estimate, &less, &c.baselines, &other);
     assert_true(same.workloads[WORKLOAD_DESKTOP].slowdown.mid == desktop_of(&c).mid);
     assert_true(other.workloads[WORKLOAD_DESKTOP].slowdown.mid < desktop_of(&c).mid);

@@ -141,11 +141,12 @@ static void an_invented_flaw_shows_in_every_verb(void **state) {
     scratch_write(desk, "root/boot/grub/grub.cfg", "menuentry a {\nlinux /vmlinuz-6.12.9 drip=off\n}\n",
                   0644);
     assert_int_equal(verb(desk, "next-boot"), 1);
-    assert_contains(printed(), "The next boot will weaken drip. Cause: new parameter drip=off.");
+    assert_contains(printed(),
+                    "The next boot will weaken the protection against Drip. Cause: new parameter drip=off.");
 
     BOOT(desk, DRIP_OFF, "drip=off");
     assert_int_equal(verb(desk, "check"), 2);
-    assert_contains(printed(), "CRITICAL: drip: left open by drip=off; remove the boot parameter drip=off.");
+    assert_contains(printed(), "CRITICAL: Act now. Drip: left open by the boot parameter drip=off. Remove");
     assert_int_equal(verb(desk, "status --json"), 0);
     scratch_write(desk, "fleet/desk.json", printed(), 0644);
     assert_int_equal(verb(desk, "fleet %s/fleet --flaw leaky-tap --json", desk), 0);
@@ -205,7 +206,7 @@ static void a_further_protection_leaves_the_flaws_own(void **state) {
     assert_int_equal(verb(*state, "config"), 0);
     BOOT(*state, DRIP_OFF, "drip=off");
     assert_int_equal(verb(*state, "check"), 2);
-    assert_contains(printed(), "drip: left open by drip=off");
+    assert_contains(printed(), "Drip: left open by the boot parameter drip=off");
 }
 
 #define SEEP "[flaw]\ntitle = Seep\neffect = leak\nfix = act\nsource = here\nhas_file = no\n"
@@ -225,7 +226,7 @@ static void a_site_flaw_without_a_file_goes_by_settings(void **state) {
     scratch_write(desk, "etc/flaws/seep.conf", SEEP "[fix a]\nremedy = setting\nsmt_off = yes\n", 0644);
     scratch_write(desk, "root/sys/devices/system/cpu/smt/active", "1\n", 0644);
     assert_int_equal(verb(desk, "check"), 1);
-    assert_contains(printed(), "seep: SMT is on");
+    assert_contains(printed(), "Seep: SMT is on");
 }
 
 static void config_names_what_could_never_take_effect(void **state) {
@@ -256,7 +257,7 @@ static void a_site_file_replaces_a_shipped_one_unless_it_is_broken(void **state)
     scratch_write(desk, "etc/flaws/spectre_v2.conf", flaw, 0644);
     assert_int_equal(verb(desk, "status spectre_v2 --json"), 2);
     assert_contains(printed(), "etc/flaws/spectre_v2.conf: ");
-    assert_text(printed_at("title"), "Spectre variant 2");
+    assert_text(printed_at("title"), "Spectre v2");
 }
 
 static void without_flaw_files_lines_are_still_compared(void **state) {
@@ -274,7 +275,8 @@ static void without_flaw_files_lines_are_still_compared(void **state) {
     }
     assert_int_equal(assessment_flaw(&auditor.state.assessment, "mds")->verdict, VERDICT_PARTIAL);
     assert_int_equal(auditor.state.alerts.count, 1);
-    assert_contains(auditor.state.alerts.items[0].message, "meltdown is now vulnerable");
+    assert_contains(auditor.state.alerts.items[0].message,
+                    "weakened: gather_data_sampling, l1tf, meltdown and 7 more flaws");
 }
 
 static void learning_a_flaw_is_not_an_event(void **state) {
@@ -285,7 +287,7 @@ static void learning_a_flaw_is_not_an_event(void **state) {
     add_drip(desk);
     BOOT(desk, DRIP_OFF, "nosmt=force drip=off tsx=off");
     assert_int_equal(verb(desk, "daemon --once"), 0);
-    assert_contains(printed(), "drip: left open by drip=off");
+    assert_contains(printed(), "Drip: left open by the boot parameter drip=off");
     assert_int_equal(verb(desk, "history --json"), 0);
     assert_lacks(printed(), "\"change\"");
     assert_lacks(printed(), "\"update\"");
@@ -312,7 +314,7 @@ static void learning_loses_no_alert(void **state) {
     }
     BOOT(desk, DRIP_ON);
     verb(desk, "daemon --once");
-    assert_contains(printed(), "protection is back for drip");
+    assert_contains(printed(), "protection is back against Drip");
 }
 
 /* Only the first start after the learning sees the verdict move, so the later ones rest on the state. */

@@ -210,7 +210,7 @@ static void a_newer_package_may_still_lack_the_fix_for_tsa(void **state) {
     static const struct {
         uint32_t revision;
         const char *action;
-    } cases[] = {{0xa0011d5, "the installed one has no fix"}, {0xa0011d7, "reboot"}};
+    } cases[] = {{0xa0011d5, "package lacks the fix"}, {0xa0011d7, "reboot"}};
     AUTO_SNAPSHOT Snapshot snapshot = make_snapshot("6.12", "", "tsa=Vulnerable: No microcode\n");
 
     put_cpu(*state, VENDOR_AMD, 0x19, 1, 1, "microcode: 0xa0011d1\nflags: fpu");
@@ -222,7 +222,8 @@ static void a_newer_package_may_still_lack_the_fix_for_tsa(void **state) {
         CLEANUP(findings_clear) Findings findings = {0};
         *LIST_ADD(&findings) =
             (Finding){.name = "tsa", .kind = FINDING_MICROCODE, .remedy = REMEDY_MICROCODE};
-        remedies_refine(&(RemedyEvidence){&now, .microcode = &status}, &findings);
+        remedies_refine(&(RemedyEvidence){&now, .microcode = &status, .good_kernels = &(GoodKernels){0}},
+                        &findings);
         assert_contains(findings.items[0].action, row->action);
     }
 }

@@ -29,12 +29,12 @@ static void the_cpu_and_the_other_lines_decide(void **state) {
         {"retbleed", "microcode", "microcode package", false, {KABY_LAKE NO_IBPB}},
         {"vmscape", "microcode", "microcode package", false, {KABY_LAKE NO_IBPB}},
         {"retbleed", "none", "retbleed=stuff", true, {KABY_LAKE NO_IBPB, .flags = "hypervisor"}},
-        {"mds", "none", "only the host", true, {MDS_UNFIXED, .flags = "hypervisor"}},
-        {"mds", "none", "no microcode update", true, {MDS_UNFIXED, .cpu = "GenuineIntel 6/0x2c/2"}},
+        {"mds", "none", "only its host", true, {MDS_UNFIXED, .flags = "hypervisor"}},
+        {"mds", "none", "no update is known", true, {MDS_UNFIXED, .cpu = "GenuineIntel 6/0x2c/2"}},
         {"mds", "microcode", "microcode package", false, {MDS_UNFIXED, .cpu = "GenuineIntel 6/0x3a/9"}},
         {"srbds",
          "none",
-         "no microcode update",
+         "no update is known",
          true,
          {"srbds=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x3a/9"}},
         {"srbds",
@@ -44,17 +44,13 @@ static void the_cpu_and_the_other_lines_decide(void **state) {
          {"srbds=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x3c/3"}},
         {"reg_file_data_sampling",
          "none",
-         "no microcode update",
+         "no update is known",
          true,
          {"reg_file_data_sampling=Vulnerable: No microcode\n", .cpu = "GenuineIntel 6/0x5c/9"}},
         {"spectre_v2", "firmware", "firmware", true, {PI_4}},
         {"spec_store_bypass", "firmware", "firmware", true, {PI_4}},
         {"l1tf", "parameter", "mem=", false, {KABY_LAKE "l1tf=Vulnerable\n"}},
-        {"novel",
-         "none",
-         "the cause is not known",
-         false,
-         {KABY_LAKE "novel=Vulnerable\n", .kernel = "7.3.8"}},
+        {"novel", "none", "look for the cause", false, {KABY_LAKE "novel=Vulnerable\n", .kernel = "7.3.8"}},
         {"spectre_v2",
          "parameter",
          "spectre_bhi=on",
@@ -113,14 +109,15 @@ static void advice_names_all_that_a_removal_would_leave(void **state) {
     assert_advice(*state, "meltdown", "parameter", "remove the boot parameters mitigations=off nopti");
 
     BOOT(*state, "mds=Vulnerable; SMT vulnerable\n", "mds=off", .flags = "ibpb");
-    assert_advice(*state, "mds", "parameter", "mds=off; the microcode for it seems to be missing too");
+    assert_advice(*state, "mds", "parameter",
+                  "mds=off, and reboot; the microcode for it seems to be missing too");
     BOOT(*state, "mds=Vulnerable; SMT vulnerable\n", "mds=off dis_ucode_ldr", .flags = "ibpb");
     assert_advice(*state, "mds", "parameter", "remove the boot parameters mds=off dis_ucode_ldr");
 
     BOOT(*state, "meltdown=Vulnerable\nmds=Vulnerable; SMT vulnerable\n", "nopti mds=off",
          .flags = "ibpb md_clear");
     assert_advice(*state, "mds", "parameter", "remove");
-    assert_text(printed_finding("mds", "action"), "remove the boot parameter mds=off");
+    assert_text(printed_finding("mds", "action"), "remove the boot parameter mds=off, and reboot");
     scratch_write(*state, "root/boot/config-6.12.9",
                   "CONFIG_CPU_MITIGATIONS=y\n# CONFIG_MITIGATION_PAGE_TABLE_ISOLATION is not set\n"
                   "# CONFIG_MITIGATION_MDS is not set\n",
@@ -154,7 +151,7 @@ static void the_running_configuration_names_the_option(void **state) {
     assert_advice(*state, "gather_data_sampling", "parameter",
                   "add the boot parameter gather_data_sampling=force");
     assert_text(printed_finding("gather_data_sampling", "problem"),
-                "open: the kernel is built without CONFIG_MITIGATION_GDS");
+                "open, since the kernel is built without CONFIG_MITIGATION_GDS");
     assert_advice(*state, ITS, "kernel", "built with CONFIG_MITIGATION_ITS");
 }
 

@@ -1,0 +1,163 @@
+"""Whether to act and how, on the machines and in the situations that admins of desktops meet."""
+
+import json
+
+import pytest
+from support import SWITCHED_OFF, days_ahead, run, run_json, unpack, write
+from test_next_boot import plan
+
+GOOD, BAD = "6.12.9-1-amd64", "6.12.10-1-amd64"
+NO_PTI = {"meltdown": "Vulnerable"}
+
+
+def flat(result):
+    return " ".join(result.stdout.split())
+
+
+def install_both(desk):
+    for kernel, line in ((GOOD, "CONFIG_{}=y"), (BAD, "# CONFIG_{} is not set")):
+        write(desk.root / f"boot/vmlinuz-{kernel}", "")
+        option = line.format("MITIGATION_PAGE_TABLE_ISOLATION")
+        write(desk.root / f"boot/config-{kernel}", f"CONFIG_CPU_MITIGATIONS=y\n{option}\n")
+    return desk
+
+
+def test_the_summary_is_one_answer_everywhere(desk):
+    def state():
+        [entry] = desk.audit("status")
+        checked, summary = desk.json("check", status=(0, 1, 2, 3)), desk.json(status=(0, 2))["summary"]
+        assert (summary["state"], summary["message"]) == (entry["MITAUDIT_STATE"], entry["MESSAGE"])
+        assert (summary["state"], summary["message"]) == (checked["state"].lower(), checked["message"])
+        assert ("Nothing to do" in desk.run(status=(0, 2)).stdout) == (summary["state"] == "ok")
+        return summary["state"]
+
+    assert state() == "ok"
+    plan(desk, "nopti")
+    assert state() == "warning"
+    desk.boot(NO_PTI, cmdline="nopti")
+    assert state() == "critical"
+
+
+def test_never_nothing_to_do_where_check_cannot_tell(desk):
+    desk.configure("[policy]\nminimum = high\n")
+    [entry] = desk.audit("status", status=(0, 2))
+    assert entry["MITAUDIT_STATE"] == "unknown" and "mitaudit.conf:2" in entry["MESSAGE"]
+    desk.run("check", status=3)
+
+    desk.configure("")
+    desk.boot(base={})
+    assert desk.json()["summary"]["state"] == "unknown" and "cannot tell" in desk.run().stdout
+    desk.run("check", status=3)
+
+
+def test_one_fix_is_said_once_with_this_distributions_command(desk):
+    plan(desk.boot(SWITCHED_OFF, cmdline="mitigations=off"), "mitigations=off")
+    write(desk.root / "etc/os-release", "ID=debian\n")
+    write(desk.root / "etc/default/grub", 'GRUB_CMDLINE_LINUX="mitigations=off"\n')
+    [problem] = desk.json("check", status=2)["problems"]
+    assert problem.endswith("mitigations=off from /etc/default/grub, run 'update-grub', and reboot.")
+
+
+def test_what_is_accepted_is_still_mentioned(desk):
+    desk.boot(NO_PTI, cmdline="nopti").configure("[waiver nopti]\nreason = benchmarks\n")
+    message = desk.json()["summary"]["message"]
+    assert message.startswith("Nothing to do.") and "only partly while SMT is on" in message
+    assert message.endswith("Accepted as open: Meltdown.")
+
+
+def test_going_back_to_close_an_alert_is_no_warning(audited):
+    plan(install_both(audited.boot(NO_PTI, kernel=BAD)), kernel=BAD).audit()
+    assert audited.findings()["meltdown"]["action"].startswith(f"boot Linux {GOOD}, which is still installed")
+
+    assert plan(audited, kernel=GOOD).audit("next-boot") == []
+    assert audited.json("next-boot", status=1)["message"].startswith(
+        "The next boot will restore the protection against Meltdown."
+    )
+    audited.run("next-boot", "--losses-only")
+    assert "mitaudit_next_boot_weaker 0" in audited.run("status", "--prometheus").stdout
+    fleet = run_json("fleet", write(audited.folder / "desk.json", json.dumps(audited.json())))
+    assert fleet["next_boot"] == []
+
+    [warning] = plan(audited, "mds=off mmio_stale_data=off", GOOD).audit("next-boot")
+    assert "weaken the protection against MDS" in warning["MESSAGE"]
+    assert "restore the protection against Meltdown" in warning["MESSAGE"]
+
+
+def test_an_older_kernel_without_an_alert_to_close_is_a_warning_but_no_loss(desk):
+    plan(desk.boot(kernel=BAD), kernel=GOOD)
+    assert "older kernel" in desk.run("check", status=1).stdout
+    desk.run("next-boot", "--losses-only")
+    plan(desk, "nopti", BAD).run("next-boot", "--losses-only", status=1)
+
+
+def test_a_finding_shows_in_the_row_of_a_mitigated_flaw(desk):
+    desk.boot(
+        base={"tsa": "Mitigation: Clear CPU buffers: VM"}, cpu="5900X", cmdline="tsa=vm", kernel="6.17.1"
+    )
+    [row] = [line for line in desk.run(env={"COLUMNS": "120"}).stdout.splitlines() if " tsa " in line]
+    assert "mitigated" in row and "critical" in row and "tsa=vm" in row
+
+
+def test_an_auditor_gets_the_host_the_date_the_cves_and_each_waiver(desk):
+    desk.boot(NO_PTI, cmdline="nopti", name="desk-17")
+    desk.configure("[waiver meltdown]\nreason = ticket <4711> %s\nuntil = 2999-06-30\n")
+    text = flat(desk.run("status", "--all"))
+    for part in ("Host desk-17", f"Date {desk.json()['time'][:4]}-", "CVE-2017-5754", "not-affected"):
+        assert part in text
+    assert "meltdown until 2999-06-30 ticket <4711> %s" in text
+    assert "not-affected" not in desk.run().stdout
+
+
+def test_a_capture_without_a_command_line_blames_no_build(desk):
+    (desk.boot(NO_PTI).root / "proc/cmdline").unlink()
+    finding = desk.findings()["meltdown"]
+    assert "command line is not known" in finding["problem"] and "CONFIG" not in finding["action"]
+
+
+def test_an_expired_waiver_names_todays_parameters(audited):
+    audited.configure("[waiver nopti]\nreason = x\nuntil = " + audited.json()["time"][:10] + "\n")
+    audited.boot(NO_PTI, cmdline="nopti").audit()
+    audited.configure(audited.config.read_text() + "[waiver pti=off]\nreason = x\nuntil = 2020-01-01\n")
+    audited.boot(NO_PTI, cmdline="pti=off")
+    [alert] = audited.audit("change", env=days_ahead(audited.folder, 3))
+    assert "pti=off" in alert["MESSAGE"] and "parameter nopti" not in alert["MESSAGE"]
+
+
+def test_an_arm_guest_is_named_and_not_sent_to_its_firmware(desk):
+    desk.boot(
+        base={"spec_store_bypass": "Vulnerable", "spectre_v1": "Mitigation: __user pointer sanitization"}
+    )
+    write(
+        desk.root / "proc/cpuinfo",
+        "processor : 0\nCPU implementer : 0x61\nCPU architecture: 8\nCPU part : 0x000\nCPU revision : 0\n",
+    )
+    assert "Apple" in desk.run("status", "--all").stdout
+    action = desk.findings()["spec_store_bypass"]["action"]
+    assert "virtual machine" in action and "accept_unfixable = yes" in action
+
+
+def test_no_general_fix_where_none_exists_for_this_cpu(desk):
+    desk.boot({"mmio_stale_data": "Unknown: No mitigations"})
+    cpuinfo = desk.root / "proc/cpuinfo"
+    write(cpuinfo, cpuinfo.read_text().replace(": 158", ": 58"))
+    fix = desk.json("status", "mmio_stale_data")["fix"]
+    assert "nosmt" not in fix and "current microcode" not in fix
+
+
+@pytest.mark.corpora
+def test_reported_machines(tmp_path):
+    def machine(name):
+        return ["--config", "/dev/null", "--root", unpack("hosts.json", name, tmp_path / name)]
+
+    cost = run_json("cost", *machine("i7-7700k-5.4"))
+    assert cost["workloads"]["network"]["evidence"] != "published" and "network" not in cost["message"]
+    assert cost["message"].endswith("Both were measured on the i7-7700K.")
+
+    newer = run("check", *machine("ryzen-ai-max-395-zen5-6.17"), status=1).stdout
+    assert "newer kernel: 7.3.4" in newer and "6.12." not in newer
+
+    status = run_json(*machine("i7-1165g7-raw"))
+    open_flaws = [name for name, flaw in status["derived"].items() if flaw["verdict"] == "vulnerable"]
+    assert len(open_flaws) == 2
+    for name in open_flaws:
+        assert run_json("status", name)["title"] in status["summary"]["message"]

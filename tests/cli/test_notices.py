@@ -1,0 +1,63 @@
+"""What the service leaves for logins and desktops to show. The lab has the showing."""
+
+import json
+import os
+
+import pytest
+from support import run, write
+
+NO_PTI = {"meltdown": "Vulnerable"}
+
+
+@pytest.fixture
+def notices(desk):
+    folder = write(desk.folder / "run/motd", "").parent
+
+    def after_an_audit():
+        desk.audit(env={**os.environ, "MITAUDIT_NOTICE_FOLDER": str(folder)})
+        return (folder / "motd").read_text(), json.loads((folder / "desktop").read_text())["losses"]
+
+    return after_an_audit
+
+
+def test_the_desktop_hears_of_a_loss_until_it_is_acknowledged(desk, notices):
+    assert notices() == ("", [])
+    desk.boot(NO_PTI, cmdline="nopti")
+    line, [loss] = notices()
+    assert "was lost (Meltdown)" in line and "Meltdown" in loss["body"] and "nopti" not in loss["body"]
+    assert loss["id"] == desk.json()["alerts"][0]["id"]
+    desk.run("ack")
+    line, losses = notices()
+    assert "is switched off (Meltdown)" in line and losses == []
+
+
+def test_a_machine_that_was_always_so_shows_nothing_on_the_desktop(desk, notices):
+    desk.boot(NO_PTI, cmdline="nopti")
+    assert notices()[1] == []
+
+
+@pytest.mark.parametrize(
+    "settings, at_login, on_desktop",
+    [
+        ("login = no", False, False),
+        ("desktop = no", True, False),
+        ("desktop = yes\nlogin = no", False, True),
+    ],
+)
+def test_desktop_follows_login_unless_it_is_set(desk, notices, settings, at_login, on_desktop):
+    desk.configure(f"[notify]\n{settings}\n")
+    notices()
+    desk.boot(NO_PTI)
+    assert tuple(map(bool, notices())) == (at_login, on_desktop)
+    assert desk.json("config")["notify"]["desktop"] is on_desktop
+
+
+def test_the_contact_stays_text_in_both(desk, notices):
+    contact = "Büro <it@example.org>; 100%s & #4"
+    desk.configure(f'[notify]\ncontact = "{contact}"\n')
+    notices()
+    desk.boot(NO_PTI)
+    line, [loss] = notices()
+    assert line.endswith(f"\n{contact}\n") and loss["body"].endswith(f"\n{contact}")
+    printed = write(desk.folder / "printed.conf", desk.run("config").stdout)
+    assert json.loads(run("config", "--json", printed).stdout)["notify"]["contact"] == contact
