@@ -150,7 +150,8 @@ static CauseKind cause_in_microcode(const Search *search, const Change *change) 
     const Cpu *old = &before->snapshot.cpu, *new = &after->snapshot.cpu;
     const bool is_worse = is_for_the_worse(change);
 
-    if (is_worse ? !change_shows_lost_microcode(before, after, change) : !change->about_microcode)
+    if ((change->is_flaw && change->after.text && !change->after.readable) ||
+        (is_worse ? !change_shows_lost_microcode(before, after, change) : !change->about_microcode))
         return CAUSE_UNKNOWN;
     if (is_worse ? prediction_loses_microcode(before, after) : prediction_loses_microcode(after, before))
         return CAUSE_CMDLINE;
@@ -323,9 +324,10 @@ static void describe_run_time(const Search *search) {
     const Change *change = worst_change_by(search, CAUSE_RUNTIME);
     const char *name = change ? run_time_switch(search, change) : NULL;
 
-    add_cause(search, CAUSE_RUNTIME, NULL, NULL,
-              name ? string_format("a switch at run time: %s", name)
-                   : string_copy(change ? "a switch at run time" : "without a reboot"));
+    add_cause(
+        search, CAUSE_RUNTIME, NULL, NULL,
+        name ? string_format("a switch at run time: %s", name)
+             : string_copy(change && change->after.readable ? "a switch at run time" : "without a reboot"));
 }
 
 static char *describe_cpu(const Cpu *cpu) {

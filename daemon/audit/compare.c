@@ -7,10 +7,9 @@ static const char *line_of(const AssessedFlaw *flaw) {
     return flaw ? or_else(flaw->line, "(unreadable)") : NULL;
 }
 
-static void describe_side(ChangeSide *side, const AssessedFlaw *flaw, const Status *status) {
+static void describe_side(ChangeSide *side, const Status *status) {
     side->readable = status && status->understood;
     side->verdict = side->readable ? status->verdict : VERDICT_UNKNOWN;
-    STRING_SET(side->technique, side->readable ? status_main(&flaw->status)->technique : NULL);
 }
 
 static const char *words_for(const Knowledge *knowledge, const Change *change, const Status *after) {
@@ -60,8 +59,8 @@ static void compare_flaw(Diff *diff, const Assessment *before, const Assessment 
     change->late = late;
     change->about_microcode = is_about_microcode(change, old_status, new_status);
     change->in_words = words_for(after->knowledge, change, new_status);
-    describe_side(&change->before, old, old_status);
-    describe_side(&change->after, new, new_status);
+    describe_side(&change->before, old_status);
+    describe_side(&change->after, new_status);
 }
 
 static char *describe_derived(const AssessedFlaw *flaw) {
@@ -84,8 +83,8 @@ static void compare_derived(Diff *diff, const AssessedFlaw *old, const AssessedF
     strings_add(&change->parts, old->verdict == VERDICT_VULNERABLE || new->verdict == VERDICT_VULNERABLE
                                     ? PART_MAIN
                                     : PART_SMT);
-    describe_side(&change->before, old, &old->status);
-    describe_side(&change->after, new, &new->status);
+    describe_side(&change->before, &old->status);
+    describe_side(&change->after, &new->status);
 }
 
 void assessments_compare(const Assessment *before, const Assessment *after, Diff *diff) {

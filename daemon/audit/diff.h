@@ -29,7 +29,6 @@ typedef struct ChangeSide {
     char *text; /* the line or the revision, for printing; NULL if there is no such file */
     bool readable;
     Verdict verdict;
-    char technique[120];
 } ChangeSide;
 
 typedef struct Change {

@@ -215,9 +215,8 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
     } else if (!culprit.parameter && flaw->lacks_microcode) {
         describe_microcode(finding, assessment, flaw);
     } else if (flaw->outdated && !has_other_gaps) {
-        AUTO_FREE char *problem =
-            string_format("its protection, %s, is now known to be too weak", flaw->outdated->technique);
-        describe(finding, FINDING_OUTDATED, REMEDY_PARAMETER, problem, flaw->outdated->outdated);
+        describe(finding, FINDING_OUTDATED, REMEDY_PARAMETER, "its protection is now known to be too weak",
+                 flaw->outdated->outdated);
     } else if (is_below_minimum(&flaw->status, policy)) {
         found = describe_gap(finding, &exam, has_other_gaps ? &exam.rest : &flaw->status);
         finding->waived = !has_other_gaps;
@@ -239,7 +238,7 @@ static void describe_unreported(Finding *finding, const AssessedFlaw *flaw, cons
 
     describe(finding, FINDING_UNREPORTED, REMEDY_KERNEL,
              is_denied ? "likely open, since newer kernels no longer say \"Not affected\" of this CPU"
-                       : "likely open, since this kernel is too old to know of it",
+                       : "likely open, since this kernel is too old",
              or_else(action, "install a newer kernel"));
 }
 

@@ -42,8 +42,7 @@ int verb_status(const Invocation *invocation) {
         return fail("%s", error.text);
     /* The boot files are large, and the service has usually read them already. Nothing watches those
      * below --root. */
-    if (about_microcode ||
-        (!operand(invocation, 0) && (!view.state.has_boot_entry || invocation->options[OPTION_ROOT])))
+    if (about_microcode || !view.state.has_boot_entry || invocation->options[OPTION_ROOT])
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
     view_report(&view, invocation, &report);
     view_catch_up(&view, invocation->options[OPTION_ROOT], &report.estimate);

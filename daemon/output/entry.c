@@ -216,7 +216,8 @@ static char *advice_for_change(const Diff *diff, bool stays_open) {
     if (diff_severity(diff) == SEVERITY_CRITICAL)
         return string_format("To do: %s.", after_loss);
     if (diff_severity(diff) == SEVERITY_WARNING && stays_open)
-        return string_copy("The gap is not new, but needs attention: 'mitaudit status' has the fix.");
+        return string_format("%s needs attention: 'mitaudit status' has the fix.",
+                             changes_are_unreadable(diff) ? "This" : "The gap is not new, but");
     return string_copy("This needs no action.");
 }
 

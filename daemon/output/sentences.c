@@ -40,7 +40,7 @@ char *change_description(const Change *change) {
     const bool in_main_part = strings_contain(&change->parts, PART_MAIN);
 
     if (!change->is_flaw)
-        return string_format("back at %s, from %s", after->text, before->text);
+        return string_format("older: %s in place of %s", after->text, before->text);
     if (!after->text)
         return string_copy("no longer known to the kernel");
     if (!after->readable)
@@ -48,10 +48,7 @@ char *change_description(const Change *change) {
     if (change->in_words)
         return string_copy(change->in_words);
     if (change->kind == KIND_METHOD && after->verdict == VERDICT_NOT_AFFECTED)
-        return string_format("now reported as not affected, so %s has stopped",
-                             or_else(before->technique, "its mitigation"));
-    if (change->kind == KIND_METHOD && in_main_part)
-        return string_format("now handled by %s, not %s", after->technique, before->technique);
+        return string_copy("now reported as not affected, so its mitigation has stopped");
     if (change->kind == KIND_WEAKENED && after->verdict == VERDICT_VULNERABLE &&
         before->verdict != after->verdict)
         return string_copy("no longer mitigated");
@@ -63,6 +60,17 @@ char *change_description(const Change *change) {
                                      : string_format("now %s (%s)", degrees[change->kind], parts);
 }
 
+static bool is_unreadable(const Change *change) {
+    return change->is_flaw && change->after.text && !change->after.readable;
+}
+
+bool changes_are_unreadable(const Diff *diff) {
+    FOREACH (change, &diff->changes)
+        if (change->kind == KIND_EXPOSED && !is_unreadable(change))
+            return false;
+    return true;
+}
+
 /* "a and b are X; c is Y" over the changes of one kind. With less detail, the flaws share one description. */
 static void add_changes(Text *text, const Diff *diff, Kind kind, bool approved, Detail detail,
                         const char *lead) {
@@ -70,7 +78,7 @@ static void add_changes(Text *text, const Diff *diff, Kind kind, bool approved, 
 
     FOREACH (change, &diff->changes) {
         char *description = change->kind != kind || change->approved != approved ? NULL
-                            : detail == DETAIL_ALL || !change->is_flaw
+                            : detail == DETAIL_ALL || !change->is_flaw || is_unreadable(change)
                                 ? change_description(change)
                                 : string_format("now %s", degrees[kind]);
         strings_add_owned(&descriptions, description);
@@ -117,7 +125,8 @@ char *change_sentence(const Diff *diff, Detail detail) {
     Text text = {0};
 
     add_changes(&text, diff, KIND_WEAKENED, false, detail, LEAD_WEAKENED);
-    add_changes(&text, diff, KIND_EXPOSED, false, detail, LEAD_EXPOSED);
+    add_changes(&text, diff, KIND_EXPOSED, false, detail,
+                changes_are_unreadable(diff) ? "Cannot tell any more: " : LEAD_EXPOSED);
     add_changes(&text, diff, KIND_WEAKENED, true, detail, "Protection lowered under a waiver: ");
     add_changes(&text, diff, KIND_EXPOSED, true, detail, "A gap under a waiver: ");
     /* Good news gives way to bad. */
@@ -154,7 +163,7 @@ char *advice_after_loss(CauseKind cause) {
     static const char *const by_cause[CAUSE_COUNT] = {
         [CAUSE_CMDLINE] = "undo that change to the boot parameters, and reboot",
         [CAUSE_MICROCODE] = "bring the newer microcode back ('mitaudit status microcode' says how)",
-        [CAUSE_SMT] = "switch SMT off again",
+        [CAUSE_SMT] = "switch SMT off again ('echo off >/sys/devices/system/cpu/smt/control')",
         [CAUSE_KERNEL] = "boot the previous kernel again",
         [CAUSE_RUNTIME] = "undo that switch",
     };
@@ -171,6 +180,8 @@ const char *advice_before_boot(const NextBoot *next) {
     };
     const CauseKind cause = diff_only_cause(&next->diff);
 
+    if (next->goes_back && cause == CAUSE_KERNEL)
+        return "weigh the two before you reboot, or install a newer kernel that has both";
     return or_else(by_cause[cause], "undo that before you reboot; 'mitaudit next-boot' has the details");
 }
 

@@ -19,6 +19,8 @@ typedef enum Detail {
 /* "Meltdown, MDS and 3 more flaws", from the kernel's names. */
 char *flaws_in_words(const Knowledge *knowledge, const Strings *flaws, Detail detail);
 
+/* Whether all that is exposed is only a status file that cannot be read. */
+bool changes_are_unreadable(const Diff *diff);
 char *change_sentence(const Diff *diff, Detail detail);
 /* Completes "NAME is ...". */
 char *change_description(const Change *change);

@@ -93,6 +93,15 @@ static void merge(Group *group, const Finding *finding) {
                                                                   : other_fix);
 }
 
+/* Of equally severe ones, those that have a fix come first. */
+static int compare_groups(const void *left, const void *right) {
+    const Finding *a = &((const Group *)left)->all, *b = &((const Group *)right)->all;
+
+    if (a->severity != b->severity)
+        return (int)b->severity - (int)a->severity;
+    return a->is_unfixable != b->is_unfixable ? a->is_unfixable - b->is_unfixable : strcmp(a->name, b->name);
+}
+
 static void groups_make(const Findings *findings, Groups *ret) {
     FOREACH (finding, findings) {
         Group *found = NULL;
@@ -106,6 +115,7 @@ static void groups_make(const Findings *findings, Groups *ret) {
         }
         merge(found, finding);
     }
+    LIST_SORT(ret, compare_groups);
 }
 
 static char *action_of(const Group *group, Detail detail) {
@@ -114,7 +124,7 @@ static char *action_of(const Group *group, Detail detail) {
 
     if (all->remedy != REMEDY_NONE || all->is_unfixable || detail == DETAIL_LEAST)
         return TAKE(action);
-    return string_format("%s; to accept it, add [waiver %s] to mitaudit.conf", action,
+    return string_format("%s; to accept it, add [waiver %s] with a reason to mitaudit.conf", action,
                          group->flaws.count == 1 ? all->name : "FLAW");
 }
 
@@ -130,38 +140,95 @@ static void add_findings(Tasks *tasks, const Knowledge *knowledge, const Groups 
     }
 }
 
-/* A finding knows the fix more exactly than an alert's cause does. */
-static Group *group_that_mends(const Groups *groups, const Strings *flaws) {
-    FOREACH (group, groups) {
-        bool is_within = !group->is_said && group->all.remedy != REMEDY_NONE;
-        FOREACH (flaw, &group->flaws)
-            is_within &= strings_contain(flaws, *flaw);
-        if (is_within)
-            return group;
-    }
-    return NULL;
+/* The flaws of the open alerts that one action brings back. */
+typedef struct Loss {
+    char *action;
+    Group *group; /* the findings that it mends too; may be NULL */
+    Strings flaws;
+    Strings alert_ids;
+    const Alert *alert; /* the last of them */
+} Loss;
+
+static bool next_boot_restores(const NextBoot *next, const char *flaw) {
+    FOREACH (change, &next->diff.changes)
+        if (streq(change->name, flaw) && change->kind == KIND_STRENGTHENED)
+            return !next_boot_is_weaker(next);
+    return false;
 }
 
-static void add_alert(Tasks *tasks, const Knowledge *knowledge, const Alert *alert, Groups *groups,
-                      Detail detail) {
-    AUTO_STRINGS Strings flaws = {0};
+/* A finding knows the fix more exactly than an alert's cause does. */
+static Loss loss_of(const Report *report, const Groups *groups, const Alert *alert, const char *flaw,
+                    Detail detail) {
+    const Finding *finding = findings_find(&report->findings, flaw);
 
-    alert_flaws(alert, &flaws);
-    Group *group = group_that_mends(groups, &flaws);
-    strings_remove(&flaws, CHANGE_MICROCODE);
+    FOREACH (group, groups)
+        if (group->all.remedy != REMEDY_NONE && strings_contain(&group->flaws, flaw))
+            return (Loss){action_of(group, detail), group};
+    if (finding && finding->waived)
+        return (Loss){string_copy("that is waived now, so close the alert with 'mitaudit ack'")};
+    return (Loss){next_boot_restores(&report->next_boot, flaw) ? string_copy("reboot, which restores it")
+                                                               : advice_after_loss(alert->cause)};
+}
 
-    AUTO_FREE char *names = flaws_in_words(knowledge, &flaws, detail),
-                   *action = group ? action_of(group, detail) : advice_after_loss(alert->cause);
-    const bool names_cause = alert->cause_text && detail != DETAIL_LEAST;
-    if (group)
-        group->is_said = true;
-    add_task(tasks, HEALTH_CRITICAL,
-             string_format("%s%s%s (alert %s%s%s).",
-                           flaws.count > 0 ? "Protection against "
-                                           : "The microcode went back to an older revision",
-                           names, flaws.count > 0 ? " was weakened" : "", alert->id,
-                           names_cause ? "; cause: " : "", names_cause ? alert->cause_text : ""),
-             action);
+static char *loss_sentence(const Knowledge *knowledge, Loss *loss, Detail detail) {
+    AUTO_STRINGS Strings others = {0};
+    AUTO_FREE char *ids = strings_join(&loss->alert_ids, ", ");
+    /* An alert's cause is that of one of its flaws. */
+    const bool has_cause = loss->alert_ids.count == 1 && loss->flaws.count == loss->alert->items.count &&
+                           loss->alert->cause_text && detail != DETAIL_LEAST;
+    Text text = {0};
+
+    if (loss->group)
+        FOREACH (flaw, &loss->group->flaws)
+            if (!strings_contain(&loss->flaws, *flaw))
+                strings_add(&others, *flaw);
+    strings_remove(&loss->flaws, CHANGE_MICROCODE);
+
+    AUTO_FREE char *names = flaws_in_words(knowledge, &loss->flaws, detail),
+                   *other_names = flaws_in_words(knowledge, &others, detail);
+    text_add(&text,
+             names[0] ? "Protection against %s was weakened"
+                      : "The microcode went back to an older revision%s",
+             names);
+    if (loss->alert_ids.count > 1 && detail != DETAIL_ALL)
+        text_add(&text, " (%zu alerts)", loss->alert_ids.count);
+    else
+        text_add(&text, " (alert%s %s%s%s)", plural(loss->alert_ids.count), ids, has_cause ? "; cause: " : "",
+                 has_cause ? loss->alert->cause_text : "");
+    if (others.count > 0)
+        text_add(&text, ", and %s %s open too", other_names, others.count > 1 ? "are" : "is");
+    text_add(&text, ".");
+    return text_take(&text);
+}
+
+static void add_losses(Tasks *tasks, const Report *report, const Groups *groups, Detail detail) {
+    LIST(Loss) losses = {0};
+
+    FOREACH (alert, report->alerts)
+        FOREACH (item, &alert->items) {
+            if (alert->severity != SEVERITY_CRITICAL)
+                continue;
+            Loss own = loss_of(report, groups, alert, item->name, detail), *shared = NULL;
+            FOREACH (loss, &losses)
+                shared = streq(loss->action, own.action) ? loss : shared;
+            if (shared)
+                free(own.action);
+            else
+                *(shared = LIST_ADD(&losses)) = own;
+            strings_add_once(&shared->flaws, item->name);
+            strings_add_once(&shared->alert_ids, alert->id);
+            shared->alert = alert;
+        }
+    FOREACH (loss, &losses) {
+        add_task(tasks, HEALTH_CRITICAL, loss_sentence(report->assessment->knowledge, loss, detail),
+                 loss->action);
+        if (loss->group)
+            loss->group->is_said = true;
+        free(loss->action);
+        strings_clear(&loss->flaws);
+        strings_clear(&loss->alert_ids);
+    }
+    LIST_CLEAR(&losses);
 }
 
 static void add_troubles(Tasks *tasks, const Report *report) {
@@ -173,7 +240,8 @@ static void add_troubles(Tasks *tasks, const Report *report) {
 
     FOREACH (problem, &troubles->with_files)
         add_task(tasks, health, string_format("%s%s", *problem, ends_with(*problem, "?") ? "" : "."),
-                 "mend that file, and run 'systemctl restart mitaudit'");
+                 strstr(*problem, "state.json") ? "run 'systemctl restart mitaudit', which mends it if it can"
+                                                : "mend that file, and run 'systemctl restart mitaudit'");
     FOREACH_REPORTED (flaw, report->assessment)
         any_is_readable |= flaw->readable;
     if (!any_is_readable)
@@ -193,9 +261,7 @@ Health tasks_find(const Report *report, Detail detail, Tasks *ret) {
     CLEANUP(groups_clear) Groups groups = {0};
 
     groups_make(&report->findings, &groups);
-    FOREACH (alert, report->alerts)
-        if (alert->severity == SEVERITY_CRITICAL)
-            add_alert(ret, knowledge, alert, &groups, detail);
+    add_losses(ret, report, &groups, detail);
     /* Before the findings, since it can still be prevented. */
     if (next_boot_is_weaker(&report->next_boot))
         add_task(ret, HEALTH_WARNING, next_boot_sentence(&report->next_boot, detail),

@@ -211,7 +211,7 @@ static bool names_anything(const State *state, const Knowledge *knowledge, const
         if (strcasecmp(item->id, target) == 0)
             return true;
     return knowledge_find(knowledge, target).flaw || assessment_flaw(&state->assessment, target) ||
-           streq(target, CHANGE_MICROCODE);
+           strcasecmp(target, CHANGE_MICROCODE) == 0;
 }
 
 /* Returns the entry's message. */
@@ -236,7 +236,9 @@ int alerts_acknowledge(State *state, const Knowledge *knowledge, const Acknowled
                        Error *error) {
     const bool is_file = assessment_flaw(&state->assessment, ack->target) != NULL;
     const FlawQuery query = ack->target && !is_file ? knowledge_find(knowledge, ack->target) : (FlawQuery){0};
-    const char *name = query.flaw ? query.flaw->name : ack->target;
+    const char *name = query.flaw                                                 ? query.flaw->name
+                       : strcasecmp(or_empty(ack->target), CHANGE_MICROCODE) == 0 ? CHANGE_MICROCODE
+                                                                                  : ack->target;
 
     for (size_t i = 0; i < state->alerts.count; i++) {
         Alert *alert = &state->alerts.items[i];

@@ -24,10 +24,12 @@ static char *notice_for_login(const Report *report, const char *contact) {
     if (flaws.count > 0)
         text_add(&text, "mitaudit: protection against CPU flaws %s (%s)%s. Run 'mitaudit status'.\n",
                  was_lost ? "was lost" : "is switched off", names,
-                 next_is_weaker ? ", and the next boot will be weaker" : "");
+                 next_is_weaker ? ", and the next boot may be weaker still" : "");
     else if (next_is_weaker)
-        text_add(&text, "mitaudit: the next boot will weaken the protection against CPU flaws. Run 'mitaudit "
-                        "next-boot'.\n");
+        text_add(
+            &text,
+            "mitaudit: the next boot %s weaken the protection against CPU flaws. Run 'mitaudit next-boot'.\n",
+            next_boot_loses_protection(&report->next_boot) ? "will" : "may");
     if (text.length > 0 && contact)
         text_add(&text, "%s\n", contact);
     return text_take(&text);

@@ -120,6 +120,10 @@ static int take_setting(Config *config, const IniLine *line, Error *error) {
                            "audit probes policy waiver hooks notify metrics cost");
     if (!line->key && !is_empty(line->argument))
         return error_set(error, EINVAL, "[%s] takes no name", line->section);
+    FOREACH_ROW (key, keys)
+        if (streq(key->name, line->key))
+            return error_set(error, EINVAL, "'%s' belongs below a line [%s], not [%s]", key->name,
+                             key->section, line->section);
     return line->key ? ini_unknown(error, "key", line->key, choices.data) : 0;
 }
 

@@ -161,3 +161,60 @@ def test_reported_machines(tmp_path):
     assert len(open_flaws) == 2
     for name in open_flaws:
         assert run_json("status", name)["title"] in status["summary"]["message"]
+
+
+def test_alerts_are_grouped_by_their_fix_and_each_flaw_keeps_its_own(audited):
+    lines, parameters = {}, []
+    for flaw, parameter in {"meltdown": "nopti", "srbds": "srbds=off", "vmscape": "vmscape=off"}.items():
+        lines[flaw] = "Vulnerable"
+        parameters.append(parameter)
+        audited.boot(lines, cmdline=" ".join(parameters)).audit()
+    [problem] = audited.json("check", status=2)["problems"]
+    assert all(alert["id"] in problem for alert in audited.json()["alerts"])
+    assert problem.endswith("Remove the boot parameters nopti srbds=off vmscape=off, and reboot.")
+    [problem] = plan(audited).json("check", status=2)["problems"]
+    assert " Reboot" in problem and "Undo" not in problem
+
+    audited.boot().audit()
+    audited.boot({**NO_PTI, "gather_data_sampling": "Vulnerable"}, cmdline="nopti", kernel=BAD).audit()
+    downfall, meltdown = sorted(audited.json("check", status=2)["problems"])
+    assert "Downfall" in downfall and GOOD in downfall and "nopti" not in downfall
+    assert "Meltdown" in meltdown and "nopti" in meltdown and "Downfall" not in meltdown
+
+
+def test_an_alert_that_is_waived_since_only_wants_closing(audited):
+    audited.boot(NO_PTI, cmdline="nopti").audit()
+    audited.configure("[waiver meltdown]\nreason = x\n")
+    assert (
+        "That is waived now, so close the alert with 'mitaudit ack'." in audited.run("check", status=2).stdout
+    )
+
+
+def test_a_setting_in_the_wrong_section_is_told_its_own(desk):
+    desk.configure("[cost]\naccept_unfixable = yes\n")
+    assert "belongs below a line [policy]" in desk.run("check", status=3).stdout
+
+
+def test_an_unreadable_line_is_not_called_open(desk):
+    desk.boot({"old_microcode": "Not affected"}).audit()
+    [change] = desk.alter(base={}).audit("change")
+    assert (
+        change["MESSAGE"].startswith("Cannot tell any more: ") and "are now unreadable" in change["MESSAGE"]
+    )
+    assert not any(word in change["MESSAGE"] for word in ("open", "gap", "switch", "Cause: microcode"))
+
+
+def test_a_flaws_own_page_reads_the_kernels_configuration_too(desk):
+    plan(install_both(desk.boot(NO_PTI, kernel=BAD)), kernel=BAD)
+    assert desk.json("status", "meltdown")["problem"] == desk.findings()["meltdown"]["problem"]
+
+
+def test_ack_takes_microcode_as_an_entry_spells_it(audited):
+    audited.boot(microcode="0xf0").audit()
+    assert len(audited.json("ack", "Microcode")["acknowledged"]) == 1
+
+
+def test_what_has_a_fix_comes_before_what_has_none(desk):
+    lines = dict.fromkeys(["gather_data_sampling", "srbds"], "Vulnerable: No microcode")
+    desk.boot(lines, cpu="i5-6500", microcode="0xc2")
+    assert desk.json()["summary"]["message"].startswith("Needs attention. CrossTalk: ")

@@ -5,6 +5,7 @@ import os
 
 import pytest
 from support import run, write
+from test_next_boot import plan
 
 NO_PTI = {"meltdown": "Vulnerable"}
 
@@ -61,3 +62,10 @@ def test_the_contact_stays_text_in_both(desk, notices):
     assert line.endswith(f"\n{contact}\n") and loss["body"].endswith(f"\n{contact}")
     printed = write(desk.folder / "printed.conf", desk.run("config").stdout)
     assert json.loads(run("config", "--json", printed).stdout)["notify"]["contact"] == contact
+
+
+def test_an_older_kernel_only_may_be_weaker(desk, notices):
+    plan(desk, kernel="6.12.8-1-amd64")
+    assert "the next boot may weaken" in notices()[0]
+    plan(desk, "nopti")
+    assert "the next boot will weaken" in notices()[0]

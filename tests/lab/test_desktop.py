@@ -9,7 +9,7 @@ from machines import Container
 from support import wait_for, write
 from test_service import audit_a_capture, boot_with_nopti, restart
 
-CONTACT = "Call IT <b>now</b> & ask for 4711"
+CONTACT = "Help desk <it@example.org>, R&D wing"
 # What a display manager's session script does before it starts the desktop.
 PREPARE = "dbus-update-activation-environment --systemd DISPLAY XDG_CURRENT_DESKTOP"
 DESKTOPS = {
@@ -89,7 +89,7 @@ def test_a_loss_shows_at_login_and_while_logged_in_until_it_ends(machine):
     [notification] = login.closed()
     body = notification["body"]["data"]
     assert login.shown() == 0 and "Meltdown" in body
-    assert body.endswith("Call IT &lt;b&gt;now&lt;/b&gt; &amp; ask for 4711")
+    assert body.endswith("Help desk &lt;it@example.org&gt;, R&amp;D wing")
 
     login.end()
     login = Login(machine, desktop="KDE")
@@ -128,5 +128,5 @@ def test_silence_for_a_system_user_without_a_server_and_when_switched_off(machin
     other = Login(machine, user="other", desktop="KDE")
     assert other.sh("mitaudit helper notify-at-login") == ""
     other.notify_again()
-    assert other.sh("systemctl --user --failed --no-legend mitaudit\\*") == ""
+    assert other.sh("systemctl --user list-units --failed --no-legend mitaudit\\*") == ""
     machine.await_success("! pgrep -u other mitaudit")

@@ -18,8 +18,8 @@ Unattended-Upgrade::Automatic-Reboot-Time "+600";
 Unattended-Upgrade::OnlyOnACPower "false";
 Unattended-Upgrade::Skip-Updates-On-Metered-Connections "false";
 """
-# Neither a network nor a battery holds the daily run up.
-AT_ONCE = "[Unit]\nConditionACPower=\n[Service]\nExecStartPre=\n"
+# No network, battery or rate limit holds the daily run up.
+AT_ONCE = "[Unit]\nConditionACPower=\nStartLimitIntervalSec=0\n[Service]\nExecStartPre=\n"
 PUBLISH = """
 cd /opt/repository; dpkg-deb --build /opt/tuning .; apt-ftparchive packages . >Packages
 apt-ftparchive -o APT::FTPArchive::Release::Origin=site release . >/opt/Release; mv /opt/Release .

@@ -191,7 +191,7 @@ static void a_mitigation_that_stops_is_an_entry(void **state) {
     verb(desk, "daemon --once");
     BOOT(desk, KABY_LAKE "meltdown=Not affected\n", .kernel = "6.12.10");
     verb(desk, "daemon --once");
-    assert_contains(printed(), "Meltdown is now reported as not affected, so PTI has stopped");
+    assert_contains(printed(), "Meltdown is now reported as not affected, so its mitigation has stopped");
 }
 
 int main(void) {

@@ -257,7 +257,7 @@ static void the_running_service_takes_reloads_and_acks_and_keeps_the_notice(void
 
     BOOT(*state, NO_PTI, "nopti");
     kill(service, SIGHUP);
-    await_text(*state, "motd", "is switched off (meltdown)");
+    await_text(*state, "motd", "is switched off (Meltdown)");
     scratch_write(*state, "etc/mitaudit.conf", "[notify]\nlogin = no\n[metrics]\ndirectory = /no/such\n",
                   0644);
     kill(service, SIGHUP);

@@ -108,7 +108,7 @@ static void they_take_part_in_changes_policy_and_the_fleet(void **state) {
     BOOT(desk, ALDER_LAKE_LINES, .cpu = ALDER_LAKE, .microcode = "0x41c");
     verb(desk, "daemon --once --json");
     assert_contains(printed(),
-                    "Branch Privilege Injection and Reptar are no longer mitigated; microcode is back");
+                    "Branch Privilege Injection and Reptar are no longer mitigated; microcode is older");
     assert_lacks(printed(), "MITAUDIT_VULNERABLE");
 
     verb(desk, "status --prometheus");
