@@ -156,7 +156,7 @@ char *unpriced_words(const Estimate *estimate, MechanismSet set, Detail detail) 
 static void add_baseline(Text *text, const Estimate *estimate) {
     const Baseline *baseline = estimate->baseline, *measured = estimate->measured_family;
 
-    if (estimate->match == MATCH_NONE || (baseline->is_family && baseline->members.count == 0))
+    if (!baseline || (baseline->is_family && baseline->members.count == 0))
         text_add(text, "other CPUs, as none is known for this one");
     else if (estimate->match != MATCH_NEIGHBOUR)
         text_add(text, "%s%s", estimate->match == MATCH_MODEL ? "the " : "", baseline->name);

@@ -34,9 +34,14 @@ def test_state_and_history(tmp_path, writer, reader):
     assert remembered(desk) == (alerts, history)
     taken = len(hook_events(desk))
     (tmp_path / "down").unlink()
-    assert {entry["MITAUDIT_EVENT"] for entry in desk.audit()} <= {"status", "policy", "cost"}
-    assert remembered(desk) == (alerts, history)
-    assert [item["event"] for item in hook_events(desk)[taken:]] == ["change", "next-boot"]
+    # 1.0.0 knows a warning by its words, and so says one of a later release again in its own.
+    again = ["next-boot"] if "1.0.0" in reader.parts else []
+    events = [entry["MITAUDIT_EVENT"] for entry in desk.audit()]
+    assert [event for event in events if event not in ("status", "policy", "cost")] == again
+    alerts_now, history_now = remembered(desk)
+    assert alerts_now == alerts and history_now[: len(history)] == history
+    assert len(history_now) == len(history) + len(again)
+    assert [item["event"] for item in hook_events(desk)[taken:]] == ["change", "next-boot", *again]
     assert hook_events(desk)[taken]["id"] == alert_id
 
     assert only(boot_weakened(desk).audit(), "change") == []
