@@ -1,10 +1,9 @@
 #include "assess/assess.h"
 
+#include "assess/cpu_lists.h"
 #include "assess/derived.h"
 #include "assess/effects.h"
-#include "assess/grammar.h"
 #include "assess/mechanisms.h"
-#include "assess/models.h"
 #include "assess/remember.h"
 
 /* Some captures lack /proc/cpuinfo, but these words appear on one architecture only. */
@@ -86,9 +85,9 @@ static bool lacks_microcode(const Assessment *assessment, const AssessedFlaw *fl
         (architecture != ARCHITECTURE_X86 && architecture != ARCHITECTURE_UNKNOWN))
         return false;
     /* The store bypass line gives no reason. If the kernel protects against Spectre, it is the microcode. */
-    if (protection_shows_in(assessment->knowledge, PROTECTION_STORE_BYPASS, flaw->info))
+    if (protection_shows_in(assessment->knowledge, PROTECTION_SSB, flaw->info))
         return architecture == ARCHITECTURE_X86 &&
-               (protection_seen(assessment, PROTECTION_SPECTRE_V2) != SEEN_OFF ||
+               (protection_level(assessment, PROTECTION_SPECTRE_V2) != LEVEL_OFF ||
                 lacks_branch_controls(assessment) || lacks_only_ssbd(&assessment->snapshot.cpu));
     if (flaw->status.verdict == VERDICT_VULNERABLE && needs_branch_controls(assessment, flaw))
         return lacks_branch_controls(assessment);
@@ -109,10 +108,10 @@ static void explain_gaps(const Assessment *assessment, AssessedFlaw *flaw) {
 }
 
 static void add_unreported_technique(const Assessment *assessment, ProtectionId id) {
-    const Parameter *by = assessment->settings.of[id].by;
+    const Parameter *by = assessment->kernel.of[id].by;
     const ValueInfo *value = by ? knowledge_value(assessment->knowledge, by->name, by->value) : NULL;
 
-    if (!value || !value->runs || !seen_is_running(protection_seen(assessment, id)))
+    if (!value || !value->runs || !level_is_running(protection_level(assessment, id)))
         return;
     AssessedFlaw *flaw = assessment_flaw_of(assessment, id);
     const Phrase *phrase =
@@ -124,6 +123,7 @@ static void add_unreported_technique(const Assessment *assessment, ProtectionId 
 }
 
 void assessment_conclude(Assessment *assessment) {
+    effects_find(assessment);
     FOREACH_PROTECTION (id, assessment->knowledge)
         add_unreported_technique(assessment, id);
     FOREACH_REPORTED (flaw, assessment)
@@ -134,29 +134,49 @@ void assessment_conclude(Assessment *assessment) {
     mechanisms_find(assessment);
 }
 
-Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier) {
+Assessment assessment_begin(const Knowledge *knowledge, Snapshot *snapshot) {
     Assessment assessment = {knowledge, TAKE(*snapshot)};
 
-    if (earlier)
-        remember_files(&assessment.snapshot, &earlier->snapshot);
     guess_architecture(&assessment.snapshot);
     add_flaws(&assessment);
     remember_stored_lines(&assessment);
-    parameters_judge(&assessment);
-    /* What may be carried over depends on the parameters' effects, and those on what was carried over. */
+    return assessment;
+}
+
+static void explain_lines(Assessment *assessment, const uint64_t *build) {
+    const BootLines lines = assessment_lines(assessment);
+
+    kernel_model_clear(&assessment->kernel);
+    assessment->kernel = kernel_model_explain(&lines, &assessment->snapshot, build);
+}
+
+Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier) {
+    const bool knows_build =
+        earlier && earlier->kernel.knows_build && snapshot_same_kernel(snapshot, &earlier->snapshot);
+    const uint64_t *build = knows_build ? &earlier->kernel.known_build : NULL;
+
+    if (earlier)
+        remember_files(snapshot, &earlier->snapshot);
+
+    Assessment assessment = assessment_begin(knowledge, snapshot);
+    explain_lines(&assessment, build);
+    /* What may be carried over depends on the decisions, and those on what was carried over. */
     if (earlier && remember_earlier_lines(&assessment, earlier))
-        parameters_judge(&assessment);
+        explain_lines(&assessment, build);
     assessment_conclude(&assessment);
     return assessment;
 }
 
-void assessment_renew(Assessment *assessment, const Knowledge *knowledge) {
-    Snapshot snapshot = TAKE(assessment->snapshot);
+void assessment_take_build(Assessment *assessment, const BuildOptions *options) {
+    KernelModel *model = &assessment->kernel;
 
-    assessment_clear(assessment);
-    *assessment = assess(knowledge, &snapshot, NULL);
-}
+    if (!options->installed || !model->is_x86)
+        return;
 
-Status assess_stored_line(const Knowledge *knowledge, const char *flaw, const char *line) {
-    return status_parse(knowledge, knowledge_flaw(knowledge, flaw), line);
+    const uint64_t build = x86_build_of(assessment->knowledge, options, NULL);
+    if (build != model->known_build || build != model->fit.machine.build) {
+        explain_lines(assessment, &build);
+        assessment_conclude(assessment);
+    }
+    model->knows_build = true;
 }

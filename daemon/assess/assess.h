@@ -8,11 +8,10 @@
  * virtual machine starting is no change. */
 Assessment assess(const Knowledge *knowledge, Snapshot *snapshot, const Assessment *earlier);
 
-/* The last step of that: derives openings and mechanisms from the statuses and the settings. */
+/* Explains the lines anew, now that the running kernel's configuration is known. */
+void assessment_take_build(Assessment *assessment, const BuildOptions *build);
+
+/* The two halves of assess(), for a prediction, which brings its own model: reading the snapshot's lines, and
+ * all that follows from them and the model. */
+Assessment assessment_begin(const Knowledge *knowledge, Snapshot *snapshot);
 void assessment_conclude(Assessment *assessment);
-
-/* Judges the same snapshot anew. */
-void assessment_renew(Assessment *assessment, const Knowledge *knowledge);
-
-/* What a line that was stored earlier means by today's knowledge. */
-Status assess_stored_line(const Knowledge *knowledge, const char *flaw, const char *line);

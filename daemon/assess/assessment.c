@@ -19,6 +19,7 @@ void assessment_clear(Assessment *assessment) {
         assessed_flaw_clear(flaw);
     LIST_CLEAR(&assessment->flaws);
     LIST_CLEAR(&assessment->effects);
+    kernel_model_clear(&assessment->kernel);
     strings_clear(&assessment->doubts);
     snapshot_clear(&assessment->snapshot);
     *assessment = (Assessment){0};
@@ -44,10 +45,6 @@ Effect assessment_effect(const Assessment *assessment, const Parameter *paramete
     return EFFECT_IGNORED;
 }
 
-bool protection_shows_in(const Knowledge *knowledge, ProtectionId id, const Flaw *flaw) {
-    return flaw ? knowledge_protection(knowledge, id)->flaw == flaw : id == PROTECTION_UNLISTED;
-}
-
 AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id) {
     const Flaw *info = knowledge_protection(assessment->knowledge, id)->flaw;
 
@@ -55,6 +52,26 @@ AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id) 
         if (info && flaw->info == info)
             return flaw;
     return NULL;
+}
+
+BootLines assessment_lines(const Assessment *assessment) {
+    BootLines lines = {assessment->knowledge, &assessment->snapshot.cpu,
+                       .has_any = assessment->snapshot.vulnerabilities.count > 0};
+
+    FOREACH_PROTECTION (id, assessment->knowledge) {
+        const char *file = protection_file(assessment->knowledge, id);
+        const AssessedFlaw *flaw = file ? assessment_reported(assessment, file) : NULL;
+        lines.of[id] = flaw ? &flaw->status : NULL;
+    }
+    return lines;
+}
+
+Level protection_level(const Assessment *assessment, ProtectionId id) {
+    const AssessedFlaw *flaw = assessment_flaw_of(assessment, id);
+    BootLines lines = {assessment->knowledge, .has_any = assessment->snapshot.vulnerabilities.count > 0};
+
+    lines.of[id] = flaw ? &flaw->status : NULL;
+    return lines_level(&lines, id);
 }
 
 Topic assessment_find(const Assessment *assessment, const char *query) {
@@ -71,7 +88,7 @@ static Standing unreported(Tristate affected) {
 static Verdict verdict_of_part(const Part *part) {
     if (part->level == LEVEL_UNAFFECTED)
         return VERDICT_NOT_AFFECTED;
-    if (part->level == LEVEL_HIDDEN)
+    if (part->level == LEVEL_UNKNOWN)
         return VERDICT_UNKNOWN;
     return part_is_gap(part) || part->level == LEVEL_OFF ? VERDICT_VULNERABLE : VERDICT_MITIGATED;
 }
@@ -92,4 +109,55 @@ Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *f
     if (info && (flaw->verdict == VERDICT_MITIGATED || flaw->verdict == VERDICT_PARTIAL))
         return unreported(TRISTATE_UNKNOWN);
     return (Standing){true, flaw->verdict, flaw->affected};
+}
+
+void flaw_cves_to_json(const Flaw *flaw, Json *object) {
+    AUTO_STRINGS Strings cves = {0};
+
+    flaw_cves(flaw, &cves);
+    json_put_strings(object, "cves", &cves);
+}
+
+static void flaw_to_json(const AssessedFlaw *flaw, Json *json) {
+    json_put_string(json, "verdict", verdict_names[flaw->verdict]);
+    json_put_string(json, "raw", flaw->line);
+    json_put_string(json, "technique", flaw_technique(flaw));
+    flaw_cves_to_json(flaw->info, json);
+    if (flaw->problem)
+        json_put_string(json, "problem", flaw->problem);
+    if (flaw->last_known)
+        json_put_string(json, "last_known", flaw->last_known);
+}
+
+void effects_to_json(const Assessment *assessment, Json *array) {
+    FOREACH (each, &assessment->effects) {
+        Json *json = json_append_object(array);
+        parameter_to_json(each->parameter, json);
+        json_put_string(json, "effect", effect_names[each->effect]);
+        json_put_string(json, "reason", each->reason);
+    }
+}
+
+void assessment_to_json(const Assessment *assessment, Json *object) {
+    const Snapshot *snapshot = &assessment->snapshot;
+
+    json_put_time(object, "time", snapshot->time_s);
+    host_to_json(&snapshot->host, json_put_object(object, "host"));
+    cpu_to_json(&snapshot->cpu, json_put_object(object, "cpu"));
+    Json *vulnerabilities = json_put_object(object, "vulnerabilities");
+    FOREACH_REPORTED (flaw, assessment)
+        flaw_to_json(flaw, json_put_object(vulnerabilities, flaw->name));
+    effects_to_json(assessment, json_put_array(object, "parameters"));
+    build_options_to_json(&snapshot->build, object, "build_options");
+}
+
+void derived_to_json(const Assessment *assessment, Json *object) {
+    FOREACH (flaw, &assessment->flaws) {
+        if (flaw->origin != FLAW_DERIVED)
+            continue;
+        Json *json = json_put_object(object, flaw->name);
+        json_put_string(json, "verdict", verdict_names[flaw->verdict]);
+        flaw_cves_to_json(flaw->info, json);
+        json_put_string(json, "basis", flaw->basis);
+    }
 }

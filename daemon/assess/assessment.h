@@ -2,9 +2,7 @@
  * line only to print it. */
 #pragma once
 
-#include "assess/settings.h"
-#include "assess/status.h"
-#include "machine/snapshot.h"
+#include "kernel/model.h"
 
 typedef enum FlawOrigin {
     FLAW_FROM_FILE,
@@ -66,7 +64,7 @@ typedef struct Assessment {
     Snapshot snapshot;
     LIST(AssessedFlaw) flaws;      /* those with a file here and all that have a flaw file, sorted by name */
     LIST(ParameterEffect) effects; /* one for each of the snapshot's parameters */
-    Settings settings;
+    KernelModel kernel;
     MechanismSet mechanisms;
     Strings doubts;          /* of a prediction: a sentence for each thing that lies outside the rules */
     bool smt_is_off_by_hand; /* MECHANISM_SMT_OFF is then no mitigation's doing */
@@ -102,10 +100,13 @@ AssessedFlaw *assessment_flaw(const Assessment *assessment, const char *name);
 AssessedFlaw *assessment_reported(const Assessment *assessment, const char *name);
 Effect assessment_effect(const Assessment *assessment, const Parameter *parameter);
 
-/* Whether a protection shows in the line of a flaw, which is NULL if it has no flaw file. */
-bool protection_shows_in(const Knowledge *knowledge, ProtectionId id, const Flaw *flaw);
 /* The reported flaw in whose line it shows, or NULL. */
 AssessedFlaw *assessment_flaw_of(const Assessment *assessment, ProtectionId id);
+
+/* It points into the assessment. */
+BootLines assessment_lines(const Assessment *assessment);
+/* What its flaw's line shows of it. */
+Level protection_level(const Assessment *assessment, ProtectionId id);
 
 /* What someone asks about. The flaw is NULL if neither this kernel nor any flaw file knows the name. */
 typedef struct Topic {
@@ -125,3 +126,10 @@ typedef struct Standing {
 
 /* The flaw and the part may be NULL. */
 Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *flaw, const PartInfo *part);
+
+/* Adds "time", "host", "cpu", "vulnerabilities" and "parameters", from which snapshot_from_json() reads. */
+void assessment_to_json(const Assessment *assessment, Json *object);
+void derived_to_json(const Assessment *assessment, Json *object);
+void effects_to_json(const Assessment *assessment, Json *array);
+/* Adds "cves". The flaw may be NULL. */
+void flaw_cves_to_json(const Flaw *flaw, Json *object);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "assess/models.h"
+#include "assess/cpu_lists.h"
 
 /* What one way of looking says about one fix. */
 typedef struct Sign {
@@ -87,11 +87,11 @@ static Sign by_other_line(const Assessment *assessment, const Fix *fix) {
 }
 
 static Sign by_setting(const Assessment *assessment, const Fix *fix) {
-    const Setting *setting = fix->protection ? &assessment->settings.of[fix->protection_id] : NULL;
+    const Decision *setting = fix->protection ? &assessment->kernel.of[fix->protection_id] : NULL;
 
     if (fix->smt_off && assessment->snapshot.cpu.smt == TRISTATE_NO)
         return SIGN(TRISTATE_YES, "SMT is off");
-    if (setting && setting->stance == STANCE_ON)
+    if (setting && setting->level == LEVEL_FULL)
         return SIGN(TRISTATE_YES, "the boot parameter %.100s is set", parameter_format(setting->by).text);
     /* A parameter's absence proves nothing, since a module's option can be set elsewhere too. */
     if (fix->smt_off && !setting && assessment->snapshot.cpu.smt == TRISTATE_YES)
@@ -131,7 +131,7 @@ static void conclude(AssessedFlaw *flaw, Verdict verdict, const char *basis) {
 
     part->level = verdict == VERDICT_VULNERABLE  ? LEVEL_OFF
                   : verdict == VERDICT_MITIGATED ? LEVEL_FULL
-                                                 : LEVEL_HIDDEN;
+                                                 : LEVEL_UNKNOWN;
     part->traits = verdict == VERDICT_VULNERABLE ? TRAIT_GAP : 0;
     flaw->status.understood = flaw->readable = true;
     flaw->status.verdict = flaw->verdict = verdict;

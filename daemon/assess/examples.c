@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "assess/assess.h"
-#include "assess/grammar.h"
+#include "status/status.h"
 
 static char *try_phrase(const Knowledge *knowledge, const Flaw *flaw, const Phrase *phrase) {
     AUTO_STATUS Status status = status_parse(knowledge, flaw, phrase->example);
@@ -44,7 +44,7 @@ static char *try_parameter(const Knowledge *knowledge, const ParameterInfo *info
     if (!first || first->effect != EFFECT_APPLIED)
         return string_format("the example '%s' is not applied: %s", info->example,
                              first ? first->reason : "it is no parameter");
-    if (flaw && booted.settings.of[id].stance == STANCE_OFF && flaw->openings.count == 0)
+    if (flaw && booted.kernel.of[id].level == LEVEL_OFF && flaw->openings.count == 0)
         return string_format("the example '%s' does not explain the line '%s'", info->example,
                              info->example_line);
     return NULL;

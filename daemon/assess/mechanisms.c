@@ -15,17 +15,17 @@ static MechanismSet mechanisms_of(const Status *status) {
 static bool smt_was_switched_off(const Assessment *assessment) {
     const Cpu *cpu = &assessment->snapshot.cpu;
 
-    if (cpu->smt == TRISTATE_YES || assessment->settings.of[PROTECTION_ALL].stance == STANCE_OFF)
+    if (cpu->smt == TRISTATE_YES || assessment->kernel.of[PROTECTION_ALL].level == LEVEL_OFF)
         return false;
     if (cpu->smt_control[0])
         return has_word("off forceoff", cpu->smt_control);
-    return cpu->smt == TRISTATE_NO && assessment->settings.of[PROTECTION_SMT].by;
+    return cpu->smt == TRISTATE_NO && assessment->kernel.of[PROTECTION_SMT].by;
 }
 
 /* By "nosmt" or through sysfs, as people also do for licences or for steady latency, and not as part of a
  * mitigation's own parameter. */
 static bool smt_is_off_by_hand(const Assessment *assessment) {
-    const Parameter *by = assessment->settings.of[PROTECTION_SMT].by;
+    const Parameter *by = assessment->kernel.of[PROTECTION_SMT].by;
 
     return !by || knowledge_parameter(assessment->knowledge, by->name)->protection_id == PROTECTION_SMT;
 }
@@ -33,9 +33,9 @@ static bool smt_is_off_by_hand(const Assessment *assessment) {
 /* pti=on isolates the page tables of any x86 CPU, whose line still reads "Not affected" (mm/pti.c). */
 static bool pti_is_forced(const Assessment *assessment) {
     const Cpu *cpu = &assessment->snapshot.cpu;
-    const Setting *setting = &assessment->settings.of[PROTECTION_PTI];
+    const Decision *setting = &assessment->kernel.of[PROTECTION_PTI];
     const AssessedFlaw *meltdown = assessment_flaw_of(assessment, PROTECTION_PTI);
-    const bool is_asked_for = setting->by && setting->stance == STANCE_ON && streq(setting->by->value, "on");
+    const bool is_asked_for = setting->by && setting->level == LEVEL_FULL && streq(setting->by->value, "on");
 
     return cpu->architecture == ARCHITECTURE_X86 && meltdown && meltdown->verdict == VERDICT_NOT_AFFECTED &&
            (is_asked_for || cpu_has_flag(cpu, "pti") == TRISTATE_YES);

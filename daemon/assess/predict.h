@@ -3,7 +3,14 @@
 #pragma once
 
 #include "assess/assessment.h"
-#include "assess/boot_plan.h"
+
+/* A boot that has not happened: its kernel, parameters and build options. */
+typedef struct BootPlan {
+    const char *kernel; /* empty for the running one */
+    const Parameters *parameters;
+    const BuildOptions *build;
+    const BuildOptions *running_build;
+} BootPlan;
 
 /* A flaw that moves has the origin FLAW_PREDICTED. It has the line that the kernel will print where the x86
  * rules reach, and otherwise a few words in its place. The result's doubts name what lies outside the
@@ -16,3 +23,7 @@ static inline bool prediction_is_certain(const Assessment *predicted) {
 
 /* Whether the predicted boot switches off the microcode loader, which the running one leaves on. */
 bool prediction_loses_microcode(const Assessment *now, const Assessment *next);
+
+/* Two steps of assessment_predict(). The first edits statuses in `next` that are still the running ones. */
+void foresee_by_plain_rule(const Assessment *now, const BootPlan *plan, Assessment *next);
+void doubts_find(const Assessment *now, const BootPlan *plan, Assessment *next);

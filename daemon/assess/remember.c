@@ -1,6 +1,6 @@
 #include "assess/remember.h"
 
-#include "assess/grammar.h"
+#include "status/status.h"
 
 void remember_files(Snapshot *snapshot, const Snapshot *earlier) {
     /* A kernel does not forget every flaw at once: /sys is not mounted. */
@@ -28,7 +28,7 @@ static void discount_idle_kvm(Assessment *assessment) {
     FOREACH_REPORTED (flaw, assessment)
         if (status_main(&flaw->status)->traits & TRAIT_KVM && flaw->verdict == VERDICT_VULNERABLE) {
             *status_main(&flaw->status) =
-                (Part){.name = PART_MAIN, .level = LEVEL_HIDDEN, .traits = TRAIT_KVM};
+                (Part){.name = PART_MAIN, .level = LEVEL_UNKNOWN, .traits = TRAIT_KVM};
             flaw->status.verdict = VERDICT_MITIGATED;
         }
 }
@@ -36,8 +36,8 @@ static void discount_idle_kvm(Assessment *assessment) {
 static bool is_missing_kvm_part(const Status *status, const Part *earlier) {
     const Part *part = status_part(status, earlier->name);
 
-    return earlier->traits & TRAIT_KVM && earlier->level != LEVEL_HIDDEN && status_has_parts(status) &&
-           (!part || part->level == LEVEL_HIDDEN);
+    return earlier->traits & TRAIT_KVM && earlier->level != LEVEL_UNKNOWN && status_has_parts(status) &&
+           (!part || part->level == LEVEL_UNKNOWN);
 }
 
 static void fill_in(const Assessment *assessment, AssessedFlaw *flaw, const char *last_known) {
@@ -72,7 +72,7 @@ void remember_stored_lines(Assessment *assessment) {
 static bool is_switched_off(const Assessment *assessment, const Flaw *flaw) {
     FOREACH_PROTECTION (id, assessment->knowledge)
         if (protection_shows_in(assessment->knowledge, id, flaw) &&
-            assessment->settings.of[id].stance == STANCE_OFF)
+            assessment->kernel.of[id].level == LEVEL_OFF)
             return true;
     return false;
 }

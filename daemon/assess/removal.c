@@ -1,6 +1,6 @@
 #include "assess/removal.h"
 
-#include "assess/models.h"
+#include "assess/cpu_lists.h"
 
 static Assessment predict_without(const Assessment *now, const Parameters *removed,
                                   const BuildOptions *build) {
@@ -29,7 +29,7 @@ static bool add_once(Parameters *parameters, const Parameter *parameter) {
 Removal removal_foresee(const Assessment *now, const AssessedFlaw *flaw, const Parameter *parameter,
                         const BuildOptions *build) {
     const Cpu *cpu = &now->snapshot.cpu;
-    const Parameter *stops_loader = now->settings.of[PROTECTION_MICROCODE].by;
+    const Parameter *stops_loader = now->kernel.of[PROTECTION_MICROCODE].by;
     const BuildOptions unknown_build = {0};
     Removal removal = {0};
 

@@ -104,7 +104,8 @@ static bool is_restored(const Alert *alert, const AlertItem *item, const Assessm
     if (!flaw || !flaw->status.understood)
         return false;
 
-    AUTO_STATUS Status before = assess_stored_line(now->knowledge, item->name, item->before);
+    AUTO_STATUS Status before =
+        status_parse(now->knowledge, knowledge_flaw(now->knowledge, item->name), item->before);
     AUTO_STRINGS Strings fallen = {0};
     if (transition_kind(&before, &flaw->status, &circumstances, &fallen) != KIND_WEAKENED)
         return true;

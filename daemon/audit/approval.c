@@ -2,8 +2,8 @@
  * same boot. What a parameter brings about is what `next-boot` would have predicted for it alone. */
 #include "audit/approval.h"
 
-#include "assess/names.h"
 #include "audit/causes.h"
+#include "kernel/protections.h"
 
 typedef struct Update {
     const Waivers *waivers;
@@ -53,7 +53,7 @@ static bool parameters_explain(const Update *update, const Change *change) {
 static bool rollback_explains(const Update *update, const Change *change) {
     const Assessment *before = update->before, *after = update->after;
     const bool fell = microcode_fell(&before->snapshot.cpu, &after->snapshot.cpu);
-    const bool loader_is_off = is_approved(update, after->settings.of[PROTECTION_MICROCODE].by) &&
+    const bool loader_is_off = is_approved(update, after->kernel.of[PROTECTION_MICROCODE].by) &&
                                (fell || setting_changed(before, after, PROTECTION_MICROCODE));
 
     if (!loader_is_off && !(fell && kind_is_waived(update->waivers, &after->snapshot, WAIVER_MICROCODE)))

@@ -5,8 +5,8 @@
 
 #include <sys/param.h>
 
-#include "assess/names.h"
 #include "assess/predict.h"
+#include "kernel/protections.h"
 
 ParameterTest parameter_test_make(const Assessment *before, const Assessment *after,
                                   const Parameters *planned) {
@@ -42,7 +42,7 @@ static const Parameter *opener_of(const ParameterTest *test, const Parameters *s
     FOREACH (opening, &flaw->openings) {
         const ProtectionId id = opening->protection;
         /* Switching the main protection off takes the line's other parts along. Narrowing it does not. */
-        const bool takes_whole_line = after->settings.of[id].stance == STANCE_OFF &&
+        const bool takes_whole_line = after->kernel.of[id].level == LEVEL_OFF &&
                                       streq(knowledge_protection(after->knowledge, id)->part, PART_MAIN);
         if (parameters_contain(suspects, opening->by) &&
             (may_act_only_now || setting_changed(test->before, after, id)) &&
@@ -126,7 +126,7 @@ static const Parameters *suspects_for(const Search *search, const Change *change
  */
 static bool setting_follows_parameters(const Search *search, ProtectionId id) {
     const Assessment *before = search->before, *after = search->after;
-    const Parameter *old_by = before->settings.of[id].by, *new_by = after->settings.of[id].by;
+    const Parameter *old_by = before->kernel.of[id].by, *new_by = after->kernel.of[id].by;
 
     return setting_changed(before, after, id) &&
            (!search->differs[CAUSE_KERNEL] ||
@@ -166,7 +166,7 @@ static CauseKind cause_in_microcode(const Search *search, const Change *change) 
 /* SMT, or the parameter that switches it; unknown if it is neither. */
 static CauseKind cause_in_smt(const Search *search, const Change *change, const Strings *parts) {
     const Snapshot *now = &search->after->snapshot;
-    const Parameter *kept_off_by = search->before->settings.of[PROTECTION_SMT].by;
+    const Parameter *kept_off_by = search->before->kernel.of[PROTECTION_SMT].by;
     const bool came_on = now->cpu.smt == TRISTATE_YES;
 
     FOREACH (part, parts)

@@ -126,7 +126,8 @@ static Assessment stored_side(const Knowledge *knowledge, Json *object, const ch
     }
     JSON_FOREACH (change, json_get(object, "changes")) {
         const char *name = or_empty(json_get_string(change, "name"));
-        AUTO_STATUS Status status = assess_stored_line(knowledge, name, json_get_string(change, side));
+        AUTO_STATUS Status status =
+            status_parse(knowledge, knowledge_flaw(knowledge, name), json_get_string(change, side));
         if (!status.understood || snapshot_find(&snapshot, name))
             continue;
         Vulnerability *file = LIST_ADD(&snapshot.vulnerabilities);

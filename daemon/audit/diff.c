@@ -131,10 +131,10 @@ bool change_concerns(const Knowledge *knowledge, const Change *change, Protectio
 }
 
 bool setting_changed(const Assessment *before, const Assessment *after, ProtectionId id) {
-    const Setting *a = &before->settings.of[id], *b = &after->settings.of[id];
+    const Decision *a = &before->kernel.of[id], *b = &after->kernel.of[id];
 
-    return a->stance != b->stance ||
-           (a->stance != STANCE_OFF && a->by && b->by && !streq(a->by->value, b->by->value));
+    return a->level != b->level ||
+           (a->level != LEVEL_OFF && a->by && b->by && !streq(a->by->value, b->by->value));
 }
 
 void diff_to_json(const Diff *diff, Json *object) {

@@ -183,9 +183,9 @@ bool microcode_will_fall(const Cpu *cpu, const MicrocodeFiles *files) {
 
 MicrocodeStatus microcode_status_of(const Assessment *now, const MicrocodeFiles *files,
                                     const Assessment *next) {
-    const Parameter *off_by = now->settings.of[PROTECTION_MICROCODE].by;
+    const Parameter *off_by = now->kernel.of[PROTECTION_MICROCODE].by;
     const ParameterText text = off_by ? parameter_format(off_by) : (ParameterText){""};
-    const Parameter *next_off_by = next ? next->settings.of[PROTECTION_MICROCODE].by : off_by;
+    const Parameter *next_off_by = next ? next->kernel.of[PROTECTION_MICROCODE].by : off_by;
     const ParameterText next_text = next_off_by ? parameter_format(next_off_by) : (ParameterText){""};
 
     return microcode_judge(&(MicrocodeFacts){.cpu = &now->snapshot.cpu,
@@ -208,7 +208,7 @@ void microcode_add_finding(const MicrocodeStatus *status, const Assessment *now,
         .waived =
             kind_is_waived(&policy->waivers, &now->snapshot, WAIVER_INITRAMFS) ||
             kind_is_waived(&policy->waivers, &now->snapshot, WAIVER_MICROCODE) ||
-            parameter_is_waived(&policy->waivers, &now->snapshot, now->settings.of[PROTECTION_MICROCODE].by),
+            parameter_is_waived(&policy->waivers, &now->snapshot, now->kernel.of[PROTECTION_MICROCODE].by),
     };
     STRING_SET(finding.problem, status->explanation);
     STRING_SET(finding.action, status->action);
@@ -219,7 +219,7 @@ void microcode_add_finding(const MicrocodeStatus *status, const Assessment *now,
 bool microcode_foresee_fall(const Assessment *now, const MicrocodeFiles *files, const Policy *policy,
                             Diff *diff) {
     /* With the loader off, the running revision is the firmware's, whatever the archive held. */
-    if (!microcode_will_fall(&now->snapshot.cpu, files) || now->settings.of[PROTECTION_MICROCODE].by)
+    if (!microcode_will_fall(&now->snapshot.cpu, files) || now->kernel.of[PROTECTION_MICROCODE].by)
         return false;
 
     const ShortText running = microcode_format(now->snapshot.cpu.microcode),

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "assess/models.h"
+#include "assess/cpu_lists.h"
 #include "assess/removal.h"
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
@@ -70,7 +70,7 @@ static void consider_culprit(Examination *exam, const Parameter *parameter, cons
 /* Of the parameters that open this flaw, one without a waiver if there is any. */
 static Culprit find_culprit(Examination *exam) {
     const Assessment *assessment = exam->assessment;
-    const Parameter *stops_loader = assessment->settings.of[PROTECTION_MICROCODE].by;
+    const Parameter *stops_loader = assessment->kernel.of[PROTECTION_MICROCODE].by;
     Culprit culprit = {0};
 
     if (stops_loader && exam->flaw->lacks_microcode &&

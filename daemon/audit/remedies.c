@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "assess/models.h"
+#include "assess/cpu_lists.h"
 #include "assess/removal.h"
 
 /* The options that only set a default. */
@@ -54,7 +54,7 @@ static bool next_boot_drops_parameters(const RemedyEvidence *evidence, const Ass
     const AssessedFlaw *then = next ? assessment_flaw(next, flaw->name) : NULL;
 
     if (!then || then->openings.count > 0 ||
-        (flaw->lacks_microcode && next->settings.of[PROTECTION_MICROCODE].by))
+        (flaw->lacks_microcode && next->kernel.of[PROTECTION_MICROCODE].by))
         return false;
     FOREACH (opening, &flaw->openings)
         if (parameters_contain(&next->snapshot.parameters, opening->by))

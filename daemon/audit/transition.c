@@ -55,9 +55,9 @@ static Kind compare_main(const Pair *pair) {
     const bool was_open = part_is_gap(before), is_open = part_is_gap(after);
 
     /* KVM going idle hides the state, and KVM starting shows what was always so. */
-    if (after->level == LEVEL_HIDDEN)
+    if (after->level == LEVEL_UNKNOWN)
         return KIND_REWORDED;
-    if (before->level == LEVEL_HIDDEN)
+    if (before->level == LEVEL_UNKNOWN)
         return is_open ? KIND_EXPOSED : KIND_REWORDED;
     /* Kernels word missing microcode in several ways, with or without an attempt that does not work. */
     if (was_open && is_open && pair->before->no_microcode && pair->after->no_microcode)
@@ -112,7 +112,7 @@ static Kind compare_now_unaffected(const Pair *pair, const Part *before, bool wa
 }
 
 static Kind compare_part(const Pair *pair, const Part *before, const Part *after) {
-    if ((before && before->level == LEVEL_HIDDEN) || (after && after->level == LEVEL_HIDDEN))
+    if ((before && before->level == LEVEL_UNKNOWN) || (after && after->level == LEVEL_UNKNOWN))
         return KIND_REWORDED;
     if (!before)
         return compare_new_part(pair, after);
@@ -191,7 +191,7 @@ static Kind compare_verdicts(const Pair *pair) {
                    ? compare_now_unaffected(pair, status_main(before), before->verdict != VERDICT_MITIGATED)
                    : KIND_REWORDED;
     if (after->verdict != VERDICT_UNKNOWN) {
-        if (status_main(after)->level == LEVEL_HIDDEN)
+        if (status_main(after)->level == LEVEL_UNKNOWN)
             return KIND_REWORDED;
         return after->verdict == VERDICT_MITIGATED ? KIND_STRENGTHENED : KIND_EXPOSED;
     }

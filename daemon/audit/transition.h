@@ -1,7 +1,7 @@
 /* What it means when one status line turns into another. */
 #pragma once
 
-#include "assess/status.h"
+#include "status/status.h"
 
 /* In rising precedence: of several, a file is given the highest. */
 typedef enum Kind {

@@ -13,13 +13,13 @@ void waiver_clear(Waiver *waiver) {
 /* A value that no kernel takes could never be the one to waive. */
 static int check_parameter(const Knowledge *knowledge, const char *typed, Error *error) {
     CLEANUP(parameters_clear) Parameters parameters = {0};
-    CLEANUP(readings_clear) Readings readings = {0};
 
-    const int r = cmdline_parse(knowledge, typed, &parameters, error);
-    readings = readings_make(knowledge, &parameters, &CPU_UNKNOWN, INT_MAX);
-    FOREACH (reading, &readings)
-        if (!reading->accepted)
-            return error_set(error, EINVAL, "'%s' cannot be waived: %s", typed, reading->rejection);
+    int r = cmdline_parse(knowledge, typed, &parameters, error);
+    ParsedParameters all = parameters_parse(knowledge, &parameters, &CPU_UNKNOWN, INT_MAX);
+    FOREACH (parsed, &all)
+        if (!parsed->accepted && r >= 0)
+            r = error_set(error, EINVAL, "'%s' cannot be waived: %s", typed, parsed->rejection);
+    LIST_CLEAR(&all);
     return r;
 }
 
@@ -74,7 +74,7 @@ int waiver_set_name(Waiver *waiver, const char *typed, const Knowledge *knowledg
         STRING_SET(waiver->flaw, name);
     } else if (query.flaw) {
         name_after_flaw(waiver, query);
-    } else if (parameter && (has_value || parameter->alone != STANCE_DEFAULT)) {
+    } else if (parameter && (has_value || parameter->alone != LEVEL_UNKNOWN)) {
         waiver->kind = WAIVER_PARAMETER;
         return check_parameter(knowledge, waiver->name, error);
     } else if (parameter) {

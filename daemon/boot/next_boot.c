@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "assess/assessment_json.h"
 #include "assess/predict.h"
 #include "audit/approval.h"
 #include "audit/compare.h"

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "assess/assess.h"
-#include "assess/names.h"
 #include "audit/compare.h"
 #include "audit/policy.h"
+#include "kernel/protections.h"
 
 #define TOPIC_LIMIT 512
 

@@ -177,7 +177,7 @@ static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *
 }
 
 /* A host that came from yet another kernel, or whose report has no record of the update, cannot say what the
- * kernel will do to the others. Setting it beside them does. All of them count, so that one more host cannot
+ * kernel will do to the others. Decision it beside them does. All of them count, so that one more host cannot
  * take the place of the one that showed a loss. */
 static void add_peers(Rollout *rollout, Pool *pool, const ProfileList *all) {
     ProfileList running = {0}, baselines = {0};

@@ -89,10 +89,10 @@ const char *part_common_name(const PartInfo *part) {
     return part->cves.count > 0 ? part->cves.items[0] : part->heading.name;
 }
 
-Stance parameter_stance(const ParameterInfo *info, const char *value) {
+Level parameter_level(const ParameterInfo *info, const char *value) {
     if (strings_contain(&info->off, value))
-        return STANCE_OFF;
+        return LEVEL_OFF;
     if (strings_contain(&info->narrow, value))
-        return STANCE_NARROW;
-    return strings_contain(&info->on, value) ? STANCE_ON : info->any_value;
+        return LEVEL_NARROW;
+    return strings_contain(&info->on, value) ? LEVEL_FULL : info->any_value;
 }

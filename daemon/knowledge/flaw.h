@@ -37,15 +37,21 @@ typedef enum Remedy {
 
 extern const char *const remedy_names[REMEDY_COUNT];
 
-/* From LEVEL_OFF upwards, more is safer. The first two do not rank. */
+/* How far a protection goes: as a line shows it, as a parameter asks for it, and as the kernel decides it.
+ * From LEVEL_OFF upwards, more is safer. Those before it do not rank. */
 typedef enum Level {
-    LEVEL_HIDDEN, /* the line cannot tell just now */
+    LEVEL_UNKNOWN, /* the line cannot tell just now, or no parameter says */
     LEVEL_UNAFFECTED,
+    LEVEL_ABSENT, /* this kernel does not know the protection */
     LEVEL_OFF,
     LEVEL_ATTEMPTED, /* runs, but is known not to be enough */
     LEVEL_NARROW,    /* on request, or at one boundary */
     LEVEL_FULL,
 } Level;
+
+static inline bool level_is_running(Level level) {
+    return level >= LEVEL_NARROW;
+}
 
 typedef enum Trait {
     TRAIT_GAP = 1 << 0,    /* the line names this as open */
@@ -70,18 +76,11 @@ typedef enum Vector {
     VECTOR_ANY = (1 << 4) - 1,
 } Vector;
 
-/* What a parameter asks of a protection. From STANCE_ON upwards, more is left open. */
-typedef enum Stance {
-    STANCE_DEFAULT,
-    STANCE_ON,
-    STANCE_NARROW,
-    STANCE_OFF,
-} Stance;
-
 /* The part that every line has: its opening clause. */
 #define PART_MAIN "main"
 
 typedef struct Flaw Flaw;
+typedef struct BuildRule BuildRule;
 
 /* What every section but [flaw] begins with. */
 typedef struct Heading {
@@ -150,7 +149,8 @@ typedef struct Protection {
     unsigned vectors;      /* 0: mitigations= leaves it alone */
     char *follows;         /* the protection whose switching off takes it along */
     ProtectionId follows_id;
-    bool indirect; /* the line need not show whether the parameter took */
+    bool indirect;                   /* the line need not show whether the parameter took */
+    const BuildRule *default_option; /* without which it is off unless a parameter asks for it */
 } Protection;
 
 typedef struct ParameterInfo {
@@ -158,8 +158,8 @@ typedef struct ParameterInfo {
     char *protection;
     ProtectionId protection_id;
     unsigned architectures; /* bits of Architecture */
-    Stance alone;           /* what it means without a value; STANCE_DEFAULT if it needs one */
-    Stance any_value;
+    Level alone;            /* what it means without a value; LEVEL_UNKNOWN if it needs one */
+    Level any_value;
     Strings off;
     Strings narrow;
     Strings on;
@@ -175,21 +175,22 @@ typedef struct ParameterInfo {
 /* What one value of a parameter brings about. Its heading is "NAME=VALUE". */
 typedef struct ValueInfo {
     Heading heading;
-    char *runs; /* the technique that then runs, although the line goes on naming another */
+    char *same_as; /* another value of that parameter */
+    char *runs;    /* the technique that then runs, although the line goes on naming another */
     bool stops_smt;
     char *caveat;   /* with one, `cost` may offer it as a cheaper technique */
     char *may_need; /* further parameters, without which some kernels pass it over */
 } ValueInfo;
 
 /* Its heading is a Kconfig name without "CONFIG_". */
-typedef struct BuildRule {
+struct BuildRule {
     Heading heading;
     Strings other_names;
     char *protection;
     ProtectionId protection_id;
     bool sets_default_only; /* otherwise the code is missing without it */
     char *switched_on_by;   /* the parameter that makes up for it, if it only sets the default */
-} BuildRule;
+};
 
 typedef struct CpuGroup {
     Heading heading;
@@ -294,5 +295,5 @@ char *kernels_format(const Kernels *kernels, int newer_than);
 
 /* Hyphens and underscores are the same in a parameter's name. */
 bool parameter_names_equal(const char *a, const char *b);
-/* STANCE_DEFAULT if the kernel does not know the value. */
-Stance parameter_stance(const ParameterInfo *info, const char *value);
+/* LEVEL_UNKNOWN if the kernel does not know the value. */
+Level parameter_level(const ParameterInfo *info, const char *value);

@@ -9,11 +9,11 @@
 #define ANY_ARCHITECTURE (~0U)
 
 static const char *const level_words[] = {
-    [LEVEL_HIDDEN] = "hidden",       [LEVEL_UNAFFECTED] = "unaffected", [LEVEL_OFF] = "off",
+    [LEVEL_UNKNOWN] = "hidden",      [LEVEL_UNAFFECTED] = "unaffected", [LEVEL_OFF] = "off",
     [LEVEL_ATTEMPTED] = "attempted", [LEVEL_NARROW] = "narrow",         [LEVEL_FULL] = "full",
 };
-static const char *const stance_words[] = {
-    [STANCE_ON] = "on", [STANCE_NARROW] = "narrow", [STANCE_OFF] = "off"};
+static const char *const setting_words[] = {
+    [LEVEL_FULL] = "on", [LEVEL_NARROW] = "narrow", [LEVEL_OFF] = "off"};
 
 /* In the order of the bits of Trait and of Vector. */
 static const char *const trait_words[] = {
@@ -92,8 +92,8 @@ static const Key protection_keys[] = {
 static const Key parameter_keys[] = {
     {"protection", KEY_TEXT, offsetof(ParameterInfo, protection)},
     {"architectures", KEY_BITS, offsetof(ParameterInfo, architectures), KEY_WORDS_FROM(architecture_names)},
-    {"alone", KEY_CHOICE, offsetof(ParameterInfo, alone), KEY_WORDS_FROM(stance_words)},
-    {"any_value", KEY_CHOICE, offsetof(ParameterInfo, any_value), KEY_WORDS_FROM(stance_words)},
+    {"alone", KEY_CHOICE, offsetof(ParameterInfo, alone), KEY_WORDS_FROM(setting_words)},
+    {"any_value", KEY_CHOICE, offsetof(ParameterInfo, any_value), KEY_WORDS_FROM(setting_words)},
     {"values_off", KEY_WORDS, offsetof(ParameterInfo, off)},
     {"values_narrow", KEY_WORDS, offsetof(ParameterInfo, narrow)},
     {"values_on", KEY_WORDS, offsetof(ParameterInfo, on)},
@@ -107,6 +107,7 @@ static const Key parameter_keys[] = {
 };
 
 static const Key value_keys[] = {
+    {"same_as", KEY_TEXT, offsetof(ValueInfo, same_as)},
     {"runs", KEY_TEXT, offsetof(ValueInfo, runs)},
     {"stops_smt", KEY_BOOL, offsetof(ValueInfo, stops_smt)},
     {"caveat", KEY_TEXT, offsetof(ValueInfo, caveat)},

@@ -144,10 +144,16 @@ bool build_rule_has_name(const BuildRule *rule, const char *name) {
     return streq(rule->heading.name, name) || strings_contain(&rule->other_names, name);
 }
 
-bool knowledge_has_build_option(const Knowledge *knowledge, const char *name) {
+const BuildRule *knowledge_build_rule(const Knowledge *knowledge, const char *name) {
     FOREACH (rule, &knowledge->builds)
         if (build_rule_has_name(*rule, name))
-            return true;
+            return *rule;
+    return NULL;
+}
+
+bool knowledge_has_build_option(const Knowledge *knowledge, const char *name) {
+    if (knowledge_build_rule(knowledge, name))
+        return true;
     FOREACH (flaw, &knowledge->flaws)
         FOREACH (fix, &(*flaw)->fixes)
             if (fix->build_option && streq(fix->build_option, name))

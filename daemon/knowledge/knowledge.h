@@ -3,13 +3,14 @@
 
 #include "knowledge/flaw.h"
 
-#define PROTECTION_LIMIT 128
+/* 128, and four that only the kernel's rules name. */
+#define PROTECTION_LIMIT 132
 
 typedef struct Knowledge {
     LIST(Flaw *) flaws; /* sorted by name */
     Flaw *common;       /* NULL if that file is missing */
     /* By ProtectionId. Those that the kernel's rules name come first, and are there even without a file. */
-    LIST(const Protection *) protections;
+    LIST(Protection *) protections;
     LIST(const ParameterInfo *) parameters;
     LIST(const ValueInfo *) values;
     LIST(const BuildRule *) builds;
@@ -23,12 +24,12 @@ static inline const Protection *knowledge_protection(const Knowledge *knowledge,
     return knowledge->protections.items[id];
 }
 
-/* By the name of its file. */
 /* The name that people know, or else the kernel's. The flaw may be NULL. */
 static inline const char *flaw_title(const Flaw *flaw, const char *name) {
     return flaw ? flaw->title : name;
 }
 
+/* By the name of its file. */
 const Flaw *knowledge_flaw(const Knowledge *knowledge, const char *name);
 
 /* What someone means by a name. Some names and CVEs mean one part of a flaw's line. */
@@ -58,4 +59,5 @@ const ValueInfo *knowledge_value(const Knowledge *knowledge, const char *name, c
 
 /* For a Kconfig name without "CONFIG_". */
 bool build_rule_has_name(const BuildRule *rule, const char *name);
+const BuildRule *knowledge_build_rule(const Knowledge *knowledge, const char *name);
 bool knowledge_has_build_option(const Knowledge *knowledge, const char *name);

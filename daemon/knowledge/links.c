@@ -3,7 +3,7 @@
 #include "base/ini.h"
 
 /* Holds the place of a protection whose file is missing. No parameter leads to it. */
-static const Protection placeholder = {.part = (char[]){PART_MAIN}};
+static Protection placeholder = {.part = (char[]){PART_MAIN}};
 
 typedef struct Linker {
     Knowledge *knowledge;
@@ -68,11 +68,13 @@ static int add_protections(Linker *linker) {
     FOREACH (protection, &linker->flaw->protections) {
         size_t id = 0;
         linker->heading = &protection->heading;
+        protection->default_option = NULL;
         if (find_protection(knowledge, protection->heading.name) >= 0)
             return error_set(linker->error, EEXIST, "another file already has the protection '%.60s'",
                              protection->heading.name);
         if (knowledge->protections.count == PROTECTION_LIMIT)
-            return error_set(linker->error, E2BIG, "more than the limit of %d protections", PROTECTION_LIMIT);
+            return error_set(linker->error, E2BIG, "more than the limit of %d protections",
+                             PROTECTION_LIMIT - 4);
         while (id < linker->rules->protection_count &&
                !streq(linker->rules->protections[id].name, protection->heading.name))
             id++;
@@ -169,9 +171,9 @@ static int link_values(Linker *linker) {
         const char *text = starts_with(value->heading.name + strlen(name), "=");
         linker->heading = &value->heading;
         if (!parameter || !streq(parameter->heading.name, name) || !text ||
-            parameter_stance(parameter, text) == STANCE_DEFAULT)
+            parameter_level(parameter, or_else(value->same_as, text)) == LEVEL_UNKNOWN)
             return error_set(linker->error, ENOENT, "no [parameter] lists the value '%.80s'",
-                             value->heading.name);
+                             or_else(value->same_as, value->heading.name));
         if (check_protection_shows(linker, parameter->protection_id, value->runs) < 0)
             return -ENOENT;
         *LIST_ADD(&linker->knowledge->values) = value;
@@ -185,7 +187,7 @@ static bool switches_on(const Knowledge *knowledge, const char *typed, Protectio
     const char *value = starts_with(typed + strlen(name), "=");
 
     return parameter && parameter->protection_id == id &&
-           (value ? parameter_stance(parameter, value) : parameter->alone) == STANCE_ON;
+           (value ? parameter_level(parameter, value) : parameter->alone) == LEVEL_FULL;
 }
 
 static int check_option_name(const Linker *linker, const char *name) {
@@ -209,6 +211,10 @@ static int link_builds(Linker *linker) {
             return error_set(linker->error, ENOENT, "no [parameter] switches this protection on with '%.80s'",
                              rule->switched_on_by);
         *LIST_ADD(&linker->knowledge->builds) = rule;
+
+        Protection *protection = linker->knowledge->protections.items[rule->protection_id];
+        if (rule->sets_default_only && !protection->default_option)
+            protection->default_option = rule;
     }
     return 0;
 }
@@ -267,7 +273,7 @@ static int check_rule_names(Linker *linker) {
     int r = 0;
 
     for (size_t id = 0; r >= 0 && id < rules->protection_count; id++)
-        if (streq(rules->protections[id].file, linker->flaw->name) &&
+        if (!rules->protections[id].is_optional && streq(rules->protections[id].file, linker->flaw->name) &&
             linker->knowledge->protections.items[id] == &placeholder)
             r = error_set(linker->error, ENOENT, "there is no [protection %s]", rules->protections[id].name);
     for (const RuleName *part = rules->parts; r >= 0 && part < rules->parts + rules->part_count; part++)

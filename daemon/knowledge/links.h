@@ -4,10 +4,11 @@
 
 #include "knowledge/knowledge.h"
 
-/* A name that the kernel's rules in assess/ use, and that a file must therefore have. */
+/* A name that the kernel's rules in kernel/ use, and that a file must therefore have. */
 typedef struct RuleName {
     const char *file;
     const char *name;      /* of a protection or a part */
+    bool is_optional;      /* release 1.1.0 took a site's copy without it */
     const char *technique; /* of that part; may be NULL */
 } RuleName;
 

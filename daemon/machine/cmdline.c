@@ -70,9 +70,9 @@ static void add_glued_word(const Knowledge *knowledge, const char *word, Paramet
             continue;
 
         const Parameter parameter = split_word(at, PLACE_GLUED);
-        if (streq(parameter.name, name) && (*info)->any_value == STANCE_DEFAULT &&
-            (parameter.has_value ? parameter_stance(*info, parameter.value) : (*info)->alone) !=
-                STANCE_DEFAULT) {
+        if (streq(parameter.name, name) && (*info)->any_value == LEVEL_UNKNOWN &&
+            (parameter.has_value ? parameter_level(*info, parameter.value) : (*info)->alone) !=
+                LEVEL_UNKNOWN) {
             *LIST_ADD(parameters) = parameter;
             return;
         }

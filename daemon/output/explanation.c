@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "assess/assessment_json.h"
 #include "output/terminal.h"
 
 #define NOTHING_NEEDED "nothing is needed."
@@ -26,7 +25,7 @@ static void add_gap(Text *text, const Knowledge *knowledge, const Flaw *flaw, co
 static void add_main_part(Text *text, const Status *status) {
     const Part *part = status_main(status);
 
-    if (part->level == LEVEL_HIDDEN)
+    if (part->level == LEVEL_UNKNOWN)
         text_add(text, "No virtual machine runs just now, so nothing can use the flaw.");
     else if (part->traits & TRAIT_PARTIAL)
         text_add(text,

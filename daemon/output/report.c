@@ -1,6 +1,5 @@
 #include "output/report.h"
 
-#include "assess/assessment_json.h"
 #include "base/clock.h"
 #include "build_config.h"
 #include "output/cost.h"

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "assess/names.h"
 #include "base/clock.h"
+#include "kernel/protections.h"
 
 #define SEE_STATUS "see 'mitaudit status'"
 

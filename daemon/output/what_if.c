@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "assess/assessment_json.h"
 #include "assess/predict.h"
 #include "base/clock.h"
 #include "output/cost.h"

@@ -2,10 +2,10 @@
 
 #include <sys/param.h>
 
-#include "assess/names.h"
 #include "audit/approval.h"
 #include "audit/compare.h"
 #include "base/clock.h"
+#include "kernel/protections.h"
 #include "service/alerts.h"
 
 #define NO_ALERT_YET "approved"
@@ -113,7 +113,7 @@ void approved_losses_note_lapsed(State *state, const Waivers *waivers, const Ass
 
 /* The boot that brought the loss may have had other new parameters, and is long past. */
 static void name_todays_parameters(Alert *loss, const Assessment *now) {
-    const Parameter *stops_loader = now->settings.of[PROTECTION_MICROCODE].by;
+    const Parameter *stops_loader = now->kernel.of[PROTECTION_MICROCODE].by;
     AUTO_STRINGS Strings names = {0};
 
     FOREACH (item, &loss->items) {

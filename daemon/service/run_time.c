@@ -62,5 +62,5 @@ void run_time_forget_gaps(State *state) {
             any = true;
         }
     if (any)
-        assessment_renew(now, now->knowledge);
+        state_reassess(state, now->knowledge);
 }

@@ -73,7 +73,7 @@ void learning_align_parameters(State *state, const Snapshot *fresh) {
     const Setup then = setup_of(&state->assessment);
     parameters_clear(stored);
     *stored = TAKE(aligned);
-    assessment_renew(&state->assessment, knowledge);
+    state_reassess(state, knowledge);
     const Setup now = setup_of(&state->assessment);
     move_rounds(&state->rounds, &then, &now);
     state->run.dirty = true;
@@ -92,7 +92,8 @@ void state_relearn(State *state, const Knowledge *knowledge) {
     AUTO_ASSESSMENT Assessment then = TAKE(state->assessment);
     AUTO_STRINGS Strings rejudged = {0};
 
-    state->assessment = assess(knowledge, &then.snapshot, NULL);
+    state->assessment.snapshot = TAKE(then.snapshot);
+    state_reassess(state, knowledge);
     FOREACH_REPORTED (flaw, &state->assessment)
         if (flaw->verdict != assessment_flaw(&then, flaw->name)->verdict)
             strings_add(&rejudged, flaw->name);

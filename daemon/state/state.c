@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "assess/assess.h"
+
 const Field history_item_fields[] = {
     {"time", FIELD_TIME, AT(HistoryItem, time_s)},
     {"event", FIELD_TEXT, AT(HistoryItem, event)},
@@ -155,5 +157,15 @@ bool state_take_boot_entry(State *state, BootEntry *entry) {
     boot_entry_clear(&state->boot_entry);
     state->boot_entry = TAKE(*entry);
     state->has_boot_entry = true;
+    assessment_take_build(&state->assessment, &state->boot_entry.running_build);
     return is_new;
+}
+
+void state_reassess(State *state, const Knowledge *knowledge) {
+    Snapshot snapshot = TAKE(state->assessment.snapshot);
+
+    assessment_clear(&state->assessment);
+    state->assessment = assess(knowledge, &snapshot, NULL);
+    if (state->has_boot_entry)
+        assessment_take_build(&state->assessment, &state->boot_entry.running_build);
 }

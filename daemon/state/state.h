@@ -97,3 +97,6 @@ ShortText state_next_id(State *state, const Entry *entry);
 void state_report(const State *state, const Config *config, const Baselines *baselines, Report *ret);
 /* Returns whether it differs from the last one. */
 bool state_take_boot_entry(State *state, BootEntry *entry);
+
+/* Judges the same snapshot anew. */
+void state_reassess(State *state, const Knowledge *knowledge);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "assess/assess.h"
-#include "assess/assessment_json.h"
 #include "state/learning.h"
 #include "state/unknown_keys.h"
 
@@ -114,6 +113,7 @@ int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *e
     rounds_from_json(json, &state.rounds);
     observed_from_json(json, &state.observed);
     state.assessment = assess(knowledge, &snapshot, NULL);
+    assessment_take_build(&state.assessment, &state.boot_entry.running_build);
     learn_from_stored_judgement(json, &state);
     *ret = TAKE(state);
     return 0;

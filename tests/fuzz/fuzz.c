@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "assess/names.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "boot/bls.h"
@@ -10,6 +9,7 @@
 #include "boot/grub_run.h"
 #include "boot/gvariant.h"
 #include "boot/image.h"
+#include "kernel/protections.h"
 #include "knowledge/flaw_file.h"
 #include "knowledge/load.h"
 #include "machine/cpio.h"

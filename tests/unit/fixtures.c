@@ -42,7 +42,7 @@ Assessment make_assessment(const char *kernel, const char *cmdline, const char *
 }
 
 Status parse_line(const char *flaw, const char *line) {
-    return assess_stored_line(shipped_knowledge(), flaw, line);
+    return status_parse(shipped_knowledge(), knowledge_flaw(shipped_knowledge(), flaw), line);
 }
 
 Round make_round(const Assessment *assessment, double syscall_cycles) {

@@ -9,7 +9,6 @@
 #include <cmocka.h>
 
 #include "assess/assess.h"
-#include "assess/grammar.h"
 #include "audit/compare.h"
 #include "cost/baseline_file.h"
 #include "service/alerts.h"
@@ -17,6 +16,7 @@
 #include "service/auditor.h"
 #include "state/learning.h"
 #include "state/state_json.h"
+#include "status/status.h"
 
 #define START_S INT64_C(1800000000)
 

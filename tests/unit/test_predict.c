@@ -1,9 +1,7 @@
 /* What emulation cannot show: other builds, other architectures, CPU bits that QEMU lacks, and doubt. The
  * expected values follow the kernel's source and are model-labelled. ./dev oracle covers the rest. */
 #include "assess/predict.h"
-#include "assess/x86_decide.h"
-#include "assess/x86_lines.h"
-#include "assess/x86_names.h"
+#include "kernel/x86.h"
 #include "unit/fixtures.h"
 
 #define V1 "spectre_v1=Mitigation: usercopy/swapgs barriers and __user pointer sanitization\n"
@@ -271,20 +269,20 @@ static void printed_lines_are_read_back(void **state) {
     size_t tried = 0;
 
     (void)state;
-    for (Subject subject = 0; subject < SUBJECT_COUNT; subject++)
+    for (Subject subject = 0; subject < PROTECTION_NAMED_COUNT; subject++)
         for (Mode mode = MODE_OFF; x86_flaw_of(subject) && mode <= MODE_GUESTS_ONLY; mode++) {
             X86Decisions decisions;
             x86_decide(&machine, &(X86Requests){0}, &decisions);
             decisions.of[subject].mode = mode;
             AUTO_FREE char *line = x86_line(x86_flaw_of(subject), &machine, &decisions, 0);
-            if (!x86_is_printed(subject, &decisions) || subject == SUBJECT_L1TF || mode == MODE_UP_TO_HOST ||
-                strstr(line, "Clear CPU buffers") || strstr(line, "TSX disabled") ||
-                strstr(line, "No microcode"))
+            if (!x86_is_printed(subject, &decisions) || subject == PROTECTION_L1TF ||
+                mode == MODE_UP_TO_HOST || strstr(line, "Clear CPU buffers") ||
+                strstr(line, "TSX disabled") || strstr(line, "No microcode"))
                 continue;
             AUTO_STATUS Status status = parse_line(x86_flaw_of(subject), line);
             const Mode shown = x86_mode_shown(subject, &status);
-            if (shown != mode && !(subject == SUBJECT_STIBP && mode == MODE_FORCED) &&
-                !(subject == SUBJECT_ITS && mode == MODE_GUESTS_ONLY))
+            if (shown != mode && !(subject == PROTECTION_STIBP && mode == MODE_FORCED) &&
+                !(subject == PROTECTION_ITS && mode == MODE_GUESTS_ONLY))
                 fail_msg("'%s' is read as mode %d, not %d", line, shown, mode);
             tried++;
         }
@@ -292,13 +290,14 @@ static void printed_lines_are_read_back(void **state) {
 }
 
 static void each_line_of_the_rules_has_its_protection(void **state) {
-    const uint64_t without_switch = BIT(SUBJECT_FIRMWARE_IBRS) | BIT(SUBJECT_RSB) | BIT(SUBJECT_PBRSB);
+    const uint64_t without_switch =
+        BIT(PROTECTION_FIRMWARE_IBRS) | BIT(PROTECTION_RSB) | BIT(PROTECTION_PBRSB);
     uint64_t found = 0;
 
     (void)state;
     FOREACH (protection, &shipped_knowledge()->protections)
         found |= BIT(x86_subject_of_protection(*protection));
-    assert_int_equal(found | without_switch, BIT(SUBJECT_COUNT + 1) - 1);
+    assert_int_equal(found | without_switch, BIT(PROTECTION_NAMED_COUNT + 1) - 1);
 }
 
 static char *random_boot(uint64_t *seed) {

@@ -1,7 +1,6 @@
 /* Laws that hold for any snapshot, tried on seeded random ones. */
 #include <sys/param.h>
 
-#include "assess/assessment_json.h"
 #include "unit/fixtures.h"
 
 #define CASES 2000
