@@ -14,6 +14,7 @@ add_project_arguments(cc.get_supported_arguments(
 ), language: 'c')
 strict_args = cc.get_supported_arguments('-Wconversion', '-Wmissing-prototypes', '-Wwrite-strings', '-Wimplicit-fallthrough')
 
+source_dir = meson.current_source_dir()
 prefix = get_option('prefix')
 bin_dir = prefix / get_option('bindir')
 libexec_dir = prefix / get_option('libexecdir') / 'mitaudit'
@@ -52,12 +53,16 @@ build_config.set_quoted('MITAUDIT_CONFIG_FILE', config_dir / 'mitaudit.conf')
 # The units say StateDirectory=mitaudit, which is here whatever the prefix.
 build_config.set_quoted('MITAUDIT_STATE_DIR', '/var/lib/mitaudit')
 
+subdir('conf/flaws')
 subdir('conf/baselines')
 subdir('daemon')
 subdir('probes')
 
-# Both programs stand at the top of the build folder, where one finds the other and conf/.
-mitaudit = executable('mitaudit', 'daemon/cli/main.c', c_args: strict_args, dependencies: cli, install: true)
+# The programs stand at the top of the build folder, where they find each other and conf/.
+mitaudit_full = executable('mitaudit-full', 'daemon/cli/main.c',
+  c_args: strict_args, dependencies: cli, install: true, install_dir: libexec_dir)
+mitaudit = executable('mitaudit', 'daemon/cli/main.c',
+  c_args: strict_args, dependencies: cli_without_systemd, link_depends: mitaudit_full, install: true)
 mitaudit_probe = executable('mitaudit-probe', probe_main,
   c_args: probe_args, dependencies: probe_core, install: true, install_dir: libexec_dir)
 

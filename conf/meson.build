@@ -1,5 +1,3 @@
-subdir('flaws')
-
 install_data('mitaudit.catalog', install_dir: systemd_dirs['catalog'])
 install_data('mitaudit.bash', rename: 'mitaudit', install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('mitaudit.conf', 'prometheus/mitaudit.rules.yml', 'prometheus/alertmanager.yml', 'ansible/mitaudit.yml',

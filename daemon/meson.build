@@ -1,15 +1,14 @@
 libraries = [
-  dependency('libsystemd', version: '>= 245'),
-  dependency('libudev'),
   dependency('json-c', version: '>= 0.13'),
   cc.find_library('inih', has_headers: 'ini.h'),
   cc.find_library('m'),
 ]
+systemd_libraries = [dependency('libsystemd', version: '>= 245'), dependency('libudev')]
 
 configure_file(output: 'build_config.h', configuration: build_config)
-cost_tables = custom_target('cost_tables.c',
-  input: ['cost/tables.py', '../conf/counts.tsv', model_baselines, family_baselines],
-  output: 'cost_tables.c',
+counts = custom_target('counted_operations.c',
+  input: ['cost/counts.py', '../conf/counts.tsv'],
+  output: 'counted_operations.c',
   command: [python, '@INPUT@', '@OUTPUT@'])
 fleet_page = custom_target('fleet_page.h',
   input: [
@@ -26,7 +25,8 @@ fleet_page = custom_target('fleet_page.h',
   output: 'fleet_page.h',
   command: [python, files('output/embed.py'), 'fleet_page', '@OUTPUT@', '@INPUT@'])
 
-core_sources = files(
+# The layers up to the cost. They include the readers of the flaw files and the baselines.
+lower_sources = files(
   'base/clock.c',
   'base/error.c',
   'base/events.c',
@@ -126,7 +126,9 @@ core_sources = files(
   'cost/step.c',
   'cost/usage.c',
   'cost/workloads.c',
+)
 
+core_sources = files(
   'boot/bls.c',
   'boot/choice.c',
   'boot/early_microcode.c',
@@ -248,11 +250,39 @@ cli_sources = files(
   'cli/verbs.c',
 )
 
+lower = static_library('lower', lower_sources, counts, c_args: strict_args, dependencies: libraries)
+
+# It runs during the build, so a cross build needs the readers a second time.
+if meson.is_cross_build()
+  native_cc = meson.get_compiler('c', native: true)
+  compile_tables = executable('compile-tables', 'cli/compile_tables.c', lower_sources, counts, native: true,
+    c_args: ['-D_GNU_SOURCE', '-w'],
+    dependencies: [dependency('json-c', native: true), native_cc.find_library('inih'), native_cc.find_library('m')])
+else
+  compile_tables = executable('compile-tables', 'cli/compile_tables.c',
+    c_args: strict_args, link_with: lower, dependencies: libraries)
+endif
+tables = custom_target('tables.c',
+  output: 'tables.c',
+  capture: true,
+  depend_files: [flaw_files, model_baselines, family_baselines],
+  command: [compile_tables, source_dir / 'conf/flaws', source_dir / 'conf/baselines', data_dir / 'flaws'])
+
+# The linker takes from a library only the files that a program needs.
+core_libraries = [
+  static_library('core', core_sources, fleet_page, c_args: strict_args, dependencies: [libraries, systemd_libraries]),
+  lower,
+  static_library('tables', tables, dependencies: libraries),
+]
+cli_library = static_library('cli', cli_sources, c_args: strict_args, dependencies: [libraries, systemd_libraries])
+
 core = declare_dependency(
   include_directories: include_directories('.'),
+  dependencies: [libraries, systemd_libraries],
+  link_with: core_libraries)
+cli = declare_dependency(dependencies: core, link_with: cli_library)
+cli_without_systemd = declare_dependency(
+  include_directories: include_directories('.'),
+  sources: files('cli/hand_over.c'),
   dependencies: libraries,
-  link_with: static_library('core', core_sources, cost_tables, fleet_page, c_args: strict_args, dependencies: libraries))
-
-cli = declare_dependency(
-  dependencies: core,
-  link_with: static_library('cli', cli_sources, c_args: strict_args, dependencies: core))
+  link_with: [cli_library, core_libraries])

@@ -36,7 +36,9 @@ flaws = [
   'vmscape',
   'zenbleed',
 ]
+flaw_files = []
 foreach flaw : flaws
+  flaw_files += files(flaw + '.conf')
   # The copy in the build folder serves the uninstalled program.
   configure_file(input: flaw + '.conf', output: flaw + '.conf', copy: true, install_dir: data_dir / 'flaws')
 endforeach

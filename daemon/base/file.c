@@ -164,12 +164,17 @@ int file_read_text(const char *path, size_t limit_bytes, Text *ret, Error *error
     return 0;
 }
 
-char *file_read_value(const char *root, const char *path) {
+int file_read_below(const char *root, const char *path, size_t limit_bytes, Text *ret, Error *error) {
     AUTO_FREE char *full = path_join(root, path);
+
+    return (root ? file_read_text : file_read)(full, limit_bytes, ret, error);
+}
+
+char *file_read_value(const char *root, const char *path) {
     AUTO_TEXT Text text = {0};
     Error ignored;
 
-    if (file_read_text(full, 8 * KIB, &text, &ignored) < 0)
+    if (file_read_below(root, path, 8 * KIB, &text, &ignored) < 0)
         return NULL;
     return string_copy_clean(string_trim(text.data));
 }

@@ -31,6 +31,9 @@ int file_read(const char *path, size_t limit_bytes, Text *ret, Error *error);
 /* For files that people edit: also drops a byte-order mark, converts UTF-16 and no-break spaces, and
  * refuses binary data. */
 int file_read_text(const char *path, size_t limit_bytes, Text *ret, Error *error);
+/* A machine's own file. People may have edited a captured one, but not the live /sys and /proc, whose root is
+ * NULL. */
+int file_read_below(const char *root, const char *path, size_t limit_bytes, Text *ret, Error *error);
 int text_decode(Text *text, Error *error);
 
 /* A one-line kernel file, trimmed and cleaned; NULL if it cannot be read. */

@@ -2,34 +2,15 @@
 
 #include <ctype.h>
 #include <ini.h>
-#include <stdio.h>
 #include <sys/param.h>
-
-/* Lines are cleaned of control characters first, so these cannot come from a file. */
-#define KEY_OF_HEADER "\x01" /* its value is the rest of a header, after the first word */
-#define KEY_OF_MORE "\x02"   /* its value continues a line that is too long for inih */
-#define MASKED_SEMICOLON '\x03'
-#define MASKED_SPACE '\x04'
 
 typedef struct Reader {
     IniHandler handler;
     void *userdata;
-    const char *path;
-    Strings *problems;
-    unsigned problem_count;
+    IniLine line;  /* its section and argument stay from one line to the next */
     bool skipping; /* inside a refused section */
-
-    char *rest;           /* of the file */
-    const char *text;     /* the current line; NULL between lines */
-    const char *unfed;    /* what inih has not been given of it */
-    const char *next_key; /* under which key to give that; NULL at the line's start */
-    unsigned line_number;
-
-    /* What inih made of the current line. */
-    Text section;
-    Text key;
-    Text value;
-    char *argument;
+    char *key;
+    char *value;
 } Reader;
 
 static const char *const quote_pairs[][2] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
@@ -82,145 +63,83 @@ char *ini_place(const IniLine *line) {
     return place;
 }
 
-static void text_set(Text *text, const char *string) {
-    text->length = 0;
-    text_append(text, string, strlen(string));
-}
+static int read_header(Reader *reader, char *text, Error *error) {
+    char *name = text + 1 + strspn(text + 1, " "), *end = strchr(name, ']');
 
-static void unmask(char *text) {
-    static const char masks[] = {MASKED_SEMICOLON, MASKED_SPACE, '\0'};
+    reader->skipping = true;
+    if (!end || !is_comment_or_empty(end + 1))
+        return error_set(error, EINVAL, "a section header must look like [name]");
+    *end = '\0';
 
-    for (char *at = strpbrk(text, masks); at; at = strpbrk(at + 1, masks))
-        *at = *at == MASKED_SPACE ? ' ' : ';';
+    char *rest = name;
+    string_lower(strsep(&rest, " "));
+    reader->line = (IniLine){name, rest ? bare_value(rest) : "", .path = reader->line.path,
+                             .number = reader->line.number};
+    const int r = reader->handler(reader->userdata, &reader->line, error);
+    reader->skipping = r < 0;
+    return r;
 }
 
 static int take_from_inih(void *userdata, const char *section, const char *key, const char *value) {
     Reader *reader = userdata;
 
-    if (!key || !value)
-        return 1;
-    if (streq(key, KEY_OF_HEADER))
-        text_set(&reader->section, section);
-    if (!streq(key, KEY_OF_MORE))
-        text_set(&reader->key, key);
-    text_append(&reader->value, value, strlen(value));
+    (void)section;
+    string_replace(&reader->key, string_copy(key));
+    string_replace(&reader->value, string_copy(value));
     return 1;
 }
 
-static int pass_header(Reader *reader, IniLine *line, Error *error) {
-    char *end = strchr(text_string(&reader->value), ']');
+/* inih cuts a long line short, and ends a value at a semicolon even inside quotes. Of such a line it gets
+ * only the key. */
+static void parse_setting(Reader *reader, const char *text) {
+    const size_t key_length = strcspn(text, "=:");
 
-    reader->skipping = true;
-    if (!end || !streq(reader->key.data, KEY_OF_HEADER) || !is_comment_or_empty(end + 1))
-        return error_set(error, EINVAL, "a section header must look like [name]");
-    *end = '\0';
-    string_lower(reader->section.data);
-    string_replace(&reader->argument, string_copy(bare_value(reader->value.data)));
-    line->argument = reader->argument;
-    const int r = reader->handler(reader->userdata, line, error);
-    reader->skipping = r < 0;
-    return r;
+    string_replace(&reader->key, NULL);
+    if (strlen(text) < INI_MAX_LINE - sizeof "\r\n" && !strchr(text, ';')) {
+        ini_parse_string(text, take_from_inih, reader);
+    } else if (text[key_length]) {
+        AUTO_FREE char *head = string_format("%.*s=", (int)MIN(key_length, INI_MAX_LINE / 2), text);
+        ini_parse_string(head, take_from_inih, reader);
+        string_replace(&reader->value, string_copy(text + key_length + 1));
+    }
 }
 
-static int pass_setting(Reader *reader, IniLine *line, Error *error) {
-    if (reader->key.length == 0) {
+static int read_setting(Reader *reader, const char *text, Error *error) {
+    parse_setting(reader, text);
+    if (is_empty(reader->key) || !reader->value) {
         reader->handler(reader->userdata, &(IniLine){.unreadable = true}, error);
-        return error_set(error, EINVAL, "expected 'key = value', not '%.60s'", reader->text);
+        return error_set(error, EINVAL, "expected 'key = value', not '%.60s'", text);
     }
-    unmask(reader->key.data);
-    string_lower(reader->key.data);
-    if (!line->section)
-        return error_set(error, EINVAL, "'%s' stands before any [section]", reader->key.data);
-    line->key = reader->key.data;
-    line->value = bare_value(reader->value.data);
-    return reader->handler(reader->userdata, line, error);
-}
-
-/* inih has had all of the current line. */
-static void finish_line(Reader *reader) {
-    IniLine line = {reader->section.data, reader->argument, .path = reader->path,
-                    .number = reader->line_number};
-    Error error;
-
-    text_append(&reader->value, "", 0);
-    unmask(reader->value.data);
-    const int r =
-        reader->text[0] == '[' ? pass_header(reader, &line, &error) : pass_setting(reader, &line, &error);
-    if (r < 0) {
-        AUTO_FREE char *place = ini_place(&line);
-        error_prefix(&error, r, place);
-        strings_add(reader->problems, error.text);
-        reader->problem_count++;
-    }
-    text_set(&reader->key, "");
-    text_set(&reader->value, "");
-    reader->text = NULL;
-}
-
-static bool start_line(Reader *reader) {
-    while (reader->rest && reader->problem_count < INI_LIMIT_PROBLEMS) {
-        char *text = string_trim(next_line(&reader->rest));
-        reader->line_number++;
-        if (is_comment_or_empty(text) || (reader->skipping && text[0] != '['))
-            continue;
-        string_clean(text);
-        reader->text = reader->unfed = text;
-        reader->next_key = NULL;
-        return true;
-    }
-    return false;
-}
-
-static void feed_first_word_of_header(Reader *reader, char *buffer, size_t size) {
-    const char *word = reader->unfed + 1 + strspn(reader->unfed + 1, " ");
-    const size_t length = strcspn(word, " ]");
-
-    snprintf(buffer, size, "[%.*s]\n", (int)MIN(length, size / 2), word);
-    reader->unfed = word + length;
-    reader->next_key = KEY_OF_HEADER;
-}
-
-static void feed_piece(Reader *reader, char *buffer, size_t size) {
-    char *piece = reader->next_key ? stpcpy(stpcpy(buffer, reader->next_key), "=") : buffer;
-    const size_t length = strnlen(reader->unfed, size - (size_t)(piece - buffer) - sizeof "\n" - 1);
-
-    memcpy(mempcpy(piece, reader->unfed, length), "\n", sizeof "\n");
-    for (char *at = strchr(piece, ';'); at; at = strchr(at, ';'))
-        *at = MASKED_SEMICOLON;
-    /* inih would trim the spaces at which a line was cut. */
-    if (piece[0] == ' ')
-        piece[0] = MASKED_SPACE;
-    if (length > 0 && piece[length - 1] == ' ')
-        piece[length - 1] = MASKED_SPACE;
-    reader->unfed += length;
-    reader->next_key = KEY_OF_MORE;
-}
-
-/* inih calls this as it would fgets(). */
-static char *feed_inih(char *buffer, int size, void *userdata) {
-    Reader *reader = userdata;
-
-    if (reader->text && !*reader->unfed)
-        finish_line(reader);
-    if (!reader->text && !start_line(reader))
-        return NULL;
-    if (!reader->next_key && reader->text[0] == '[')
-        feed_first_word_of_header(reader, buffer, (size_t)size);
-    else
-        feed_piece(reader, buffer, (size_t)size);
-    return buffer;
+    string_lower(reader->key);
+    if (!reader->line.section)
+        return error_set(error, EINVAL, "'%s' stands before any [section]", reader->key);
+    reader->line.key = reader->key;
+    reader->line.value = bare_value(reader->value);
+    return reader->handler(reader->userdata, &reader->line, error);
 }
 
 void ini_read_text(const char *path, char *text, IniHandler handler, void *userdata, Strings *problems) {
-    Reader reader = {
-        .handler = handler, .userdata = userdata, .problems = problems, .path = path, .rest = text};
+    Reader reader = {handler, userdata, {.path = path}};
+    Error error;
 
-    /* Its result is only the first bad line; finish_line() has reported each. */
-    ini_parse_stream(feed_inih, &reader, take_from_inih, &reader);
-    text_clear(&reader.section);
-    text_clear(&reader.key);
-    text_clear(&reader.value);
-    free(reader.argument);
+    for (unsigned problem_count = 0; text && problem_count < INI_LIMIT_PROBLEMS;) {
+        char *line = string_trim(next_line(&text));
+        reader.line.number++;
+        if (is_comment_or_empty(line) || (reader.skipping && line[0] != '['))
+            continue;
+        string_clean(line);
+
+        const int r =
+            line[0] == '[' ? read_header(&reader, line, &error) : read_setting(&reader, line, &error);
+        if (r < 0) {
+            AUTO_FREE char *place = ini_place(&reader.line);
+            error_prefix(&error, r, place);
+            strings_add(problems, error.text);
+            problem_count++;
+        }
+    }
+    free(reader.key);
+    free(reader.value);
 }
 
 int ini_parse_bool(const char *value, bool *ret, Error *error) {

@@ -1,8 +1,7 @@
 /* INI files as people type them.
  *
- * inih parses. A line reader in front of it steers it round its traps: it cuts lines at 199 bytes and
- * section names at 49, takes an indented line as a continuation, ends a value at a semicolon even inside
- * quotes, gives no line numbers and says nothing about an empty section. */
+ * inih parses each setting, a line at a time. So an indented line continues nothing, and a mistake has its
+ * line number. It says nothing about an empty section, so the headers are read here. */
 #pragma once
 
 #include "base/error.h"

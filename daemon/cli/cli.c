@@ -7,7 +7,6 @@
 #include "build_config.h"
 #include "output/cost.h"
 #include "service/auditor.h"
-#include "service/helpers.h"
 #include "state/identity.h"
 #include "state/learning.h"
 
@@ -164,22 +163,4 @@ void view_catch_up(View *view, const char *root, const Estimate *estimate) {
     if (counters.booted_s != 0 && counters.booted_s < observed->last.time_s)
         STRING_SET(counters.boot_id, observed->last.boot_id);
     observed_add(observed, &counters, estimate);
-}
-
-int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error) {
-    State *state = &view->state;
-    AUTO_FREE char *request = rounds_request(&state->rounds, to_price);
-    AUTO_JSON Json *output = NULL;
-    Round round;
-
-    int r = helper_run(HELPER_PROBE, &(HelperAccess){0}, request, &output, error);
-    if (r >= 0)
-        r = round_from_probe(output, &state->assessment, &round, error);
-    if (r < 0)
-        return r;
-    rounds_add(&state->rounds, &round);
-    probe_output_complete(output, &round);
-    if (ret_output)
-        *ret_output = TAKE(output);
-    return 0;
 }

@@ -40,6 +40,7 @@ typedef struct Invocation {
     const char *options[OPTION_COUNT]; /* NULL if not given; a flag's value is "" */
     Strings operands;                  /* without the verb */
     char **command;                    /* what follows "--", for `cost` */
+    char **argv;
 } Invocation;
 
 static inline const char *operand(const Invocation *invocation, size_t index) {

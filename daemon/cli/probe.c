@@ -1,5 +1,24 @@
 #include "cli/cli.h"
 #include "output/cost.h"
+#include "service/helpers.h"
+
+int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error) {
+    State *state = &view->state;
+    AUTO_FREE char *request = rounds_request(&state->rounds, to_price);
+    AUTO_JSON Json *output = NULL;
+    Round round;
+
+    int r = helper_run(HELPER_PROBE, &(HelperAccess){0}, request, &output, error);
+    if (r >= 0)
+        r = round_from_probe(output, &state->assessment, &round, error);
+    if (r < 0)
+        return r;
+    rounds_add(&state->rounds, &round);
+    probe_output_complete(output, &round);
+    if (ret_output)
+        *ret_output = TAKE(output);
+    return 0;
+}
 
 static void print_round(Json *output, const Assessment *assessment) {
     RoundNotes notes;

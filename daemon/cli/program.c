@@ -83,7 +83,7 @@ static void check_usage(const Verb *verb, const Invocation *invocation, Error *e
 }
 
 static int run(int argc, char **argv, bool *ret_is_check) {
-    Invocation invocation = {0};
+    Invocation invocation = {.argv = argv};
     Error error = {""};
 
     const int rest = read_options(argc, argv, &invocation, &error);

@@ -3,16 +3,16 @@
 #include "base/file.h"
 #include "base/ini.h"
 
-typedef struct Loader {
+typedef struct BaselineReader {
     Baseline baseline;
     size_t result_count;
     size_t first_price; /* of the [price] section that is being read */
     ListedPrice price;  /* what that section has said so far */
-} Loader;
+} BaselineReader;
 
-static const char *keep(Loader *loader, const char *text) {
-    strings_add_owned(&loader->baseline.texts, string_copy_clean(text));
-    return loader->baseline.texts.items[loader->baseline.texts.count - 1];
+static const char *keep(BaselineReader *reader, const char *text) {
+    strings_add_owned(&reader->baseline.texts, string_copy_clean(text));
+    return reader->baseline.texts.items[reader->baseline.texts.count - 1];
 }
 
 /* The sign is required: a bare 0.07 could be a fraction or a percentage. */
@@ -46,7 +46,7 @@ static int take_timing(BaselineRun *run, const char *name, const char *value, Er
     return 0;
 }
 
-static int take_result(Loader *loader, BaselineRun *run, const IniLine *line, Error *error) {
+static int take_result(BaselineReader *reader, BaselineRun *run, const IniLine *line, Error *error) {
     AUTO_FREE char *prefix = string_until(line->key, ".");
     const char *name = strchr(line->key, '.') + 1;
     const int class = NAME_LOOKUP(workload_names, prefix);
@@ -54,7 +54,7 @@ static int take_result(Loader *loader, BaselineRun *run, const IniLine *line, Er
 
     if (streq(prefix, "probe"))
         return take_timing(run, name, line->value, error);
-    if (streq(prefix, "operation") && loader->baseline.is_family) {
+    if (streq(prefix, "operation") && reader->baseline.is_family) {
         AUTO_FREE char *operation = string_until(name, ".");
         result.operation = probe_by_name(operation);
         if (operation_from(result.operation) != result.operation || result.operation == PROBE_COUNT)
@@ -65,7 +65,7 @@ static int take_result(Loader *loader, BaselineRun *run, const IniLine *line, Er
     } else {
         result.class = (Workload) class;
     }
-    if (++loader->result_count > BASELINE_LIMIT_RESULTS)
+    if (++reader->result_count > BASELINE_LIMIT_RESULTS)
         return error_set(error, E2BIG, "more than the limit of %d results", BASELINE_LIMIT_RESULTS);
     FOREACH (earlier, &run->results)
         if (streq(earlier->test, line->key))
@@ -74,13 +74,13 @@ static int take_result(Loader *loader, BaselineRun *run, const IniLine *line, Er
     const int r = parse_percent(line->value, &result.slowdown, error);
     if (r < 0)
         return r;
-    result.test = keep(loader, line->key);
+    result.test = keep(reader, line->key);
     *LIST_ADD(&run->results) = result;
     return 0;
 }
 
-static int take_run_line(Loader *loader, const IniLine *line, Error *error) {
-    Baseline *baseline = &loader->baseline;
+static int take_run_line(BaselineReader *reader, const IniLine *line, Error *error) {
+    Baseline *baseline = &reader->baseline;
 
     if (!line->key) {
         if (is_empty(line->argument))
@@ -89,13 +89,13 @@ static int take_run_line(Loader *loader, const IniLine *line, Error *error) {
             return error_set(error, E2BIG, "more than the limit of %d runs", BASELINE_LIMIT_RUNS);
         AUTO_FREE char *name = string_copy(line->argument);
         string_lower(name);
-        LIST_ADD(&baseline->runs)->name = keep(loader, name);
+        LIST_ADD(&baseline->runs)->name = keep(reader, name);
         return 0;
     }
 
     BaselineRun *run = &baseline->runs.items[baseline->runs.count - 1];
     if (strchr(line->key, '.'))
-        return take_result(loader, run, line, error);
+        return take_result(reader, run, line, error);
     if (streq(line->key, "mechanisms")) {
         run->has_mechanisms = true;
         return mechanisms_parse(line->value, &run->mechanisms, error);
@@ -103,11 +103,11 @@ static int take_run_line(Loader *loader, const IniLine *line, Error *error) {
     if (streq(line->key, "against") && baseline->is_family)
         return mechanisms_parse(line->value, &run->against, error);
     if (streq(line->key, "source"))
-        run->source = keep(loader, line->value);
+        run->source = keep(reader, line->value);
     else if (streq(line->key, "sandbox"))
         run->sandbox = sandbox_parse(line->value);
     else if (streq(line->key, "kernel"))
-        run->kernel = keep(loader, line->value);
+        run->kernel = keep(reader, line->value);
     else
         return ini_unknown(error, "key", line->key, "mechanisms source kernel sandbox");
     return 0;
@@ -130,10 +130,10 @@ static int parse_cycles(const char *value, Range *ret, Error *error) {
     return 0;
 }
 
-static int begin_price(Loader *loader, const char *name, Error *error) {
+static int begin_price(BaselineReader *reader, const char *name, Error *error) {
     MechanismSet named = 0;
 
-    if (!loader->baseline.is_family)
+    if (!reader->baseline.is_family)
         return error_set(error, EINVAL, "[price] must follow a [family]");
 
     const int r = mechanisms_parse(name, &named, error);
@@ -141,23 +141,23 @@ static int begin_price(Loader *loader, const char *name, Error *error) {
         return r;
     if (named == 0 || named & (named - 1))
         return error_set(error, EINVAL, "a price is for one mechanism: [price NAME]");
-    loader->price = (ListedPrice){.mechanism = mechanism_from(named, 0)};
-    loader->first_price = loader->baseline.prices.count;
+    reader->price = (ListedPrice){.mechanism = mechanism_from(named, 0)};
+    reader->first_price = reader->baseline.prices.count;
     return 0;
 }
 
-static int take_price_line(Loader *loader, const IniLine *line, Error *error) {
-    Baseline *baseline = &loader->baseline;
+static int take_price_line(BaselineReader *reader, const IniLine *line, Error *error) {
+    Baseline *baseline = &reader->baseline;
     AUTO_TEXT Text keys = {0};
 
     if (!line->key)
-        return begin_price(loader, line->argument, error);
+        return begin_price(reader, line->argument, error);
     if (streq(line->key, "source") || streq(line->key, "assumption")) {
-        loader->price.source = keep(loader, line->value);
-        loader->price.is_assumed = streq(line->key, "assumption");
-        for (size_t i = loader->first_price; i < baseline->prices.count; i++) {
-            baseline->prices.items[i].source = loader->price.source;
-            baseline->prices.items[i].is_assumed = loader->price.is_assumed;
+        reader->price.source = keep(reader, line->value);
+        reader->price.is_assumed = streq(line->key, "assumption");
+        for (size_t i = reader->first_price; i < baseline->prices.count; i++) {
+            baseline->prices.items[i].source = reader->price.source;
+            baseline->prices.items[i].is_assumed = reader->price.is_assumed;
         }
         return 0;
     }
@@ -166,10 +166,10 @@ static int take_price_line(Loader *loader, const IniLine *line, Error *error) {
         if (!streq(line->key, kernel_events[event].name))
             continue;
         FOREACH (earlier, &baseline->prices)
-            if (earlier->mechanism == loader->price.mechanism && earlier->event == event)
+            if (earlier->mechanism == reader->price.mechanism && earlier->event == event)
                 return error_set(error, EEXIST, "'%s' stands twice for this mechanism", line->key);
         ListedPrice *price = LIST_ADD(&baseline->prices);
-        *price = loader->price;
+        *price = reader->price;
         price->event = event;
         return parse_cycles(line->value, &price->cycles, error);
     }
@@ -188,8 +188,8 @@ static int take_ranges(const char *value, CpuRanges *ranges, Error *error) {
     return 0;
 }
 
-static int take_family_line(Loader *loader, const IniLine *line, Error *error) {
-    Baseline *baseline = &loader->baseline;
+static int take_family_line(BaselineReader *reader, const IniLine *line, Error *error) {
+    Baseline *baseline = &reader->baseline;
 
     baseline->is_family = true;
     if (streq(line->key, "cpu"))
@@ -197,19 +197,19 @@ static int take_family_line(Loader *loader, const IniLine *line, Error *error) {
     if (streq(line->key, "neighbour"))
         return take_ranges(line->value, &baseline->neighbours, error);
     if (streq(line->key, "name"))
-        baseline->name = keep(loader, line->value);
+        baseline->name = keep(reader, line->value);
     else if (streq(line->key, "like"))
-        baseline->like = keep(loader, line->value);
+        baseline->like = keep(reader, line->value);
     else if (line->key)
         return ini_unknown(error, "key", line->key, "name cpu neighbour like");
     return 0;
 }
 
-static int take_model_line(Loader *loader, const IniLine *line, Error *error) {
+static int take_model_line(BaselineReader *reader, const IniLine *line, Error *error) {
     if (streq(line->key, "cpu"))
-        return signature_parse(line->value, &loader->baseline.cpu, error);
+        return signature_parse(line->value, &reader->baseline.cpu, error);
     if (streq(line->key, "name"))
-        loader->baseline.name = keep(loader, line->value);
+        reader->baseline.name = keep(reader, line->value);
     else if (line->key)
         return ini_unknown(error, "key", line->key, "name cpu");
     return 0;
@@ -218,7 +218,7 @@ static int take_model_line(Loader *loader, const IniLine *line, Error *error) {
 static int take_line(void *userdata, const IniLine *line, Error *error) {
     static const struct {
         const char *name;
-        int (*take)(Loader *loader, const IniLine *line, Error *error);
+        int (*take)(BaselineReader *reader, const IniLine *line, Error *error);
     } sections[] = {
         {"run", take_run_line},
         {"price", take_price_line},
@@ -258,18 +258,18 @@ static const char *what_is_missing(const Baseline *baseline) {
 }
 
 void baselines_add_text(Baselines *baselines, const char *path, char *text, Shelf shelf, Strings *problems) {
-    Loader loader = {.baseline = {.cpu = SIGNATURE_ANY, .is_site = shelf == SHELF_SITE}};
+    BaselineReader reader = {.baseline = {.cpu = SIGNATURE_ANY, .is_site = shelf == SHELF_SITE}};
     const size_t problems_before = problems->count;
 
-    loader.baseline.path = keep(&loader, path);
-    ini_read_text(path, text, take_line, &loader, problems);
-    const char *missing = what_is_missing(&loader.baseline);
+    reader.baseline.path = keep(&reader, path);
+    ini_read_text(path, text, take_line, &reader, problems);
+    const char *missing = what_is_missing(&reader.baseline);
     if (problems->count == problems_before && missing)
-        strings_add_owned(problems, string_format("%s: %s", loader.baseline.path, missing));
+        strings_add_owned(problems, string_format("%s: %s", reader.baseline.path, missing));
     if (problems->count == problems_before)
-        *LIST_ADD(baselines) = loader.baseline;
+        *LIST_ADD(baselines) = reader.baseline;
     else
-        baseline_clear(&loader.baseline);
+        baseline_clear(&reader.baseline);
 }
 
 static void add_folder(Baselines *baselines, const char *folder, Shelf shelf, Strings *problems) {

@@ -75,6 +75,13 @@ const PartInfo *flaw_part(const Flaw *flaw, const char *name) {
     return NULL;
 }
 
+const Phrase *flaw_phrase(const Flaw *flaw, const char *words) {
+    FOREACH (phrase, &flaw->phrases)
+        if (words && !phrase->same_as && streq(phrase->heading.name, words))
+            return phrase;
+    return NULL;
+}
+
 const Phrase *flaw_phrase_of_technique(const Flaw *flaw, const char *part, const char *technique) {
     if (flaw)
         FOREACH (phrase, &flaw->phrases)

@@ -245,6 +245,7 @@ typedef struct HiddenCve {
 struct Flaw {
     char *name; /* of the file here, and of the kernel's */
     char *path;
+    bool is_built_in; /* it is static, and owns nothing */
     char *title;
     Strings aliases;
     Strings cves;
@@ -281,6 +282,9 @@ struct Flaw {
 /* These look in the one file only. The flaw may be NULL, which has nothing. */
 const PartInfo *flaw_part(const Flaw *flaw, const char *name);
 const Phrase *flaw_phrase_of_technique(const Flaw *flaw, const char *part, const char *technique);
+
+/* Only one with a meaning of its own. */
+const Phrase *flaw_phrase(const Flaw *flaw, const char *words);
 
 /* The first of its aliases or CVEs, under which people ask for it. */
 const char *part_common_name(const PartInfo *part);

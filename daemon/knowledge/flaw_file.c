@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/ini.h"
-#include "knowledge/keys.h"
 
 #define NAME_LIMIT_BYTES 63
 #define SECTION_LIMIT 512
@@ -27,136 +26,134 @@ static const char *const vector_words[] = {"user_kernel", "user_user", "guest_ho
 #define REQUIRED .required = true
 
 static const Key flaw_keys[] = {
-    {"title", KEY_TEXT, offsetof(Flaw, title), REQUIRED},
-    {"aliases", KEY_NAMES, offsetof(Flaw, aliases)},
-    {"cves", KEY_CVES, offsetof(Flaw, cves)},
-    {"effect", KEY_TEXT, offsetof(Flaw, effect), REQUIRED},
-    {"fix", KEY_TEXT, offsetof(Flaw, fix), REQUIRED},
-    {"architectures", KEY_BITS, offsetof(Flaw, architectures), KEY_WORDS_FROM(architecture_names)},
-    {"has_file", KEY_BOOL, offsetof(Flaw, has_file)},
-    {"about_microcode", KEY_BOOL, offsetof(Flaw, about_microcode)},
-    {"needs_privilege", KEY_BOOL, offsetof(Flaw, needs_privilege)},
-    {"without_microcode", KEY_TEXT, offsetof(Flaw, without_microcode)},
-    {"no_microcode_before", KEY_MONTH, offsetof(Flaw, no_microcode_before)},
-    {"source", KEY_LINES, offsetof(Flaw, sources), REQUIRED},
+    {"title", KEY_TEXT, MEMBER(Flaw, title), REQUIRED},
+    {"aliases", KEY_NAMES, MEMBER(Flaw, aliases)},
+    {"cves", KEY_CVES, MEMBER(Flaw, cves)},
+    {"effect", KEY_TEXT, MEMBER(Flaw, effect), REQUIRED},
+    {"fix", KEY_TEXT, MEMBER(Flaw, fix), REQUIRED},
+    {"architectures", KEY_BITS, MEMBER(Flaw, architectures), KEY_WORDS_FROM(architecture_names)},
+    {"has_file", KEY_BOOL, MEMBER(Flaw, has_file)},
+    {"about_microcode", KEY_BOOL, MEMBER(Flaw, about_microcode)},
+    {"needs_privilege", KEY_BOOL, MEMBER(Flaw, needs_privilege)},
+    {"without_microcode", KEY_TEXT, MEMBER(Flaw, without_microcode)},
+    {"no_microcode_before", KEY_MONTH, MEMBER(Flaw, no_microcode_before)},
+    {"source", KEY_LINES, MEMBER(Flaw, sources), REQUIRED},
 };
 
 static const Key snapshot_keys[] = {
-    {"cpu_flags", KEY_WORDS, offsetof(Flaw, cpu_flags)},
-    {"build_options", KEY_WORDS, offsetof(Flaw, build_options)},
+    {"cpu_flags", KEY_WORDS, MEMBER(Flaw, cpu_flags)},
+    {"build_options", KEY_WORDS, MEMBER(Flaw, build_options)},
 };
 
 static const Key group_keys[] = {
-    {"cpu", KEY_CPUS, offsetof(CpuGroup, cpus), REQUIRED},
-    {"needs_flag", KEY_TEXT, offsetof(CpuGroup, needs_flag)},
-    {"needs_hybrid", KEY_BOOL, offsetof(CpuGroup, needs_hybrid)},
-    {"certain", KEY_BOOL, offsetof(CpuGroup, certain)},
-    {"kernels", KEY_VERSIONS, offsetof(CpuGroup, kernels.stable)},
-    {"kernels_from", KEY_VERSION, offsetof(CpuGroup, kernels.from)},
+    {"cpu", KEY_CPUS, MEMBER(CpuGroup, cpus), REQUIRED},
+    {"needs_flag", KEY_TEXT, MEMBER(CpuGroup, needs_flag)},
+    {"needs_hybrid", KEY_BOOL, MEMBER(CpuGroup, needs_hybrid)},
+    {"certain", KEY_BOOL, MEMBER(CpuGroup, certain)},
+    {"kernels", KEY_VERSIONS, MEMBER(CpuGroup, kernels.stable)},
+    {"kernels_from", KEY_VERSION, MEMBER(CpuGroup, kernels.from)},
 };
 
 static const Key part_keys[] = {
-    {"aliases", KEY_NAMES, offsetof(PartInfo, aliases)},
-    {"cves", KEY_CVES, offsetof(PartInfo, cves)},
-    {"unaffected_cpu", KEY_CPUS, offsetof(PartInfo, unaffected)},
-    {"covers_line", KEY_BOOL, offsetof(PartInfo, covers_line)},
-    {"follows_smt", KEY_BOOL, offsetof(PartInfo, follows_smt)},
-    {"mechanisms", KEY_MECHANISMS, offsetof(PartInfo, mechanisms)},
-    {"when_open", KEY_TEXT, offsetof(PartInfo, when_open)},
-    {"when_lost", KEY_TEXT, offsetof(PartInfo, when_lost)},
-    {"when_added", KEY_TEXT, offsetof(PartInfo, when_added)},
-    {"when_dropped", KEY_TEXT, offsetof(PartInfo, when_dropped)},
-    {"switched_by", KEY_TEXT, offsetof(PartInfo, switched_by)},
+    {"aliases", KEY_NAMES, MEMBER(PartInfo, aliases)},
+    {"cves", KEY_CVES, MEMBER(PartInfo, cves)},
+    {"unaffected_cpu", KEY_CPUS, MEMBER(PartInfo, unaffected)},
+    {"covers_line", KEY_BOOL, MEMBER(PartInfo, covers_line)},
+    {"follows_smt", KEY_BOOL, MEMBER(PartInfo, follows_smt)},
+    {"mechanisms", KEY_MECHANISMS, MEMBER(PartInfo, mechanisms)},
+    {"when_open", KEY_TEXT, MEMBER(PartInfo, when_open)},
+    {"when_lost", KEY_TEXT, MEMBER(PartInfo, when_lost)},
+    {"when_added", KEY_TEXT, MEMBER(PartInfo, when_added)},
+    {"when_dropped", KEY_TEXT, MEMBER(PartInfo, when_dropped)},
+    {"switched_by", KEY_TEXT, MEMBER(PartInfo, switched_by)},
 };
 
 static const Key phrase_keys[] = {
-    {"example", KEY_TEXT, offsetof(Phrase, example), REQUIRED},
-    {"example_verdict", KEY_CHOICE, offsetof(Phrase, example_verdict), KEY_WORDS_FROM(verdict_names)},
-    {"same_as", KEY_TEXT, offsetof(Phrase, same_as)},
-    {"part", KEY_TEXT, offsetof(Phrase, part)},
-    {"technique", KEY_TEXT, offsetof(Phrase, technique)},
-    {"level", KEY_CHOICE, offsetof(Phrase, level), KEY_WORDS_FROM(level_words)},
-    {"traits", KEY_BITS, offsetof(Phrase, traits), KEY_WORDS_FROM(trait_words)},
-    {"mechanisms", KEY_MECHANISMS, offsetof(Phrase, mechanisms)},
-    {"outdated", KEY_TEXT, offsetof(Phrase, outdated)},
+    {"example", KEY_TEXT, MEMBER(Phrase, example), REQUIRED},
+    {"example_verdict", KEY_CHOICE, MEMBER(Phrase, example_verdict), KEY_WORDS_FROM(verdict_names)},
+    {"same_as", KEY_TEXT, MEMBER(Phrase, same_as)},
+    {"part", KEY_TEXT, MEMBER(Phrase, part)},
+    {"technique", KEY_TEXT, MEMBER(Phrase, technique)},
+    {"level", KEY_CHOICE, MEMBER(Phrase, level), KEY_WORDS_FROM(level_words)},
+    {"traits", KEY_BITS, MEMBER(Phrase, traits), KEY_WORDS_FROM(trait_words)},
+    {"mechanisms", KEY_MECHANISMS, MEMBER(Phrase, mechanisms)},
+    {"outdated", KEY_TEXT, MEMBER(Phrase, outdated)},
 };
 
 static const Key protection_keys[] = {
-    {"part", KEY_TEXT, offsetof(Protection, part)},
-    {"further_parts", KEY_NAMES, offsetof(Protection, further_parts)},
-    {"vectors", KEY_BITS, offsetof(Protection, vectors), KEY_WORDS_FROM(vector_words)},
-    {"follows", KEY_TEXT, offsetof(Protection, follows)},
-    {"indirect", KEY_BOOL, offsetof(Protection, indirect)},
+    {"part", KEY_TEXT, MEMBER(Protection, part)},
+    {"further_parts", KEY_NAMES, MEMBER(Protection, further_parts)},
+    {"vectors", KEY_BITS, MEMBER(Protection, vectors), KEY_WORDS_FROM(vector_words)},
+    {"follows", KEY_TEXT, MEMBER(Protection, follows)},
+    {"indirect", KEY_BOOL, MEMBER(Protection, indirect)},
 };
 
 static const Key parameter_keys[] = {
-    {"protection", KEY_TEXT, offsetof(ParameterInfo, protection)},
-    {"architectures", KEY_BITS, offsetof(ParameterInfo, architectures), KEY_WORDS_FROM(architecture_names)},
-    {"alone", KEY_CHOICE, offsetof(ParameterInfo, alone), KEY_WORDS_FROM(setting_words)},
-    {"any_value", KEY_CHOICE, offsetof(ParameterInfo, any_value), KEY_WORDS_FROM(setting_words)},
-    {"values_off", KEY_WORDS, offsetof(ParameterInfo, off)},
-    {"values_narrow", KEY_WORDS, offsetof(ParameterInfo, narrow)},
-    {"values_on", KEY_WORDS, offsetof(ParameterInfo, on)},
-    {"list_additions", KEY_WORDS, offsetof(ParameterInfo, additions)},
-    {"since", KEY_VERSION, offsetof(ParameterInfo, since)},
-    {"early_parser_before", KEY_VERSION, offsetof(ParameterInfo, early_until)},
-    {"beats_valued_form", KEY_BOOL, offsetof(ParameterInfo, beats_valued_form)},
-    {"yields", KEY_BOOL, offsetof(ParameterInfo, yields)},
-    {"example", KEY_TEXT, offsetof(ParameterInfo, example), REQUIRED},
-    {"example_line", KEY_TEXT, offsetof(ParameterInfo, example_line)},
+    {"protection", KEY_TEXT, MEMBER(ParameterInfo, protection)},
+    {"architectures", KEY_BITS, MEMBER(ParameterInfo, architectures), KEY_WORDS_FROM(architecture_names)},
+    {"alone", KEY_CHOICE, MEMBER(ParameterInfo, alone), KEY_WORDS_FROM(setting_words)},
+    {"any_value", KEY_CHOICE, MEMBER(ParameterInfo, any_value), KEY_WORDS_FROM(setting_words)},
+    {"values_off", KEY_WORDS, MEMBER(ParameterInfo, off)},
+    {"values_narrow", KEY_WORDS, MEMBER(ParameterInfo, narrow)},
+    {"values_on", KEY_WORDS, MEMBER(ParameterInfo, on)},
+    {"list_additions", KEY_WORDS, MEMBER(ParameterInfo, additions)},
+    {"since", KEY_VERSION, MEMBER(ParameterInfo, since)},
+    {"early_parser_before", KEY_VERSION, MEMBER(ParameterInfo, early_until)},
+    {"beats_valued_form", KEY_BOOL, MEMBER(ParameterInfo, beats_valued_form)},
+    {"yields", KEY_BOOL, MEMBER(ParameterInfo, yields)},
+    {"example", KEY_TEXT, MEMBER(ParameterInfo, example), REQUIRED},
+    {"example_line", KEY_TEXT, MEMBER(ParameterInfo, example_line)},
 };
 
 static const Key value_keys[] = {
-    {"same_as", KEY_TEXT, offsetof(ValueInfo, same_as)},
-    {"runs", KEY_TEXT, offsetof(ValueInfo, runs)},
-    {"stops_smt", KEY_BOOL, offsetof(ValueInfo, stops_smt)},
-    {"caveat", KEY_TEXT, offsetof(ValueInfo, caveat)},
-    {"may_need", KEY_TEXT, offsetof(ValueInfo, may_need)},
+    {"same_as", KEY_TEXT, MEMBER(ValueInfo, same_as)},     {"runs", KEY_TEXT, MEMBER(ValueInfo, runs)},
+    {"stops_smt", KEY_BOOL, MEMBER(ValueInfo, stops_smt)}, {"caveat", KEY_TEXT, MEMBER(ValueInfo, caveat)},
+    {"may_need", KEY_TEXT, MEMBER(ValueInfo, may_need)},
 };
 
 static const Key build_keys[] = {
-    {"other_names", KEY_WORDS, offsetof(BuildRule, other_names)},
-    {"protection", KEY_TEXT, offsetof(BuildRule, protection)},
-    {"sets_default_only", KEY_BOOL, offsetof(BuildRule, sets_default_only)},
-    {"switched_on_by", KEY_TEXT, offsetof(BuildRule, switched_on_by)},
+    {"other_names", KEY_WORDS, MEMBER(BuildRule, other_names)},
+    {"protection", KEY_TEXT, MEMBER(BuildRule, protection)},
+    {"sets_default_only", KEY_BOOL, MEMBER(BuildRule, sets_default_only)},
+    {"switched_on_by", KEY_TEXT, MEMBER(BuildRule, switched_on_by)},
 };
 
 static const Key servicing_keys[] = {
-    {"last_microcode", KEY_MONTHS_FOR, offsetof(Flaw, last_microcode)},
+    {"last_microcode", KEY_MONTHS_FOR, MEMBER(Flaw, last_microcode)},
 };
 
 static const Key gap_keys[] = {
-    {"part", KEY_TEXT, offsetof(Gap, part)},
-    {"architectures", KEY_BITS, offsetof(Gap, architectures), KEY_WORDS_FROM(architecture_names)},
-    {"only_with_kvm", KEY_BOOL, offsetof(Gap, only_with_kvm)},
-    {"harmless", KEY_BOOL, offsetof(Gap, harmless)},
-    {"remedy", KEY_CHOICE, offsetof(Gap, remedy), KEY_WORDS_FROM(remedy_names)},
-    {"problem", KEY_TEXT, offsetof(Gap, problem), REQUIRED},
-    {"action", KEY_TEXT, offsetof(Gap, action), REQUIRED},
+    {"part", KEY_TEXT, MEMBER(Gap, part)},
+    {"architectures", KEY_BITS, MEMBER(Gap, architectures), KEY_WORDS_FROM(architecture_names)},
+    {"only_with_kvm", KEY_BOOL, MEMBER(Gap, only_with_kvm)},
+    {"harmless", KEY_BOOL, MEMBER(Gap, harmless)},
+    {"remedy", KEY_CHOICE, MEMBER(Gap, remedy), KEY_WORDS_FROM(remedy_names)},
+    {"problem", KEY_TEXT, MEMBER(Gap, problem), REQUIRED},
+    {"action", KEY_TEXT, MEMBER(Gap, action), REQUIRED},
 };
 
 static const Key fix_keys[] = {
-    {"remedy", KEY_CHOICE, offsetof(Fix, remedy), REQUIRED, KEY_WORDS_FROM(remedy_names)},
-    {"cpu", KEY_CPUS, offsetof(Fix, cpus)},
-    {"revision", KEY_REVISIONS_FOR, offsetof(Fix, revisions)},
-    {"proves_only", KEY_BOOL, offsetof(Fix, proves_only)},
-    {"flag", KEY_TEXT, offsetof(Fix, flag)},
-    {"hidden_flag", KEY_TEXT, offsetof(Fix, hidden_flag)},
-    {"bug", KEY_TEXT, offsetof(Fix, bug)},
-    {"build_option", KEY_TEXT, offsetof(Fix, build_option)},
-    {"same_microcode_as", KEY_TEXT, offsetof(Fix, same_microcode_as)},
-    {"protection", KEY_TEXT, offsetof(Fix, protection)},
-    {"smt_off", KEY_BOOL, offsetof(Fix, smt_off)},
-    {"kernels", KEY_VERSIONS, offsetof(Fix, kernels.stable)},
-    {"kernels_from", KEY_VERSION, offsetof(Fix, kernels.from)},
-    {"leaves_smt_open", KEY_BOOL, offsetof(Fix, leaves_smt_open)},
-    {"when_unknown", KEY_TEXT, offsetof(Fix, when_unknown)},
+    {"remedy", KEY_CHOICE, MEMBER(Fix, remedy), REQUIRED, KEY_WORDS_FROM(remedy_names)},
+    {"cpu", KEY_CPUS, MEMBER(Fix, cpus)},
+    {"revision", KEY_REVISIONS_FOR, MEMBER(Fix, revisions)},
+    {"proves_only", KEY_BOOL, MEMBER(Fix, proves_only)},
+    {"flag", KEY_TEXT, MEMBER(Fix, flag)},
+    {"hidden_flag", KEY_TEXT, MEMBER(Fix, hidden_flag)},
+    {"bug", KEY_TEXT, MEMBER(Fix, bug)},
+    {"build_option", KEY_TEXT, MEMBER(Fix, build_option)},
+    {"same_microcode_as", KEY_TEXT, MEMBER(Fix, same_microcode_as)},
+    {"protection", KEY_TEXT, MEMBER(Fix, protection)},
+    {"smt_off", KEY_BOOL, MEMBER(Fix, smt_off)},
+    {"kernels", KEY_VERSIONS, MEMBER(Fix, kernels.stable)},
+    {"kernels_from", KEY_VERSION, MEMBER(Fix, kernels.from)},
+    {"leaves_smt_open", KEY_BOOL, MEMBER(Fix, leaves_smt_open)},
+    {"when_unknown", KEY_TEXT, MEMBER(Fix, when_unknown)},
 };
 
 static const Key hidden_keys[] = {
-    {"effect", KEY_TEXT, offsetof(HiddenCve, effect), REQUIRED},
-    {"kernels", KEY_VERSIONS, offsetof(HiddenCve, kernels.stable)},
-    {"kernels_from", KEY_VERSION, offsetof(HiddenCve, kernels.from)},
+    {"effect", KEY_TEXT, MEMBER(HiddenCve, effect), REQUIRED},
+    {"kernels", KEY_VERSIONS, MEMBER(HiddenCve, kernels.stable)},
+    {"kernels_from", KEY_VERSION, MEMBER(HiddenCve, kernels.from)},
 };
 
 /* Any section may say where its facts come from. */
@@ -180,21 +177,10 @@ static void preset_gap(void *row) {
         (Gap){.part = string_copy(PART_MAIN), .architectures = ANY_ARCHITECTURE, .remedy = REMEDY_SETTING};
 }
 
-typedef struct Section {
-    const char *name;
-    const Key *keys;
-    size_t key_count;
-    /* The list in Flaw that gets a row for each such section. Without rows, the keys are the flaw's own. */
-    size_t list_offset;
-    size_t row_size;
-    bool needs_name;
-    void (*preset)(void *row);
-} Section;
-
 #define KEYS(table) (table), ELEMENTS(table)
-#define ROWS(list) offsetof(Flaw, list), sizeof(__typeof__(*((Flaw *)NULL)->list.items))
+#define ROWS(list) MEMBER(Flaw, list), sizeof(__typeof__(*((Flaw *)NULL)->list.items))
 
-static const Section sections[] = {
+const FlawSection flaw_sections[FLAW_SECTION_COUNT] = {
     {"flaw", KEYS(flaw_keys)},
     {"snapshot", KEYS(snapshot_keys)},
     {"servicing", KEYS(servicing_keys)},
@@ -212,29 +198,23 @@ static const Section sections[] = {
     {"hidden", KEYS(hidden_keys), ROWS(hidden), true},
 };
 
-/* Any of Flaw's lists. Each row begins with its Heading. */
-typedef struct __attribute__((may_alias)) Rows {
-    char *items;
-    size_t count;
-} Rows;
-
-static Rows *rows_of(Flaw *flaw, const Section *section) {
+static Rows *rows_of(Flaw *flaw, const FlawSection *section) {
     return (Rows *)((char *)flaw + section->list_offset);
 }
 
-static Heading *row_at(const Rows *rows, const Section *section, size_t index) {
+static Heading *row_at(const Rows *rows, const FlawSection *section, size_t index) {
     return (Heading *)(rows->items + index * section->row_size);
 }
 
-static void clear_keys(const Section *section, void *object) {
+static void clear_keys(const FlawSection *section, void *object) {
     for (size_t i = 0; i < section->key_count; i++)
         key_clear(&section->keys[i], object);
 }
 
 void flaw_free(Flaw *flaw) {
-    if (!flaw)
+    if (!flaw || flaw->is_built_in)
         return;
-    FOREACH_ROW (section, sections) {
+    FOREACH_ROW (section, flaw_sections) {
         if (section->row_size == 0) {
             clear_keys(section, flaw);
             continue;
@@ -251,27 +231,27 @@ void flaw_free(Flaw *flaw) {
     free(flaw);
 }
 
-typedef struct Loader {
+typedef struct FlawReader {
     Flaw *flaw;
     Strings *problems;
-    const Section *section; /* the one being read */
+    const FlawSection *section; /* the one being read */
     void *object;
     unsigned line_number;
     uint32_t keys_seen;
-} Loader;
+} FlawReader;
 
-static void finish_section(Loader *loader) {
-    const Section *section = TAKE(loader->section);
+static void finish_section(FlawReader *reader) {
+    const FlawSection *section = TAKE(reader->section);
 
     for (size_t i = 0; section && i < section->key_count; i++)
-        if (section->keys[i].required && !(loader->keys_seen & 1U << i))
-            strings_add_owned(loader->problems,
-                              string_format("%s:%u: this [%s] needs '%s = ...'", loader->flaw->path,
-                                            loader->line_number, section->name, section->keys[i].name));
+        if (section->keys[i].required && !(reader->keys_seen & 1U << i))
+            strings_add_owned(reader->problems,
+                              string_format("%s:%u: this [%s] needs '%s = ...'", reader->flaw->path,
+                                            reader->line_number, section->name, section->keys[i].name));
 }
 
-static int add_row(Loader *loader, const Section *section, const IniLine *line, Error *error) {
-    Rows *rows = rows_of(loader->flaw, section);
+static int add_row(FlawReader *reader, const FlawSection *section, const IniLine *line, Error *error) {
+    Rows *rows = rows_of(reader->flaw, section);
 
     if (section->needs_name && is_empty(line->argument))
         return error_set(error, EINVAL, "this section needs a name: [%s NAME]", section->name);
@@ -287,45 +267,45 @@ static int add_row(Loader *loader, const Section *section, const IniLine *line, 
     if (section->preset)
         section->preset(row);
     *row = (Heading){string_copy(line->argument), line->number};
-    loader->object = row;
+    reader->object = row;
     return 0;
 }
 
-static int start_section(Loader *loader, const IniLine *line, Error *error) {
+static int start_section(FlawReader *reader, const IniLine *line, Error *error) {
     AUTO_TEXT Text choices = {0};
 
-    finish_section(loader);
-    FOREACH_ROW (section, sections) {
+    finish_section(reader);
+    FOREACH_ROW (section, flaw_sections) {
         if (!streq(section->name, line->section))
             continue;
-        loader->object = loader->flaw;
-        const int r = section->row_size > 0 ? add_row(loader, section, line, error) : 0;
-        loader->section = r < 0 ? NULL : section;
-        loader->line_number = line->number;
-        loader->keys_seen = 0;
+        reader->object = reader->flaw;
+        const int r = section->row_size > 0 ? add_row(reader, section, line, error) : 0;
+        reader->section = r < 0 ? NULL : section;
+        reader->line_number = line->number;
+        reader->keys_seen = 0;
         return r;
     }
-    FOREACH_ROW (section, sections)
+    FOREACH_ROW (section, flaw_sections)
         text_add(&choices, "%s%s", choices.length > 0 ? " " : "", section->name);
     return ini_unknown(error, "section", line->section, choices.data);
 }
 
-static int take_key(Loader *loader, const IniLine *line, Error *error) {
-    const Section *section = loader->section;
+static int take_key(FlawReader *reader, const IniLine *line, Error *error) {
+    const FlawSection *section = reader->section;
     AUTO_TEXT Text choices = {0};
 
     for (size_t i = 0; i < section->key_count; i++) {
         const Key *key = &section->keys[i];
         if (!streq(key->name, line->key))
             continue;
-        if (loader->keys_seen & 1U << i && !key_may_repeat(key))
+        if (reader->keys_seen & 1U << i && !key_may_repeat(key))
             return error_set(error, EEXIST, "'%s' stands twice in this section", key->name);
-        loader->keys_seen |= 1U << i;
-        const int r = key_read(key, line->value, loader->object, error);
+        reader->keys_seen |= 1U << i;
+        const int r = key_read(key, line->value, reader->object, error);
         return r < 0 ? error_prefix(error, r, key->name) : 0;
     }
     if (streq(line->key, source_key.name))
-        return key_read(&source_key, line->value, loader->object, error);
+        return key_read(&source_key, line->value, reader->object, error);
     for (size_t i = 0; i < section->key_count; i++)
         text_add(&choices, "%s%s", i > 0 ? " " : "", section->keys[i].name);
     return ini_unknown(error, "key", line->key, text_string(&choices));
@@ -348,7 +328,8 @@ static const Protection *own_protection(const Flaw *flaw) {
     return NULL;
 }
 
-/* A flaw's own protection needs no section, and its parameters need not name it. */
+/* A flaw's own protection needs no section, and its parameters need not name it. A phrase takes over the
+ * meaning of the one that it is the same as. */
 static void add_defaults(Flaw *flaw) {
     const Protection *own = own_protection(flaw);
 
@@ -365,10 +346,18 @@ static void add_defaults(Flaw *flaw) {
     FOREACH (rule, &flaw->builds)
         if (!rule->protection)
             rule->protection = string_copy(own_name);
-    FOREACH (protection, &flaw->protections) {
-        protection->flaw = streq(flaw->name, FLAW_COMMON) ? NULL : flaw;
+    FOREACH (protection, &flaw->protections)
         if (!protection->part)
             protection->part = string_copy(PART_MAIN);
+    FOREACH (phrase, &flaw->phrases) {
+        const Phrase *model = flaw_phrase(flaw, phrase->same_as);
+        if (!model)
+            continue;
+        string_replace(&phrase->part, string_copy(model->part));
+        string_replace(&phrase->technique, string_copy(model->technique));
+        phrase->level = model->level;
+        phrase->traits = model->traits;
+        phrase->mechanisms = model->mechanisms;
     }
 }
 
@@ -391,7 +380,7 @@ static const char *what_is_wrong(const Flaw *flaw) {
 Flaw *flaw_from_text(const char *path, char *text, Strings *problems) {
     const size_t problems_before = problems->count;
     Flaw *flaw = allocated(malloc(sizeof *flaw));
-    Loader loader = {flaw, problems};
+    FlawReader reader = {flaw, problems};
 
     *flaw = (Flaw){.name = string_copy(path_name(path)),
                    .path = string_copy_clean(path),
@@ -399,8 +388,8 @@ Flaw *flaw_from_text(const char *path, char *text, Strings *problems) {
                    .has_file = true};
     if (ends_with(flaw->name, ".conf"))
         flaw->name[strlen(flaw->name) - strlen(".conf")] = '\0';
-    ini_read_text(path, text, take_line, &loader, problems);
-    finish_section(&loader);
+    ini_read_text(path, text, take_line, &reader, problems);
+    finish_section(&reader);
     if (problems->count == problems_before && what_is_wrong(flaw))
         strings_add_owned(problems, string_format("%s: %s", flaw->path, what_is_wrong(flaw)));
     if (problems->count > problems_before) {

@@ -4,17 +4,18 @@
 
 #define DIGITS "0123456789"
 
-static bool holds_strings(const Key *key) {
+bool key_holds_strings(const Key *key) {
     return key->type == KEY_WORDS || key->type == KEY_NAMES || key->type == KEY_CVES ||
            key->type == KEY_LINES;
 }
 
-static bool holds_cpu_values(const Key *key) {
+bool key_holds_cpu_values(const Key *key) {
     return key->type == KEY_REVISIONS_FOR || key->type == KEY_MONTHS_FOR;
 }
 
 bool key_may_repeat(const Key *key) {
-    return holds_strings(key) || holds_cpu_values(key) || key->type == KEY_CPUS || key->type == KEY_NOTE;
+    return key_holds_strings(key) || key_holds_cpu_values(key) || key->type == KEY_CPUS ||
+           key->type == KEY_NOTE;
 }
 
 static int find_word(const Key *key, const char *word, Error *error) {
@@ -173,8 +174,8 @@ void key_clear(const Key *key, void *object) {
         LIST_CLEAR((CpuRanges *)field);
     else if (key->type == KEY_VERSIONS)
         LIST_CLEAR((Versions *)field);
-    else if (holds_cpu_values(key))
+    else if (key_holds_cpu_values(key))
         LIST_CLEAR((CpuValues *)field);
-    else if (holds_strings(key))
+    else if (key_holds_strings(key))
         strings_clear(field);
 }

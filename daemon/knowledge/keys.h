@@ -26,13 +26,17 @@ typedef struct Key {
     const char *name;
     KeyType type;
     size_t offset;
+    const char *member; /* its name in C */
     bool required;
     const char *const *words;
     size_t word_count;
 } Key;
 
+#define MEMBER(type, member) offsetof(type, member), #member
 #define KEY_WORDS_FROM(array) .words = (array), .word_count = ELEMENTS(array)
 
+bool key_holds_strings(const Key *key);
+bool key_holds_cpu_values(const Key *key);
 /* A key that holds a list may stand again, and then adds to it. */
 bool key_may_repeat(const Key *key);
 int key_read(const Key *key, const char *value, void *object, Error *error);

@@ -68,6 +68,7 @@ static int add_protections(Linker *linker) {
     FOREACH (protection, &linker->flaw->protections) {
         size_t id = 0;
         linker->heading = &protection->heading;
+        protection->flaw = linker->flaw == knowledge->common ? NULL : linker->flaw;
         protection->default_option = NULL;
         if (find_protection(knowledge, protection->heading.name) >= 0)
             return error_set(linker->error, EEXIST, "another file already has the protection '%.60s'",
@@ -86,30 +87,14 @@ static int add_protections(Linker *linker) {
     return 0;
 }
 
-static const Phrase *find_phrase(const Flaw *flaw, const char *text) {
-    if (flaw)
-        FOREACH (phrase, &flaw->phrases)
-            if (streq(phrase->heading.name, text) && !phrase->same_as)
-                return phrase;
-    return NULL;
-}
-
 static int link_phrases(Linker *linker) {
     FOREACH (phrase, &linker->flaw->phrases) {
-        const Phrase *model = phrase->same_as ? find_phrase(linker->flaw, phrase->same_as) : NULL;
         linker->heading = &phrase->heading;
-        if (phrase->same_as && !model)
+        if (phrase->same_as && !flaw_phrase(linker->flaw, phrase->same_as))
             return error_set(linker->error, ENOENT,
                              "this file has no [phrase %.80s] with a meaning of its own", phrase->same_as);
-        if (model) {
-            string_replace(&phrase->part, string_copy(model->part));
-            string_replace(&phrase->technique, string_copy(model->technique));
-            phrase->level = model->level;
-            phrase->traits = model->traits;
-            phrase->mechanisms = model->mechanisms;
-        } else if (check_part(linker, phrase->part) < 0) {
+        if (!phrase->same_as && check_part(linker, phrase->part) < 0)
             return -ENOENT;
-        }
     }
     return 0;
 }

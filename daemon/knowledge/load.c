@@ -1,5 +1,7 @@
 #include "knowledge/load.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "base/ini.h"
 #include "knowledge/flaw_file.h"
@@ -36,22 +38,36 @@ static void name_misnamed_files(const char *folder, Strings *problems) {
     }
 }
 
-static Files read_folder(const char *folder, Strings *problems) {
+static Flaw *find_unchanged(const BuiltInFlaw *built_in, const char *path, time_t built_s) {
+    struct stat info;
+
+    for (; built_in && built_in->flaw; built_in++)
+        if (streq(path_name(built_in->flaw->path), path_name(path)))
+            return stat(path, &info) == 0 && info.st_size == built_in->file_size && info.st_mtime <= built_s
+                       ? built_in->flaw
+                       : NULL;
+    return NULL;
+}
+
+static Files read_folder(const char *folder, const BuiltInFlaw *built_in, Strings *problems) {
     AUTO_STRINGS Strings names = {0};
+    struct stat program = {0};
     Files files = {0};
     Error error;
 
     const int r = folder ? folder_list(folder, ".conf", FLAW_FILE_LIMIT, &names, &error) : 0;
     if (r < 0 && r != -ENOENT && r != -ENOTDIR)
         strings_add(problems, error.text);
+    if (built_in && stat("/proc/self/exe", &program) < 0)
+        built_in = NULL;
     FOREACH (name, &names) {
         AUTO_FREE char *path = path_join(folder, *name);
         AUTO_TEXT Text text = {0};
-        if (file_read_text(path, INI_LIMIT_BYTES, &text, &error) < 0) {
+        Flaw *flaw = find_unchanged(built_in, path, program.st_mtime);
+        if (!flaw && file_read_text(path, INI_LIMIT_BYTES, &text, &error) < 0)
             strings_add(problems, error.text);
-            continue;
-        }
-        Flaw *flaw = flaw_from_text(path, text.data, problems);
+        else if (!flaw)
+            flaw = flaw_from_text(path, text.data, problems);
         if (flaw)
             *LIST_ADD(&files) = flaw;
     }
@@ -128,10 +144,11 @@ static void add_site_files(Knowledge *knowledge, const RuleNames *rules, Files *
         flaw_free(*flaw);
 }
 
-Knowledge *knowledge_load(const char *shipped_folder, const char *site_folder, const RuleNames *rules,
-                          Strings *problems) {
+Knowledge *knowledge_load(const char *shipped_folder, const BuiltInFlaw *built_in, const char *site_folder,
+                          const RuleNames *rules, Strings *problems) {
     Knowledge *knowledge = allocated(calloc(1, sizeof *knowledge));
-    Files shipped = read_folder(shipped_folder, problems), site = read_folder(site_folder, problems);
+    Files shipped = read_folder(shipped_folder, built_in, problems),
+          site = read_folder(site_folder, NULL, problems);
 
     if (site_folder)
         name_misnamed_files(site_folder, problems);

@@ -16,8 +16,7 @@ static void read_value(char *array, size_t size, const char *root, const char *p
 #define READ_VALUE(array, root, path) read_value((array), sizeof(array), (root), (path))
 
 static int read_optional(const char *root, const char *path, size_t limit_bytes, Text *ret, Error *error) {
-    AUTO_FREE char *full = path_join(root, path);
-    const int r = file_read_text(full, limit_bytes, ret, error);
+    const int r = file_read_below(root, path, limit_bytes, ret, error);
 
     if (r < 0 && r != -ENOENT)
         return r;
@@ -59,20 +58,19 @@ int snapshot_list_files(const char *root, Strings *ret, Error *error) {
 }
 
 static int read_vulnerabilities(const char *root, Snapshot *snapshot, Error *error) {
-    AUTO_FREE char *folder = path_join(root, CPU_FOLDER "/vulnerabilities");
     AUTO_STRINGS Strings names = {0};
 
     const int r = snapshot_list_files(root, &names, error);
     if (r < 0)
         return r;
     FOREACH (name, &names) {
-        AUTO_FREE char *path = path_join(folder, *name);
+        AUTO_FREE char *path = path_join(CPU_FOLDER "/vulnerabilities", *name);
         AUTO_TEXT Text line = {0};
         Vulnerability *vulnerability = LIST_ADD(&snapshot->vulnerabilities);
         Error problem;
 
         STRING_SET(vulnerability->name, *name);
-        if (file_read_text(path, STATUS_LIMIT_BYTES, &line, &problem) < 0)
+        if (file_read_below(root, path, STATUS_LIMIT_BYTES, &line, &problem) < 0)
             vulnerability->problem = string_copy(problem.text);
         else if (!*string_trim(line.data))
             vulnerability->problem = string_copy("the file is empty");

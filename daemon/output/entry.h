@@ -26,14 +26,3 @@ Entry entry_for_change(const Diff *diff, const CostShift *cost, bool stays_open)
 /* With the fields and the priority of a `change` entry. `cost` may be NULL. */
 Entry entry_for_diff(Event event, const char *message, const Diff *diff, const CostShift *cost);
 Entry entry_for_next_boot(const NextBoot *next);
-
-typedef enum Sink {
-    SINK_JOURNAL,
-    SINK_TEXT, /* the message, on standard output */
-    SINK_JSON, /* the fields as one object a line */
-} Sink;
-
-/* The journal if that is where standard error goes, and otherwise text. */
-Sink sink_detect(void);
-
-int entry_send(const Entry *entry, Sink sink);

@@ -8,19 +8,18 @@
 static const struct {
     const char *name;
     int64_t limit_s;
-    char *(*find_program)(void);
+    const char *program; /* NULL for this one */
     const char *arguments[2];
     bool takes_config;
     bool takes_root;
 } helpers[HELPER_COUNT] = {
-    [HELPER_PROBE] = {"probe", PROBE_TIME_LIMIT_S, probe_program_path, {"--request"}},
+    [HELPER_PROBE] = {"probe", PROBE_TIME_LIMIT_S, "mitaudit-probe", {"--request"}},
     [HELPER_HOOK] = {"hook",
                      HOOK_PASS_LIMIT_S + HOOK_TIMEOUT_LIMIT_S + MINUTE_S,
-                     program_path,
+                     NULL,
                      {"helper", "hook"},
                      .takes_config = true},
-    [HELPER_BOOT] =
-        {"boot", MINUTE_S, program_path, {"helper", "boot"}, .takes_config = true, .takes_root = true},
+    [HELPER_BOOT] = {"boot", MINUTE_S, NULL, {"helper", "boot"}, .takes_config = true, .takes_root = true},
 };
 
 /* The order points into `argv`. */
@@ -28,7 +27,8 @@ static JobOrder order_for(Helper helper, const HelperAccess *access, const char 
     const char *config = helpers[helper].takes_config ? access->config_path : NULL;
     const char *root = helpers[helper].takes_root ? access->root : NULL;
 
-    strings_add_owned(argv, helpers[helper].find_program());
+    strings_add_owned(argv, helpers[helper].program ? helper_program_path(helpers[helper].program)
+                                                    : program_path());
     FOREACH_ROW (argument, helpers[helper].arguments)
         if (*argument)
             strings_add(argv, *argument);

@@ -4,13 +4,56 @@
 
 #include <malloc.h>
 #include <stdio.h>
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
+#include <systemd/sd-journal.h>
 
 #include "base/file.h"
 #include "output/summary.h"
 #include "service/announce.h"
 #include "service/metrics_file.h"
 #include "service/notices.h"
+
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+Sink sink_detect(void) {
+    struct stat info;
+
+    if (fstat(STDERR_FILENO, &info) < 0)
+        return SINK_TEXT;
+    AUTO_FREE char *stream =
+        string_format("%llu:%llu", (unsigned long long)info.st_dev, (unsigned long long)info.st_ino);
+    return streq(getenv("JOURNAL_STREAM"), stream) ? SINK_JOURNAL : SINK_TEXT;
+}
+
+static int send_to_journal(const Entry *entry) {
+    AUTO_FREE struct iovec *fields = allocated(calloc(entry->count + 1, sizeof *fields));
+
+    /* Without its socket, sd_journal_sendv() drops the entry and reports success. */
+    if (access(JOURNAL_SOCKET, F_OK) < 0)
+        return -errno;
+    for (size_t i = 0; i < entry->count; i++)
+        fields[i] = (struct iovec){entry->items[i], strlen(entry->items[i])};
+    return sd_journal_sendv(fields, (int)entry->count);
+}
+
+static int entry_send(const Entry *entry, Sink sink) {
+    if (sink == SINK_JOURNAL)
+        return send_to_journal(entry);
+
+    AUTO_JSON Json *json = json_new_document();
+    FOREACH (field, entry) {
+        AUTO_FREE char *name = string_until(*field, "=");
+        json_put_string(json, name, entry_get(entry, name));
+    }
+    const bool is_trouble = streq(entry_get(entry, "MITAUDIT_EVENT"), events[EVENT_TROUBLE].name);
+    /* In one write, so that a failure leaves no half line for the next try to run into. */
+    AUTO_FREE char *line =
+        string_format("%s\n", sink == SINK_JSON ? json_compact(json) : or_empty(entry_get(entry, "MESSAGE")));
+    return descriptor_write_all(sink == SINK_TEXT && is_trouble ? STDERR_FILENO : STDOUT_FILENO, line,
+                                strlen(line));
+}
 
 /* It leaves room for what follows from them. */
 #define PROBLEMS_LIMIT (ENTRY_LIMIT - 100)

@@ -6,6 +6,15 @@
 #include "state/store.h"
 
 /* Each kind of trouble is logged when it begins or changes, not each time that it is met. */
+typedef enum Sink {
+    SINK_JOURNAL,
+    SINK_TEXT, /* the message, on standard output */
+    SINK_JSON, /* the fields as one object a line */
+} Sink;
+
+/* The journal if that is where standard error goes, and otherwise text. */
+Sink sink_detect(void);
+
 typedef enum Trouble {
     TROUBLE_CONFIG,
     TROUBLE_FLAWS,

@@ -16,15 +16,15 @@ typedef enum Type {
     TYPE_FOLDER,
 } Type;
 
-typedef struct Key {
+typedef struct ConfigKey {
     const char *section;
     const char *name;
     Type type;
     size_t offset;
     int64_t longest_s;
-} Key;
+} ConfigKey;
 
-static const Key keys[] = {
+static const ConfigKey keys[] = {
     {"audit", "interval", TYPE_DURATION, offsetof(Config, audit_interval_s), 7 * DAY_S},
     {"probes", "enabled", TYPE_BOOL, offsetof(Config, probes_enabled)},
     {"probes", "interval", TYPE_DURATION, offsetof(Config, probe_interval_s), 366 * DAY_S},
@@ -62,7 +62,7 @@ void config_clear(Config *config) {
     *config = (Config){0};
 }
 
-static int parse_value(const Key *key, const char *value, void *field, Error *error) {
+static int parse_value(const ConfigKey *key, const char *value, void *field, Error *error) {
     const int verdict = NAME_LOOKUP(verdict_names, value);
     int64_t duration_s = 0;
     bool is_on = false;
@@ -103,9 +103,12 @@ static int parse_value(const Key *key, const char *value, void *field, Error *er
 }
 
 static int take_setting(Config *config, const IniLine *line, Error *error) {
-    AUTO_TEXT Text choices = {0};
+    AUTO_TEXT Text sections = {0}, choices = {0};
 
+    text_add(&sections, "waiver");
     FOREACH_ROW (key, keys) {
+        if (!has_word(sections.data, key->section))
+            text_add(&sections, " %s", key->section);
         if (!streq(key->section, line->section))
             continue;
         if (streq(key->name, line->key)) {
@@ -116,8 +119,7 @@ static int take_setting(Config *config, const IniLine *line, Error *error) {
         text_add(&choices, "%s", key->name);
     }
     if (choices.length == 0)
-        return ini_unknown(error, "section", line->section,
-                           "audit probes policy waiver hooks notify metrics cost");
+        return ini_unknown(error, "section", line->section, sections.data);
     if (!line->key && !is_empty(line->argument))
         return error_set(error, EINVAL, "[%s] takes no name", line->section);
     FOREACH_ROW (key, keys)
@@ -127,35 +129,35 @@ static int take_setting(Config *config, const IniLine *line, Error *error) {
     return line->key ? ini_unknown(error, "key", line->key, choices.data) : 0;
 }
 
-typedef struct Loader {
+typedef struct ConfigReader {
     Config *config;
     const Knowledge *knowledge;
     Strings *problems;
     Waiver waiver; /* the one being read, if it has a place */
     bool waiver_is_sound;
-} Loader;
+} ConfigReader;
 
 /* A waiver with a bad line is dropped whole: without its end or its CPU it would cover too much. */
-static void finish_waiver(Loader *loader) {
-    Waiver *waiver = &loader->waiver;
+static void finish_waiver(ConfigReader *reader) {
+    Waiver *waiver = &reader->waiver;
 
-    if (waiver->place && loader->waiver_is_sound && is_empty(waiver->reason))
-        strings_add_owned(loader->problems,
+    if (waiver->place && reader->waiver_is_sound && is_empty(waiver->reason))
+        strings_add_owned(reader->problems,
                           string_format("%s: the waiver for %s needs a reason", waiver->place, waiver->name));
-    else if (waiver->place && loader->waiver_is_sound)
-        *LIST_ADD(&loader->config->policy.waivers) = TAKE(*waiver);
+    else if (waiver->place && reader->waiver_is_sound)
+        *LIST_ADD(&reader->config->policy.waivers) = TAKE(*waiver);
     waiver_clear(waiver);
 }
 
-static int take_waiver_line(Loader *loader, const IniLine *line, Error *error) {
-    Waiver *waiver = &loader->waiver;
+static int take_waiver_line(ConfigReader *reader, const IniLine *line, Error *error) {
+    Waiver *waiver = &reader->waiver;
 
     if (!line->key) {
         *waiver = (Waiver){.cpu = SIGNATURE_ANY, .place = ini_place(line)};
-        loader->waiver_is_sound = true;
-        if (loader->config->policy.waivers.count == CONFIG_LIMIT_WAIVERS)
+        reader->waiver_is_sound = true;
+        if (reader->config->policy.waivers.count == CONFIG_LIMIT_WAIVERS)
             return error_set(error, E2BIG, "more than the limit of %d waivers", CONFIG_LIMIT_WAIVERS);
-        return waiver_set_name(waiver, line->argument, loader->knowledge, &loader->config->reported, error);
+        return waiver_set_name(waiver, line->argument, reader->knowledge, &reader->config->reported, error);
     }
     if (streq(line->key, "cpu") && waiver->cpu.vendor[0])
         return error_set(error, EEXIST, "a waiver has one cpu; write another waiver for the next");
@@ -174,28 +176,28 @@ static int take_waiver_line(Loader *loader, const IniLine *line, Error *error) {
 }
 
 static int take_line(void *userdata, const IniLine *line, Error *error) {
-    Loader *loader = userdata;
+    ConfigReader *reader = userdata;
 
     if (line->unreadable) {
-        loader->waiver_is_sound = false;
+        reader->waiver_is_sound = false;
         return 0;
     }
     if (!line->key)
-        finish_waiver(loader);
+        finish_waiver(reader);
     if (!streq(line->section, "waiver"))
-        return take_setting(loader->config, line, error);
+        return take_setting(reader->config, line, error);
 
-    const int r = take_waiver_line(loader, line, error);
-    loader->waiver_is_sound &= r >= 0;
+    const int r = take_waiver_line(reader, line, error);
+    reader->waiver_is_sound &= r >= 0;
     return r;
 }
 
 void config_add_text(Config *config, const Knowledge *knowledge, const char *path, char *text,
                      Strings *problems) {
-    Loader loader = {config, knowledge, problems};
+    ConfigReader reader = {config, knowledge, problems};
 
-    ini_read_text(path, text, take_line, &loader, problems);
-    finish_waiver(&loader);
+    ini_read_text(path, text, take_line, &reader, problems);
+    finish_waiver(&reader);
 }
 
 /* A link that leads nowhere is not a file that nobody wrote: its target may be away for a while. */

@@ -16,8 +16,10 @@ static char *beside_program_or(const char *name, const char *installed) {
     return path_exists(folder, name) ? path_join(folder, name) : string_copy(installed);
 }
 
-char *probe_program_path(void) {
-    return beside_program_or("mitaudit-probe", MITAUDIT_LIBEXEC_DIR "/mitaudit-probe");
+char *helper_program_path(const char *name) {
+    AUTO_FREE char *installed = path_join(MITAUDIT_LIBEXEC_DIR, name);
+
+    return beside_program_or(name, installed);
 }
 
 void load_baselines(const Config *config, Baselines *baselines, Strings *problems) {
@@ -31,5 +33,5 @@ Knowledge *load_knowledge(const char *config_path, Strings *problems) {
     AUTO_FREE char *folder = path_parent(or_else(config_path, MITAUDIT_CONFIG_FILE));
     AUTO_FREE char *site = path_join(folder, "flaws");
 
-    return knowledge_load(shipped, site, &rule_names, problems);
+    return knowledge_load(shipped, built_in_flaws, site, &rule_names, problems);
 }

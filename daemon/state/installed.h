@@ -5,7 +5,7 @@
 #include "state/config.h"
 
 char *program_path(void);
-char *probe_program_path(void);
+char *helper_program_path(const char *name);
 
 /* The shipped flaw files, and the site's beside the configuration file, whose path may be NULL. */
 Knowledge *load_knowledge(const char *config_path, Strings *problems);

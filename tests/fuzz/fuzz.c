@@ -86,7 +86,7 @@ static void fuzz_flaw(Text *input) {
     Error error;
 
     if (!knowledge)
-        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, &rule_names, &problems);
+        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, NULL, &rule_names, &problems);
     if (!flaw)
         return;
     *LIST_ADD(&knowledge->flaws) = flaw;

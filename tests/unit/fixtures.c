@@ -7,7 +7,7 @@ const Knowledge *shipped_knowledge(void) {
     AUTO_STRINGS Strings problems = {0};
 
     if (!knowledge)
-        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, &rule_names, &problems);
+        knowledge = knowledge_load(SOURCE_DIR "/conf/flaws", NULL, NULL, &rule_names, &problems);
     if (problems.count > 0) {
         fprintf(stderr, "%s\n", problems.items[0]);
         abort();

@@ -117,7 +117,7 @@ static size_t try_typos(Knowledge *knowledge, Flaw **place) {
 
 static void a_typo_in_any_joining_name_fails_at_load(void **state) {
     AUTO_STRINGS Strings problems = {0};
-    AUTO_KNOWLEDGE Knowledge *knowledge = knowledge_load(SHIPPED, NULL, &rule_names, &problems);
+    AUTO_KNOWLEDGE Knowledge *knowledge = knowledge_load(SHIPPED, NULL, NULL, &rule_names, &problems);
     size_t count = try_typos(knowledge, &knowledge->common);
 
     (void)state;
@@ -262,7 +262,7 @@ static void a_site_file_replaces_a_shipped_one_unless_it_is_broken(void **state)
 
 static void without_flaw_files_lines_are_still_compared(void **state) {
     AUTO_STRINGS Strings problems = {0};
-    AUTO_KNOWLEDGE Knowledge *none = knowledge_load(*state, NULL, &rule_names, &problems);
+    AUTO_KNOWLEDGE Knowledge *none = knowledge_load(*state, NULL, NULL, &rule_names, &problems);
     CLEANUP(auditor_clear) Auditor auditor = {none, .config = config_defaults()};
     static const char *const boots[] = {
         KABY_LAKE, "mds=Mitigation: Clear CPU buffers; SMT vulnerable\nmeltdown=Vulnerable\n"};
@@ -347,7 +347,7 @@ static void learning_disowns_no_probe_round(void **state) {
     AUTO_FREE char *text = string_format("%s[part main]\nmechanisms = verw_tsa\n", sound);
 
     scratch_write(site, "drip.conf", text, 0644);
-    AUTO_KNOWLEDGE Knowledge *learned = knowledge_load(SHIPPED, site, &rule_names, &problems);
+    AUTO_KNOWLEDGE Knowledge *learned = knowledge_load(SHIPPED, NULL, site, &rule_names, &problems);
     CLEANUP(auditor_clear) Auditor auditor = {shipped_knowledge(), .config = config_defaults()};
     Snapshot first = make_snapshot("6.12", "", DRIP_ON), second = make_snapshot("6.12", "", DRIP_ON);
     Error error;
