@@ -24,6 +24,5 @@ static inline bool prediction_is_certain(const Assessment *predicted) {
 /* Whether the predicted boot switches off the microcode loader, which the running one leaves on. */
 bool prediction_loses_microcode(const Assessment *now, const Assessment *next);
 
-/* Two steps of assessment_predict(). The first edits statuses in `next` that are still the running ones. */
-void foresee_by_plain_rule(const Assessment *now, const BootPlan *plan, Assessment *next);
+/* The last step of assessment_predict(). */
 void doubts_find(const Assessment *now, const BootPlan *plan, Assessment *next);

@@ -33,3 +33,20 @@ void kernel_updates_note(KernelUpdates *updates, const Snapshot *before, const S
 /* Keeps a measured step if it lies across the latest update. */
 void kernel_updates_note_step(KernelUpdates *updates, const char *kernel_before, const char *kernel_after,
                               const char *probe, double ratio);
+
+/* The last kernel under which each flaw stood better than it does now. */
+
+typedef struct GoodKernel {
+    char flaw[64];
+    char release[72];
+    Verdict verdict; /* then */
+} GoodKernel;
+
+typedef LIST(GoodKernel) GoodKernels;
+
+extern const Field good_kernel_fields[];
+
+/* Notes the flaws that another kernel has made worse, and forgets those that are as good again. */
+void good_kernels_update(GoodKernels *good, const Assessment *before, const Assessment *after,
+                         const Diff *diff);
+const GoodKernel *good_kernel_for(const GoodKernels *good, const char *flaw);

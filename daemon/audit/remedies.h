@@ -2,7 +2,7 @@
  * installed microcode and kernels, the next boot and the past. */
 #pragma once
 
-#include "audit/good_kernels.h"
+#include "audit/kernel_updates.h"
 #include "audit/microcode.h"
 
 typedef struct RemedyEvidence {

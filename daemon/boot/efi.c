@@ -1,7 +1,7 @@
 #include "boot/efi.h"
 
 #include "base/file.h"
-#include "machine/extent.h"
+#include "machine/cpio.h"
 
 #define GLOBAL_GUID "8be4df61-93ca-11d2-aa0d-00e098032b8c"
 #define LOADER_GUID "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"

@@ -2,6 +2,14 @@
 #pragma once
 
 #include "boot/choice.h"
+#include "boot/grub_state.h"
+
+/* Runs a GRUB script as far as needed to build its menu or to find an entry's kernel.
+ *
+ * A condition that depends on the hardware cannot be decided, so both branches run, and whatever they set
+ * is marked as doubtful. */
+
+int grub_run_block(Grub *grub, Block block, bool certain, Error *error);
 
 /* `config` is the path of grub.cfg below the root. */
 int grub_choose(const char *root, const char *config, Choice *ret, Error *error);

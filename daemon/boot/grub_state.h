@@ -3,7 +3,6 @@
 
 #include "boot/choice.h"
 #include "boot/grub_script.h"
-#include "boot/grub_words.h"
 
 /* Statements from `first` up to, but without, `end`. */
 typedef struct Block {

@@ -1,7 +1,7 @@
 /* What a kernel image tells of itself: its release and, if it is a unified one, its sections. */
 #pragma once
 
-#include "machine/extent.h"
+#include "machine/cpio.h"
 
 /* From an x86 image's header, or a unified image's sections; NULL if it has none. */
 char *image_release(const char *path);

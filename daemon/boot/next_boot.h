@@ -1,7 +1,6 @@
 /* What booting an entry would change on this machine. */
 #pragma once
 
-#include "audit/good_kernels.h"
 #include "audit/kernel_updates.h"
 #include "audit/policy.h"
 #include "boot/entry.h"

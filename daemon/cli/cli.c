@@ -7,7 +7,6 @@
 #include "build_config.h"
 #include "output/cost.h"
 #include "service/auditor.h"
-#include "state/identity.h"
 #include "state/learning.h"
 
 #define INSTALLED_RUNTIME_FOLDER "/run/mitaudit-notice"

@@ -69,7 +69,7 @@ static void print_keys(const FlawSection *section, const char *object) {
         print_key(key, object + key->offset);
 }
 
-static void print_rows(const FlawSection *section, const Rows *rows) {
+static void print_rows(const FlawSection *section, const SectionRows *rows) {
     printf(".%s = {(ROW(%s)[]){\n", section->list_member, section->list_member);
     for (const char *row = rows->items; row < rows->items + rows->count * section->row_size;
          row += section->row_size) {
@@ -99,7 +99,7 @@ static void print_flaw(const char *path, const char *installed_folder, Strings *
     print_string(installed);
     printf(".is_built_in = true,\n");
     FOREACH_ROW (section, flaw_sections) {
-        const Rows *rows = (const Rows *)((const char *)flaw + section->list_offset);
+        const SectionRows *rows = (const SectionRows *)((const char *)flaw + section->list_offset);
         if (section->row_size == 0)
             print_keys(section, (const char *)flaw);
         else if (rows->count > 0)

@@ -2,7 +2,6 @@
 
 #include "cli/cli.h"
 #include "output/explanation.h"
-#include "output/microcode.h"
 
 static void explain_microcode(const Report *report, const Invocation *invocation) {
     if (!invocation->options[OPTION_JSON]) {

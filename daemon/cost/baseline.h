@@ -2,10 +2,35 @@
  * format of their files. */
 #pragma once
 
+#include <math.h>
+
 #include "cost/mechanisms.h"
-#include "cost/range.h"
 #include "knowledge/flaw.h"
 #include "machine/cpu.h"
+
+/* A figure with the plausible values on either side of it. */
+
+typedef struct Range {
+    double low;
+    double mid;
+    double high;
+} Range;
+
+#define RANGE_UNKNOWN ((Range){NAN, NAN, NAN})
+
+static inline Range range_scale(Range range, double factor) {
+    return (Range){range.low * factor, range.mid * factor, range.high * factor};
+}
+
+static inline Range range_sum(Range a, Range b) {
+    return (Range){a.low + b.low, a.mid + b.mid, a.high + b.high};
+}
+
+/* For a figure that may also be off by a factor, for a reason of its own: the two errors add as squares. */
+static inline Range range_widen(Range range, double factor) {
+    return (Range){fmax(range.mid - hypot(range.mid - range.low, range.mid * (1 - 1 / factor)), 0), range.mid,
+                   range.mid + hypot(range.high - range.mid, range.mid * (factor - 1))};
+}
 
 /* The page whose tests make up the headline figure. */
 #define DESKTOP_PAGE "ubuntu-2004-desktop"

@@ -1,8 +1,8 @@
 /* The cost of a machine's mitigations for each operation and workload, with its range and its evidence. */
 #pragma once
 
+#include "cost/model.h"
 #include "cost/rounds.h"
-#include "cost/workloads.h"
 
 typedef enum Match {
     MATCH_NONE,

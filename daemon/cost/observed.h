@@ -7,7 +7,6 @@
 #include "base/json.h"
 #include "cost/usage.h"
 #include "machine/counters.h"
-#include "machine/units.h"
 
 #define OBSERVED_DAYS 30
 

@@ -85,3 +85,27 @@ double median(double *values, size_t count);
 
 void rounds_to_json(const Rounds *rounds, Json *object);
 void rounds_from_json(Json *object, Rounds *ret);
+
+/* Finds the step that an update has made in this machine's own timings. */
+
+typedef struct Move {
+    ProbeId probe;
+    const char *core_kind;
+    double before_cycles;
+    double after_cycles;
+} Move;
+
+typedef struct Step {
+    const Setup *before;
+    const Setup *after;
+    size_t rounds_before;
+    size_t rounds_after;
+    size_t move_count;
+    Move moves[PROBE_COUNT * CORE_KIND_LIMIT];
+} Step;
+
+/* Compares the latest rounds with those of the setup before. The result points into the rounds. */
+bool step_find(const Rounds *rounds, Step *ret);
+
+/* Names one pair of setups, so that its step is reported once. */
+uint64_t step_id(const Step *step);

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/events.h"
-#include "fleet/identity.h"
+#include "fleet/host.h"
+
+/* Tells a renamed host from clones that kept their image's machine id. Merging clones would hide a machine,
+ * and splitting a renamed host would leave one that is silent for ever. What is only inferred is said. */
+
+typedef LIST(FleetHost *) Hosts;
+
+/* "a, b, c and 12 more" */
+char *host_names(const HostList *hosts, size_t limit);
 
 /* Hosts with the same CPU, kernel, microcode and protection. */
 typedef struct Group {

@@ -279,8 +279,8 @@ void inventory_find_missing(const Inventory *inventory, const Fleet *fleet, Stri
     FOREACH (host, &fleet->hosts) {
         name_set_add(&reported, (*host)->name);
         name_set_add(&reported, (*host)->label);
-        FOREACH_NAME(name, (*host)->earlier_names)
-        name_set_add(&reported, *name);
+        FOREACH_NAME (name, (*host)->earlier_names)
+            name_set_add(&reported, *name);
     }
     /* A host may be in several groups, with its address in only one of them. */
     FOREACH (host, inventory)

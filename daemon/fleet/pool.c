@@ -125,13 +125,13 @@ const Names *pool_names_union(Pool *pool, const Names *a, const Names *b) {
 
     if (a == b || names_count(a) == 0 || names_count(b) == 0)
         return names_count(b) == 0 ? a : b;
-    FOREACH_NAME(name, b)
-    if (!names_contain(a, *name))
-        strings_add(&all, *name);
+    FOREACH_NAME (name, b)
+        if (!names_contain(a, *name))
+            strings_add(&all, *name);
     if (all.count == 0)
         return a;
-    FOREACH_NAME(name, a)
-    strings_add(&all, *name);
+    FOREACH_NAME (name, a)
+        strings_add(&all, *name);
     return pool_names(pool, &all);
 }
 
@@ -140,16 +140,16 @@ size_t names_count(const Names *names) {
 }
 
 bool names_contain(const Names *names, const char *name) {
-    FOREACH_NAME(own, names)
-    if (*own == name || streq(*own, name))
-        return true;
+    FOREACH_NAME (own, names)
+        if (*own == name || streq(*own, name))
+            return true;
     return false;
 }
 
 char *names_join(const Names *names, const char *separator) {
     Text text = {0};
 
-    FOREACH_NAME(name, names) {
+    FOREACH_NAME (name, names) {
         text_separate(&text, separator);
         text_append(&text, *name, strlen(*name));
     }

@@ -166,10 +166,10 @@ static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             AUTO_STRINGS Strings kept = {0};
             /* A line that cannot be read counts as exposed, and clears no kernel. */
-            FOREACH_NAME(flaw, common.flaws[kind])
-            if (names_contain(outcome.flaws[kind], *flaw) ||
-                (kind == KIND_WEAKENED && names_contain(outcome.flaws[KIND_EXPOSED], *flaw)))
-                strings_add(&kept, *flaw);
+            FOREACH_NAME (flaw, common.flaws[kind])
+                if (names_contain(outcome.flaws[kind], *flaw) ||
+                    (kind == KIND_WEAKENED && names_contain(outcome.flaws[KIND_EXPOSED], *flaw)))
+                    strings_add(&kept, *flaw);
             common.flaws[kind] = pool_names(pool, &kept);
         }
     }

@@ -198,11 +198,11 @@ const FlawSection flaw_sections[FLAW_SECTION_COUNT] = {
     {"hidden", KEYS(hidden_keys), ROWS(hidden), true},
 };
 
-static Rows *rows_of(Flaw *flaw, const FlawSection *section) {
-    return (Rows *)((char *)flaw + section->list_offset);
+static SectionRows *rows_of(Flaw *flaw, const FlawSection *section) {
+    return (SectionRows *)((char *)flaw + section->list_offset);
 }
 
-static Heading *row_at(const Rows *rows, const FlawSection *section, size_t index) {
+static Heading *row_at(const SectionRows *rows, const FlawSection *section, size_t index) {
     return (Heading *)(rows->items + index * section->row_size);
 }
 
@@ -219,7 +219,7 @@ void flaw_free(Flaw *flaw) {
             clear_keys(section, flaw);
             continue;
         }
-        Rows *rows = rows_of(flaw, section);
+        SectionRows *rows = rows_of(flaw, section);
         for (size_t i = 0; i < rows->count; i++) {
             free(row_at(rows, section, i)->name);
             clear_keys(section, row_at(rows, section, i));
@@ -251,7 +251,7 @@ static void finish_section(FlawReader *reader) {
 }
 
 static int add_row(FlawReader *reader, const FlawSection *section, const IniLine *line, Error *error) {
-    Rows *rows = rows_of(reader->flaw, section);
+    SectionRows *rows = rows_of(reader->flaw, section);
 
     if (section->needs_name && is_empty(line->argument))
         return error_set(error, EINVAL, "this section needs a name: [%s NAME]", section->name);

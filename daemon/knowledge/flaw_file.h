@@ -19,10 +19,10 @@ typedef struct FlawSection {
 extern const FlawSection flaw_sections[FLAW_SECTION_COUNT];
 
 /* Any of Flaw's lists. Each row begins with its Heading. */
-typedef struct __attribute__((may_alias)) Rows {
+typedef struct __attribute__((may_alias)) SectionRows {
     char *items;
     size_t count;
-} Rows;
+} SectionRows;
 
 /* The flaw takes its name from the path. Gives NULL if the file has any problem. */
 Flaw *flaw_from_text(const char *path, char *text, Strings *problems);

@@ -21,3 +21,22 @@ bool counters_read(const char *root, int64_t time_s, Counters *ret);
 
 /* The number after a word that begins a line, as in /proc/vmstat and cpu.stat. NaN if there is none. */
 double counter_in(const char *text, const char *name);
+
+/* The CPU time of the running services and applications, from their cgroups.
+ *
+ * The names tell what people run. They are for the one who asks, and must never be stored or logged. */
+
+#define CGROUP_LIMIT 8192
+#define CGROUP_DEPTH_LIMIT 12
+
+typedef struct UnitUse {
+    char name[128];
+    double user_s; /* since it started */
+    double system_s;
+} UnitUse;
+
+typedef LIST(UnitUse) UnitUses;
+
+/* Those of one name are summed, across users and launches. A root of NULL is the running machine. Returns
+ * false if a limit has left some out. */
+bool units_read(const char *root, UnitUses *ret);

@@ -1,7 +1,7 @@
 /* Intel's microcode updates and AMD's containers: which revision they hold for one CPU. */
 #pragma once
 
-#include "machine/extent.h"
+#include "machine/cpio.h"
 
 #define MICROCODE_LIMIT_UPDATES 4096
 #define MICROCODE_LIMIT_BYTES ((uint64_t)256 * 1024 * 1024)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cost/observed.h"
-#include "cost/step.h"
+#include "cost/rounds.h"
 #include "output/sentences.h"
 
 /* Rounded to what a range supports: "under 1%", "7%", "45%". */

@@ -1,6 +1,7 @@
 /* `status FLAW`: what a flaw allows, what the kernel's line means here, and what would fix it. */
 #pragma once
 
+#include "audit/microcode.h"
 #include "report/report.h"
 
 /* It points into the report. */
@@ -20,3 +21,8 @@ void explanation_clear(Explanation *explanation);
 int explanation_make(const Report *report, const char *query, Explanation *ret, Error *error);
 Json *explanation_to_json(const Explanation *explanation);
 void explanation_print(const Explanation *explanation);
+
+/* `status microcode`, and the microcode's part of `status`. */
+
+void microcode_status_to_json(const MicrocodeStatus *status, Json *object);
+void microcode_status_print(const MicrocodeStatus *status);

@@ -21,3 +21,5 @@ char *fleet_section_text(const Answers *answers, const char *name, Screen screen
 
 char *fleet_flaw_text(const Answers *answers, const FlawAnswer *flaw, Screen screen);
 char *fleet_gate_text(const Answers *answers, const Gate *gate, Screen screen);
+
+void json_put_names(Json *json, const char *key, const Names *names);

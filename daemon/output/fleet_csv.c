@@ -45,9 +45,9 @@ static char *flaws_of(const FleetHost *host, ProblemKind kind) {
     AUTO_STRINGS Strings names = {0};
 
     FOREACH (problem, &host->problems)
-        FOREACH_NAME(flaw, (*problem)->flaws)
-    if ((*problem)->kind == kind)
-        strings_add_once(&names, *flaw);
+        FOREACH_NAME (flaw, (*problem)->flaws)
+            if ((*problem)->kind == kind)
+                strings_add_once(&names, *flaw);
     return strings_join(&names, " ");
 }
 

@@ -7,11 +7,11 @@
 
 #define RATIO_DECIMALS 4
 
-static void put_names(Json *json, const char *key, const Names *names) {
+void json_put_names(Json *json, const char *key, const Names *names) {
     Json *array = json_put_array(json, key);
 
-    FOREACH_NAME(name, names)
-    json_append_string(array, *name);
+    FOREACH_NAME (name, names)
+        json_append_string(array, *name);
 }
 
 static void append_host_names(Json *array, const HostList *hosts) {
@@ -50,7 +50,7 @@ static void put_rows(Json *array, const Rows *rows, RowKeys keys) {
                 json_put_string(json, (*pair)[0], (*pair)[1]);
         if (row->flaws || row->severity != SEVERITY_NONE) {
             json_put_string(json, "severity", severity_names[row->severity]);
-            put_names(json, "flaws", row->flaws);
+            json_put_names(json, "flaws", row->flaws);
         }
         put_hosts(json, &row->hosts);
     }
@@ -82,8 +82,8 @@ static void put_estimates(Json *array, const Costs *costs) {
         json_put_number(json, "high", cost->figure.slowdown.high, RATIO_DECIMALS);
         json_put_string(json, "evidence", evidence_names[cost->figure.evidence]);
         json_put_bool(json, "at_least", cost->figure.open_ended);
-        put_names(json, "kernels", cost->kernels);
-        put_names(json, "mechanisms", cost->mechanisms);
+        json_put_names(json, "kernels", cost->kernels);
+        json_put_names(json, "mechanisms", cost->mechanisms);
         put_hosts(json, &cost->hosts);
     }
 }
@@ -137,13 +137,13 @@ static void put_rollout(Json *json, const Rollout *rollout) {
     json_put_string(json, "severity", severity_names[rollout_severity(rollout)]);
 
     Json *flaws = json_put_array(json, "flaws");
-    FOREACH_NAME(flaw, weakened)
-    json_append_string(flaws, *flaw);
-    FOREACH_NAME(flaw, rollout->outcome.flaws[KIND_EXPOSED])
-    if (!names_contain(weakened, *flaw))
+    FOREACH_NAME (flaw, weakened)
         json_append_string(flaws, *flaw);
+    FOREACH_NAME (flaw, rollout->outcome.flaws[KIND_EXPOSED])
+        if (!names_contain(weakened, *flaw))
+            json_append_string(flaws, *flaw);
     for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--)
-        put_names(json, kind_names[kind], rollout->outcome.flaws[kind]);
+        json_put_names(json, kind_names[kind], rollout->outcome.flaws[kind]);
     json_put_string(json, "ground", ground_names[rollout->ground]);
     json_put_number(json, "cost_change", rollout->cost_change, RATIO_DECIMALS);
     json_put_string(json, "probe", rollout->probe);
@@ -163,7 +163,7 @@ static void put_happenings(Json *array, const Answers *answers) {
         json_put_string(json, "kernel", happening->kernel);
         json_put_string(json, "id", happening->alert_id);
         json_put_string(json, "user", happening->user);
-        put_names(json, "flaws", happening->flaws);
+        json_put_names(json, "flaws", happening->flaws);
         json_put_string(json, "message", happening->message);
     }
 }

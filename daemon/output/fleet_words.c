@@ -71,8 +71,8 @@ char *rollout_protection(const Rollout *rollout) {
 
     for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--) {
         AUTO_STRINGS Strings names = {0};
-        FOREACH_NAME(name, rollout->outcome.flaws[kind])
-        strings_add(&names, *name);
+        FOREACH_NAME (name, rollout->outcome.flaws[kind])
+            strings_add(&names, *name);
         if (strings_remove(&names, CHANGE_KERNEL)) {
             text_separate(&text, "; ");
             text_add(&text, "is older than the running kernel");

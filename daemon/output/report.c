@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "build_config.h"
 #include "output/cost.h"
-#include "output/microcode.h"
+#include "output/explanation.h"
 #include "output/summary.h"
 
 void findings_to_json(const Findings *findings, Json *array) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/terminal.h"
-#include "report/what_if.h"
+#include "report/report.h"
 
 /* `observed` is the machine's use as it was. */
 char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observed *observed);

@@ -56,3 +56,83 @@ const char *report_waiting_kernel(const Report *report) {
     return entry->known && !streq(entry->kernel, report->assessment->snapshot.host.kernel) ? entry->kernel
                                                                                            : "";
 }
+
+/* Of the desktop slowdown. Less is within the model's error, and not worth a reboot. */
+#define LEAST_SAVING 0.02
+
+void what_if_clear(WhatIf *what_if) {
+    estimate_clear(&what_if->estimate);
+    next_boot_clear(&what_if->boot);
+    parameters_clear(&what_if->entry.parameters);
+    free(what_if->added);
+}
+
+int what_if_make(const Present *present, const char *parameters, WhatIf *ret, Error *error) {
+    const Parameters *running = &present->assessment->snapshot.parameters;
+    CLEANUP(parameters_clear) Parameters added = {0};
+
+    /* The build options are only borrowed. */
+    *ret =
+        (WhatIf){.entry = {.known = true, .next_build = *present->build, .running_build = *present->build}};
+
+    const int r = cmdline_parse(present->assessment->knowledge, parameters, &added, error);
+    if (r < 0)
+        return r;
+    if (added.count == 0)
+        return error_set(error, EINVAL, "'%.200s' holds no mitigation parameter, such as retbleed=stuff",
+                         parameters);
+
+    FOREACH (parameter, running)
+        *LIST_ADD(&ret->entry.parameters) = *parameter;
+    FOREACH (parameter, &added)
+        *LIST_ADD(&ret->entry.parameters) = *parameter;
+    ret->added = parameters_join(&added);
+    ret->first_added = running->count;
+    next_boot_predict(present->assessment, &ret->entry, present->policy, NULL, &ret->boot);
+    estimate_other_state(present->estimate, &ret->boot.predicted, present->baselines, &ret->estimate);
+    return 0;
+}
+
+/* A waiver makes a loss no less of one. */
+static bool loses_protection(const Diff *diff) {
+    FOREACH (change, &diff->changes)
+        if (change->kind == KIND_WEAKENED || change->kind == KIND_EXPOSED)
+            return true;
+    return false;
+}
+
+static void consider(const Present *present, const char *parameters, const ValueInfo *value,
+                     Alternative *best) {
+    const Figure *now = &present->estimate->workloads[WORKLOAD_DESKTOP];
+    CLEANUP(what_if_clear) WhatIf what_if;
+    Error ignored;
+
+    if (what_if_make(present, parameters, &what_if, &ignored) < 0)
+        return;
+
+    const Figure *then = &what_if.estimate.workloads[WORKLOAD_DESKTOP];
+    const bool has_new_unpriced = what_if.estimate.prices.unpriced & ~present->estimate->prices.unpriced;
+    if (!prediction_is_certain(&what_if.boot.predicted) || loses_protection(&what_if.boot.diff) ||
+        has_new_unpriced || !(now->slowdown.mid - then->slowdown.mid >= LEAST_SAVING) ||
+        (best->caveat && then->slowdown.mid >= best->desktop.slowdown.mid))
+        return;
+    *best = (Alternative){.caveat = value->caveat, .desktop = *then};
+    STRING_SET(best->parameters, parameters);
+}
+
+/* The flaw files offer a value by giving its caveat. */
+Alternative alternative_find(const Present *present) {
+    Alternative best = {0};
+
+    FOREACH (each, &present->assessment->knowledge->values) {
+        const ValueInfo *value = *each;
+        if (!value->caveat)
+            continue;
+
+        AUTO_FREE char *together = string_format("%s %s", value->heading.name, or_empty(value->may_need));
+        consider(present, value->heading.name, value, &best);
+        if (value->may_need)
+            consider(present, together, value, &best);
+    }
+    return best;
+}

@@ -6,7 +6,6 @@
 #include "output/summary.h"
 #include "service/alerts.h"
 #include "service/hook_events.h"
-#include "service/policy_events.h"
 
 #define STATUS_REPEAT_S DAY_S /* so that a fleet can tell a quiet host from a silent one */
 

@@ -2,7 +2,7 @@
 
 #include "assess/assess.h"
 #include "audit/compare.h"
-#include "state/identity.h"
+#include "state/learning.h"
 
 static bool is_switchable(const Assessment *now, const Change *change) {
     const AssessedFlaw *flaw = assessment_reported(now, change->name);

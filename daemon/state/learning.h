@@ -2,7 +2,22 @@
  * alert is lost, no probe round is disowned, and no parameter counts as new. */
 #pragma once
 
+#include "machine/snapshot.h"
 #include "state/state.h"
+
+/* Whether a snapshot is of the machine that the saved one was taken on. In doubt it is, since starting
+ * afresh would swallow a loss. */
+
+typedef enum Identity {
+    IDENTITY_SAME,
+    IDENTITY_NEW_CPU, /* the same system, on another processor */
+    IDENTITY_CLONE,   /* another system, which got this one's files with its image */
+} Identity;
+
+Identity identity_compare(const Snapshot *saved, const Snapshot *now);
+
+/* For the same machine. Within a boot, an Arm machine keeps its signature whichever cores are online. */
+void identity_keep_cpu(const Snapshot *saved, Snapshot *now);
 
 /* `rejudged` names the flaws whose verdict is not the stored one. */
 void learning_keep_alerts(State *state, const Strings *rejudged);

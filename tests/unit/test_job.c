@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "service/control.h"
-#include "service/job.h"
+#include "service/helpers.h"
 #include "unit/fixtures.h"
 #include "unit/scratch.h"
 

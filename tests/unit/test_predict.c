@@ -263,41 +263,41 @@ static void a_line_gives_away_the_build(void **state) {
     assert_null(assessment_flaw(&machine, "mds")->lacked_option);
 }
 
-/* The rules and the flaw files each name the techniques. Whatever the rules print, they must read back. */
+/* Whatever the steps print, they must read back by the flaw files. */
 static void printed_lines_are_read_back(void **state) {
-    const X86Machine machine = {.affected = ~UINT64_C(0), .facts = BIT(FACT_AMD), .version = LINUX(7, 3)};
+    const Knowledge *knowledge = shipped_knowledge();
+    const X86Machine machine = {knowledge, .affected = ~UINT64_C(0), .facts = BIT(FACT_AMD),
+                                .version = LINUX(7, 3)};
     size_t tried = 0;
 
     (void)state;
-    for (Subject subject = 0; subject < PROTECTION_NAMED_COUNT; subject++)
-        for (Mode mode = MODE_OFF; x86_flaw_of(subject) && mode <= MODE_GUESTS_ONLY; mode++) {
+    FOREACH_X86 (id)
+        for (Mode mode = MODE_OFF; x86_flaw_of(knowledge, id) && mode <= MODE_GUESTS_ONLY; mode++) {
             X86Decisions decisions;
             x86_decide(&machine, &(X86Requests){0}, &decisions);
-            decisions.of[subject].mode = mode;
-            AUTO_FREE char *line = x86_line(x86_flaw_of(subject), &machine, &decisions, 0);
-            if (!x86_is_printed(subject, &decisions) || subject == PROTECTION_L1TF ||
-                mode == MODE_UP_TO_HOST || strstr(line, "Clear CPU buffers") ||
-                strstr(line, "TSX disabled") || strstr(line, "No microcode"))
+            decisions.of[id].mode = mode;
+            AUTO_FREE char *line = x86_line(x86_flaw_of(knowledge, id), &machine, &decisions, 0);
+            if (!x86_is_printed(id, &decisions) || id == PROTECTION_L1TF || mode == MODE_UP_TO_HOST ||
+                strstr(line, "Clear CPU buffers") || strstr(line, "TSX disabled") ||
+                strstr(line, "No microcode"))
                 continue;
-            AUTO_STATUS Status status = parse_line(x86_flaw_of(subject), line);
-            const Mode shown = x86_mode_shown(subject, &status);
-            if (shown != mode && !(subject == PROTECTION_STIBP && mode == MODE_FORCED) &&
-                !(subject == PROTECTION_ITS && mode == MODE_GUESTS_ONLY))
+            AUTO_STATUS Status status = parse_line(x86_flaw_of(knowledge, id), line);
+            const Mode shown = x86_mode_shown(knowledge, id, &status);
+            if (shown != mode && !(id == PROTECTION_STIBP && mode == MODE_FORCED) &&
+                !(id == PROTECTION_ITS && mode == MODE_GUESTS_ONLY))
                 fail_msg("'%s' is read as mode %d, not %d", line, shown, mode);
             tried++;
         }
     assert_true(tried > 60);
 }
 
-static void each_line_of_the_rules_has_its_protection(void **state) {
-    const uint64_t without_switch =
-        BIT(PROTECTION_FIRMWARE_IBRS) | BIT(PROTECTION_RSB) | BIT(PROTECTION_PBRSB);
-    uint64_t found = 0;
-
+static void the_shipped_files_have_each_protection_that_a_parameter_switches(void **state) {
     (void)state;
-    FOREACH (protection, &shipped_knowledge()->protections)
-        found |= BIT(x86_subject_of_protection(*protection));
-    assert_int_equal(found | without_switch, BIT(PROTECTION_NAMED_COUNT + 1) - 1);
+    FOREACH_X86 (id) {
+        const bool has_switch =
+            id != PROTECTION_FIRMWARE_IBRS && id != PROTECTION_RSB && id != PROTECTION_PBRSB;
+        assert_int_equal(knowledge_protection(shipped_knowledge(), id)->heading.name != NULL, has_switch);
+    }
 }
 
 static char *random_boot(uint64_t *seed) {
@@ -336,7 +336,9 @@ static void a_foreseen_boot_stays_as_it_is(void **state) {
             assessment_predict(&first, &(BootPlan){"", &wanted.parameters, &plan.build, &plan.build});
         if (!prediction_is_certain(&second))
             continue;
-        assessment_renew(&second, shipped_knowledge());
+        Snapshot booted = TAKE(second.snapshot);
+        assessment_clear(&second);
+        second = assess(shipped_knowledge(), &booted, NULL);
         AUTO_ASSESSMENT Assessment third =
             assessment_predict(&second, &(BootPlan){update, &wanted.parameters, &plan.build, &plan.build});
         if (!prediction_is_certain(&third) || !snapshot_same_lines(&second.snapshot, &third.snapshot))
@@ -354,7 +356,7 @@ int main(void) {
         cmocka_unit_test(doubt),
         cmocka_unit_test(an_open_flaw_names_what_opened_it),
         cmocka_unit_test(a_line_gives_away_the_build),
-        cmocka_unit_test(each_line_of_the_rules_has_its_protection),
+        cmocka_unit_test(the_shipped_files_have_each_protection_that_a_parameter_switches),
         cmocka_unit_test(a_foreseen_boot_stays_as_it_is),
         cmocka_unit_test(printed_lines_are_read_back),
     };

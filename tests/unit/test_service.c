@@ -1,6 +1,6 @@
 /* The service's decisions, on a clock that the tests drive. */
 #include "service/activity.h"
-#include "service/schedule.h"
+#include "service/prober.h"
 #include "unit/fixtures.h"
 
 #define INTERVAL_S (6 * HOUR_S)

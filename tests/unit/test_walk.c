@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "service/hook_events.h"
 #include "service/hooks.h"
-#include "service/policy_events.h"
 #include "state/store.h"
 #include "unit/verbs.h"
 
