@@ -59,7 +59,6 @@ lower_sources = files(
   'machine/microcode_intel.c',
   'machine/os_release.c',
   'machine/snapshot.c',
-  'machine/snapshot_json.c',
   'machine/snapshot_read.c',
 
   'status/status.c',
@@ -85,7 +84,6 @@ lower_sources = files(
   'assess/effects.c',
   'assess/examples.c',
   'assess/predict.c',
-  'assess/removal.c',
 
   'audit/alert.c',
   'audit/approval.c',
@@ -109,7 +107,6 @@ lower_sources = files(
   'cost/prices.c',
   'cost/rounds.c',
   'cost/site.c',
-  'cost/usage.c',
 )
 
 core_sources = files(
@@ -117,7 +114,6 @@ core_sources = files(
   'boot/choice.c',
   'boot/efi.c',
   'boot/entry.c',
-  'boot/entry_order.c',
   'boot/grub.c',
   'boot/grub_commands.c',
   'boot/grub_script.c',
@@ -160,11 +156,9 @@ core_sources = files(
   'output/status_text.c',
   'output/summary.c',
   'output/terminal.c',
-  'output/what_if.c',
 
   'state/config.c',
   'state/deliveries.c',
-  'state/installed.c',
   'state/learning.c',
   'state/state.c',
   'state/state_json.c',
@@ -175,18 +169,14 @@ core_sources = files(
   'service/announce.c',
   'service/approved_losses.c',
   'service/auditor.c',
-  'service/boot_reader.c',
   'service/control.c',
   'service/helpers.c',
   'service/hook_events.c',
   'service/hook_files.c',
-  'service/hook_runner.c',
   'service/hooks.c',
   'service/ledger.c',
-  'service/metrics_file.c',
   'service/notices.c',
   'service/prober.c',
-  'service/run_time.c',
   'service/service.c',
   'service/timer.c',
 )
@@ -198,7 +188,6 @@ cli_sources = files(
   'cli/cli.c',
   'cli/config.c',
   'cli/cost.c',
-  'cli/daemon.c',
   'cli/desktop.c',
   'cli/diff.c',
   'cli/fleet.c',
@@ -216,11 +205,11 @@ lower = static_library('lower', lower_sources, counts, c_args: strict_args, depe
 # It runs during the build, so a cross build needs the readers a second time.
 if meson.is_cross_build()
   native_cc = meson.get_compiler('c', native: true)
-  compile_tables = executable('compile-tables', 'cli/compile_tables.c', lower_sources, counts, native: true,
+  compile_tables = executable('compile-tables', '../conf/compile_tables.c', lower_sources, counts, native: true,
     c_args: ['-D_GNU_SOURCE', '-w'],
     dependencies: [dependency('json-c', native: true), native_cc.find_library('inih'), native_cc.find_library('m')])
 else
-  compile_tables = executable('compile-tables', 'cli/compile_tables.c',
+  compile_tables = executable('compile-tables', '../conf/compile_tables.c',
     c_args: strict_args, link_with: lower, dependencies: libraries)
 endif
 tables = custom_target('tables.c',

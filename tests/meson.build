@@ -11,7 +11,7 @@ testing = declare_dependency(
     dependencies: without_fixtures))
 
 unit_tests = [
-  'auditor',
+  'alerts',
   'base',
   'baselines',
   'cost',
@@ -27,7 +27,7 @@ unit_tests = [
   'predict',
   'probes',
   'properties',
-  'service',
+  'schedule',
   'status',
   'usage',
 ]
@@ -40,17 +40,17 @@ endforeach
 verbs = declare_dependency(
   dependencies: [testing, cli],
   link_args: '-Wl,--wrap=realpath',
-  compile_args: '-DBUILT_PROGRAM="@0@"'.format(mitaudit.full_path()),
+  compile_args: '-DBUILT_PROGRAM="@0@"'.format(mitaudit_full.full_path()),
   sources: files('unit/verbs.c'))
 verb_tests = [
   'cost_verbs',
   'agreement',
-  'daemon',
   'derived',
   'flaw_files',
   'kernel_updates',
   'remedies',
   'replay',
+  'running_service',
 ]
 foreach name : verb_tests
   test(name, executable('test-' + name, 'unit/test_@0@.c'.format(name), dependencies: verbs),
@@ -87,7 +87,7 @@ endforeach
 # too long under a sanitizer.
 if get_option('b_sanitize') == 'none'
   test('oracle', python, args: ['-B', files('oracle/main.py')],
-    env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'PYTHONPATH': meson.current_source_dir()},
+    env: {'MITAUDIT_BUILD': meson.current_build_dir() / '..', 'PYTHONPATH': meson.current_source_dir() / 'helpers'},
     depends: [mitaudit], timeout: 1200, priority: 1)
 endif
 

@@ -81,8 +81,8 @@ Topic assessment_find(const Assessment *assessment, const char *query) {
     return found.flaw ? (Topic){assessment_flaw(assessment, found.flaw->name), found.part} : (Topic){named};
 }
 
-static Standing unreported(Tristate affected) {
-    return (Standing){false, affected == TRISTATE_NO ? VERDICT_NOT_AFFECTED : VERDICT_UNKNOWN, affected};
+static TopicVerdict unreported(Tristate affected) {
+    return (TopicVerdict){false, affected == TRISTATE_NO ? VERDICT_NOT_AFFECTED : VERDICT_UNKNOWN, affected};
 }
 
 static Verdict verdict_of_part(const Part *part) {
@@ -93,22 +93,23 @@ static Verdict verdict_of_part(const Part *part) {
     return part_is_gap(part) || part->level == LEVEL_OFF ? VERDICT_VULNERABLE : VERDICT_MITIGATED;
 }
 
-Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *flaw, const PartInfo *info) {
+TopicVerdict assessment_verdict_on(const Assessment *assessment, const AssessedFlaw *flaw,
+                                   const PartInfo *info) {
     const Part *part = info && flaw && flaw->readable ? status_part(&flaw->status, info->heading.name) : NULL;
 
     if (part)
-        return (Standing){true, verdict_of_part(part)};
+        return (TopicVerdict){true, verdict_of_part(part)};
     if (info && cpu_is_among(&info->unaffected, &assessment->snapshot.cpu) == TRISTATE_YES)
         return unreported(TRISTATE_NO);
     if (flaw && flaw->origin == FLAW_DERIVED)
-        return (Standing){true, flaw->verdict};
+        return (TopicVerdict){true, flaw->verdict};
     if (!flaw_is_reported(flaw))
         return unreported(flaw ? flaw->affected : TRISTATE_UNKNOWN);
     /* A line that claims protection and says nothing of the part comes from a kernel that does not know it.
      */
     if (info && (flaw->verdict == VERDICT_MITIGATED || flaw->verdict == VERDICT_PARTIAL))
         return unreported(TRISTATE_UNKNOWN);
-    return (Standing){true, flaw->verdict, flaw->affected};
+    return (TopicVerdict){true, flaw->verdict, flaw->affected};
 }
 
 void flaw_cves_to_json(const Flaw *flaw, Json *object) {

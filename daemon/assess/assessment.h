@@ -118,14 +118,15 @@ typedef struct Topic {
 Topic assessment_find(const Assessment *assessment, const char *query);
 
 /* How the machine stands towards a flaw, or towards one part of it. */
-typedef struct Standing {
+typedef struct TopicVerdict {
     bool reported;     /* the kernel speaks of it, or the verdict is a derived one */
     Verdict verdict;   /* unknown if it does not, unless the CPU is known to be unaffected */
     Tristate affected; /* where it does not, or wrongly denies it: what the CPU's model suggests */
-} Standing;
+} TopicVerdict;
 
 /* The flaw and the part may be NULL. */
-Standing assessment_standing(const Assessment *assessment, const AssessedFlaw *flaw, const PartInfo *part);
+TopicVerdict assessment_verdict_on(const Assessment *assessment, const AssessedFlaw *flaw,
+                                   const PartInfo *part);
 
 /* Adds "time", "host", "cpu", "vulnerabilities" and "parameters", from which snapshot_from_json() reads. */
 void assessment_to_json(const Assessment *assessment, Json *object);

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "assess/assess.h"
 #include "base/clock.h"
 
 static const Field item_fields[] = {

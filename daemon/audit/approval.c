@@ -67,7 +67,8 @@ static bool rollback_explains(const Update *update, const Change *change) {
     return change_shows_lost_microcode(before, after, change);
 }
 
-/* An older kernel has no file for a flaw that was wholly open, and waived: nothing is lost but the word. */
+/* An older kernel has no file for a flaw that was wholly open, and waived. The flaw is no more open than it
+ * was. */
 static bool only_the_report_is_gone(const Update *update, const Change *change) {
     return change->is_flaw && !assessment_reported(update->after, change->name) &&
            change->before.verdict == VERDICT_VULNERABLE &&

@@ -181,15 +181,6 @@ static CauseKind cause_in_smt(const Search *search, const Change *change, const 
     return is_disobeyed && search->differs[CAUSE_KERNEL] ? CAUSE_KERNEL : CAUSE_SMT;
 }
 
-static const char *run_time_switch(const Search *search, const Change *change) {
-    FOREACH (name, &change->parts) {
-        const PartInfo *part = knowledge_part(search->after->knowledge, change->flaw, *name);
-        if (part && part->switched_by)
-            return part->switched_by;
-    }
-    return NULL;
-}
-
 /* A kernel that is built without a protection would have lost it under any parameters. */
 static bool new_kernel_lacks_it(const Search *search, const Change *change) {
     const AssessedFlaw *earlier = assessment_flaw(search->before, change->name),
@@ -224,7 +215,7 @@ static CauseKind cause_of(const Search *search, const Change *change) {
         return CAUSE_KERNEL;
     if (search->differs[CAUSE_CMDLINE] && parameters_point_to(search, change))
         return CAUSE_CMDLINE;
-    if (run_time_switch(search, change))
+    if (change_run_time_part(search->after->knowledge, change))
         return CAUSE_RUNTIME;
     FOREACH_ROW (cause, last_resorts)
         if (search->differs[*cause] && !change->late) /* it may be older than they are */
@@ -322,11 +313,11 @@ static void describe_kernel(const Search *search) {
 
 static void describe_run_time(const Search *search) {
     const Change *change = worst_change_by(search, CAUSE_RUNTIME);
-    const char *name = change ? run_time_switch(search, change) : NULL;
+    const PartInfo *part = change ? change_run_time_part(search->after->knowledge, change) : NULL;
 
     add_cause(
         search, CAUSE_RUNTIME, NULL, NULL,
-        name ? string_format("a switch at run time: %s", name)
+        part ? string_format("a switch at run time: %s", part->switched_by)
              : string_copy(change && change->after.readable ? "a switch at run time" : "without a reboot"));
 }
 

@@ -130,6 +130,17 @@ bool change_concerns(const Knowledge *knowledge, const Change *change, Protectio
     return has_part(change, protection->part);
 }
 
+const PartInfo *change_run_time_part(const Knowledge *knowledge, const Change *change) {
+    const PartInfo *found = NULL;
+
+    FOREACH (name, &change->parts) {
+        const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
+        if (part && part->switched_by && (!found || part->covers_line))
+            found = part;
+    }
+    return found;
+}
+
 bool setting_changed(const Assessment *before, const Assessment *after, ProtectionId id) {
     const Decision *a = &before->kernel.of[id], *b = &after->kernel.of[id];
 

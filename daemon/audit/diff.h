@@ -78,6 +78,8 @@ const Cause *diff_main_cause(const Diff *diff);
 
 /* Whether this protection shows in a part that decided the change. */
 bool change_concerns(const Knowledge *knowledge, const Change *change, ProtectionId id);
+/* Of its parts that are switched at run time, the one that accounts for most; NULL if it has none. */
+const PartInfo *change_run_time_part(const Knowledge *knowledge, const Change *change);
 bool setting_changed(const Assessment *before, const Assessment *after, ProtectionId id);
 bool microcode_fell(const Cpu *before, const Cpu *after);
 

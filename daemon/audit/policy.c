@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "assess/cpu_lists.h"
-#include "assess/removal.h"
+#include "assess/predict.h"
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_PARAMETER] = "parameter",         [FINDING_MICROCODE] = "microcode",
@@ -53,33 +53,33 @@ static void account_for(Examination *exam, const char *part) {
     status_close_gaps(&exam->rest, info && info->covers_line ? PART_MAIN : part);
 }
 
-typedef struct Culprit {
+typedef struct Blame {
     const Parameter *parameter;
     bool waived;
-} Culprit;
+} Blame;
 
-static void consider_culprit(Examination *exam, const Parameter *parameter, const char *part,
-                             Culprit *culprit) {
+static void consider_parameter(Examination *exam, const Parameter *parameter, const char *part,
+                               Blame *blame) {
     account_for(exam, part);
-    if (!culprit->parameter || culprit->waived)
-        *culprit = (Culprit){
+    if (!blame->parameter || blame->waived)
+        *blame = (Blame){
             parameter, parameter_is_waived(&exam->policy->waivers, &exam->assessment->snapshot, parameter) ||
                            part_is_waived(exam, part)};
 }
 
 /* Of the parameters that open this flaw, one without a waiver if there is any. */
-static Culprit find_culprit(Examination *exam) {
+static Blame find_parameter_to_blame(Examination *exam) {
     const Assessment *assessment = exam->assessment;
     const Parameter *stops_loader = assessment->kernel.of[PROTECTION_MICROCODE].by;
-    Culprit culprit = {0};
+    Blame blame = {0};
 
     if (stops_loader && exam->flaw->lacks_microcode &&
         !flaw_has_no_microcode(assessment->knowledge, exam->flaw->info, &assessment->snapshot.cpu))
-        consider_culprit(exam, stops_loader, PART_MAIN, &culprit);
+        consider_parameter(exam, stops_loader, PART_MAIN, &blame);
     FOREACH (opening, &exam->flaw->openings)
-        consider_culprit(exam, opening->by,
-                         knowledge_protection(assessment->knowledge, opening->protection)->part, &culprit);
-    return culprit;
+        consider_parameter(exam, opening->by,
+                           knowledge_protection(assessment->knowledge, opening->protection)->part, &blame);
+    return blame;
 }
 
 static void describe_parameter(Finding *finding, const Status *status, const Parameter *parameter) {
@@ -199,7 +199,7 @@ static bool is_below_minimum(const Status *status, const Policy *policy) {
 static bool examine_line(const Policy *policy, const Assessment *assessment, const AssessedFlaw *flaw,
                          Finding *finding) {
     Examination exam = {policy, assessment, flaw, status_copy(&flaw->status)};
-    const Culprit culprit = find_culprit(&exam);
+    const Blame blame = find_parameter_to_blame(&exam);
     bool found = true;
 
     FOREACH (part, &flaw->status.parts)
@@ -207,12 +207,14 @@ static bool examine_line(const Policy *policy, const Assessment *assessment, con
             account_for(&exam, part->name);
     const bool has_other_gaps = is_below_minimum(&exam.rest, policy);
 
-    if (culprit.parameter && !(culprit.waived && has_other_gaps)) {
-        describe_parameter(finding, &flaw->status, culprit.parameter);
-        finding->waived = culprit.waived;
-        if (!culprit.waived)
-            foresee_removal(finding, &exam, culprit.parameter);
-    } else if (!culprit.parameter && flaw->lacks_microcode) {
+    /* A flaw has one finding, so the cause that is easiest to act on wins: a parameter, then the microcode,
+     * then the technique. But a waived parameter must not hide a gap that it does not explain. */
+    if (blame.parameter && !(blame.waived && has_other_gaps)) {
+        describe_parameter(finding, &flaw->status, blame.parameter);
+        finding->waived = blame.waived;
+        if (!blame.waived)
+            foresee_removal(finding, &exam, blame.parameter);
+    } else if (!blame.parameter && flaw->lacks_microcode) {
         describe_microcode(finding, assessment, flaw);
     } else if (flaw->outdated && !has_other_gaps) {
         describe(finding, FINDING_OUTDATED, REMEDY_PARAMETER, "its protection is now known to be too weak",

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "assess/cpu_lists.h"
-#include "assess/removal.h"
+#include "assess/predict.h"
 
 /* The options that only set a default. */
 #define DEFAULT_OPTIONS_SINCE KERNEL_VERSION_OF(6, 12, 0)

@@ -3,6 +3,15 @@
 
 #include "boot/choice.h"
 
+/* The two orders in which loaders sort their entries. They differ, and each decides what boots. Both give
+ * less than, equal to or more than 0, and take NULL as empty. */
+
+/* The UAPI Version Format Specification, which systemd-boot follows. */
+int systemd_version_compare(const char *a, const char *b);
+
+/* As RPM compares NAME-VERSION-RELEASE, which GRUB's blscfg does with file names. */
+int package_name_compare(const char *a, const char *b);
+
 typedef enum BlsDialect {
     BLS_SYSTEMD,
     BLS_GRUB, /* the first of a repeated key counts, and a line without a value ends the file */

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "boot/bls.h"
-#include "boot/entry_order.h"
 #include "boot/grub_state.h"
 #include "boot/paths.h"
 

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "base/file.h"
+#include "base/text.h"
 
 enum {
     PE_POINTER_OFFSET = 0x3c,

@@ -6,7 +6,7 @@
 #include "audit/approval.h"
 #include "audit/compare.h"
 #include "audit/microcode.h"
-#include "boot/entry_order.h"
+#include "boot/bls.h"
 
 #define DOUBTS_NAMED ((size_t)3)
 #define NOT_LETTERS "0123456789.-_+~"

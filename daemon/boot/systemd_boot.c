@@ -7,7 +7,6 @@
 #include "boot/bls.h"
 #include "boot/choice.h"
 #include "boot/efi.h"
-#include "boot/entry_order.h"
 #include "boot/image.h"
 #include "boot/paths.h"
 #include "machine/cpu.h"

@@ -3,9 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "assess/assess.h"
 #include "build_config.h"
-#include "output/cost.h"
 #include "service/auditor.h"
 #include "state/learning.h"
 
@@ -65,21 +63,12 @@ void view_clear(View *view) {
 }
 
 static void put_in_place_of_saved(const Knowledge *knowledge, State *state, Snapshot *live) {
-    const Snapshot *saved = &state->assessment.snapshot;
+    AUTO_ASSESSMENT Assessment saved;
 
     /* State that came with a cloned image says nothing about this machine. */
-    if (state->has_snapshot && identity_compare(saved, live) != IDENTITY_SAME)
+    if (state->has_snapshot && identity_compare(&state->assessment.snapshot, live) != IDENTITY_SAME)
         state_clear(state);
-    if (state->has_snapshot) {
-        identity_keep_cpu(saved, live);
-        learning_align_parameters(state, live);
-    }
-    state->has_boot_entry &=
-        streq(saved->host.boot_id, live->host.boot_id) && snapshot_same_kernel(saved, live);
-
-    AUTO_ASSESSMENT Assessment earlier = TAKE(state->assessment);
-    state->assessment = assess(knowledge, live, state->has_snapshot ? &earlier : NULL);
-    state->has_snapshot = true;
+    state_take_snapshot(state, knowledge, live, &saved);
 }
 
 /* The saved state may be out of date, and no service has left a newer one. So this finds what an audit would.

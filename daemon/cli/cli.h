@@ -1,7 +1,7 @@
 /* What the verbs share. Each verb has a file of its own. */
 #pragma once
 
-#include "state/installed.h"
+#include "state/config.h"
 #include "state/store.h"
 
 enum {

@@ -1,9 +1,183 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "assess/predict.h"
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "output/cost.h"
-#include "output/what_if.h"
+#include "output/report.h"
+#include "output/terminal.h"
+#include "report/report.h"
+
+/* `cost --with`, and the cheaper technique that `cost` may mention. */
+
+static CostShift shift_of(const WhatIf *what_if, const Estimate *now) {
+    return (CostShift){now->workloads[WORKLOAD_DESKTOP], what_if->estimate.workloads[WORKLOAD_DESKTOP]};
+}
+
+static void add_protection(Text *text, const WhatIf *what_if) {
+    AUTO_FREE char *changes = next_boot_changes(&what_if->boot, DETAIL_ALL);
+    const bool is_certain = prediction_is_certain(&what_if->boot.predicted);
+    AUTO_FREE char *doubts = next_boot_doubts(&what_if->boot);
+    if (changes[0] || is_certain)
+        text_add(text, "Adding %s would %s.", what_if->added, or_else(changes, "change no protection"));
+    else
+        text_add(text, "What adding %s would change cannot be told.", what_if->added);
+    if (!is_certain)
+        text_add(text, " In doubt, and with it the cost: %s.", doubts);
+}
+
+/* Those of the added parameters that would do nothing, since that is seldom what was meant. */
+static void add_idle_parameters(Text *text, const WhatIf *what_if) {
+    const Assessment *predicted = &what_if->boot.predicted;
+
+    for (size_t i = what_if->first_added; i < predicted->effects.count; i++) {
+        const ParameterEffect *effect = &predicted->effects.items[i];
+        if (effect->effect != EFFECT_APPLIED)
+            text_add(text, " %s would be %s%s%s.", parameter_format(effect->parameter).text,
+                     effect_names[effect->effect], effect->reason[0] ? ": " : "", effect->reason);
+    }
+}
+
+static void add_caveats(Text *text, const WhatIf *what_if) {
+    const Assessment *predicted = &what_if->boot.predicted;
+
+    for (size_t i = what_if->first_added; i < predicted->effects.count; i++) {
+        const ParameterEffect *effect = &predicted->effects.items[i];
+        const ValueInfo *value =
+            knowledge_value(predicted->knowledge, effect->parameter->name, effect->parameter->value);
+        if (effect->effect == EFFECT_APPLIED && value && value->caveat)
+            text_add(text, " %s", value->caveat);
+    }
+}
+
+/* What would change and is in no workload's figure, so that "it would stay" does not mislead. */
+static void add_costs_apart(Text *text, const Estimate *now, const Estimate *then) {
+    static const struct {
+        Role role;
+        const char *payers;
+    } roles[] = {
+        {ROLE_INSTRUCTIONS, "code that uses the instructions concerned"},
+        {ROLE_GUESTS, "virtual machines"},
+    };
+
+    if (!isnan(then->smt_off[WORKLOAD_DESKTOP].mid) && !then->smt_is_charged &&
+        isnan(now->smt_off[WORKLOAD_DESKTOP].mid))
+        text_add(text,
+                 " SMT switched off by hand is not counted in that. It would slow them by a further %s, and "
+                 "builds by %s.",
+                 figure_format(then->smt_off[WORKLOAD_DESKTOP], false).text,
+                 figure_format(then->smt_off[WORKLOAD_BUILD], false).text);
+    FOREACH_ROW (each, roles) {
+        const MechanismSet before = mechanisms_in_role(now->prices.active, each->role),
+                           after = mechanisms_in_role(then->prices.active, each->role);
+        AUTO_FREE char *ended = mechanisms_titles(before & ~after),
+                       *begun = mechanisms_titles(after & ~before);
+        if (ended[0])
+            text_add(text, " Apart from that, %s would no longer pay for %s.", each->payers, ended);
+        if (begun[0])
+            text_add(text, " Apart from that, %s would pay for %s.", each->payers, begun);
+    }
+}
+
+/* `observed` is the machine's use as it was. */
+static char *what_if_sentence(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    const CostShift shift = shift_of(what_if, now);
+    const Period used = observed_total(observed), other = period_repriced(&used, &what_if->estimate);
+    AUTO_FREE char *moves = cost_shift_sentence(&shift, true);
+    Text text = {0};
+
+    add_protection(&text, what_if);
+    add_idle_parameters(&text, what_if);
+    if (isnan(shift.after.slowdown.mid))
+        text_add(&text, " The cost is unknown: %s.",
+                 or_else(what_if->estimate.no_basis, "no baseline has the desktop tests"));
+    else if (isnan(shift.before.slowdown.mid))
+        text_add(&text, " The slowdown of desktop benchmarks would be %s; what it is now is unknown: %s.",
+                 figure_format(shift.after.slowdown, shift.after.open_ended).text,
+                 or_else(now->no_basis, "no baseline has the desktop tests"));
+    else if (moves[0])
+        text_add(&text, " %s", moves);
+    else if (prediction_is_certain(&what_if->boot.predicted))
+        text_add(&text, " The slowdown of desktop benchmarks would stay at %s.",
+                 figure_format(shift.after.slowdown, shift.after.open_ended).text);
+    add_costs_apart(&text, now, &what_if->estimate);
+    if (period_is_telling(&used) && !isnan(other.lost_s.mid))
+        text_add(&text,
+                 " Of this machine's use since %s, mitigations took %s of CPU time, and would have taken %s.",
+                 date_format(used.start_s).text, seconds_range_format(used.lost_s, used.open_ended).text,
+                 seconds_range_format(other.lost_s, other.open_ended).text);
+    add_caveats(&text, what_if);
+    return text_take(&text);
+}
+
+static Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
+    CLEANUP(observed_clear) Observed other = {0};
+    const Assessment *predicted = &what_if->boot.predicted;
+    const CostShift shift = shift_of(what_if, now);
+
+    FOREACH (day, &observed->days)
+        *LIST_ADD(&other.days) = period_repriced(day, &what_if->estimate);
+
+    Json *document = cost_to_json(&what_if->estimate, &other);
+    json_put_string(document, "message", sentence);
+    cost_shift_to_json(&shift, document);
+    json_put_bool(document, "certain", prediction_is_certain(predicted));
+    json_put_strings(document, "doubts", &predicted->doubts);
+    effects_to_json(predicted, json_put_array(document, "parameters"));
+    diff_to_json(&what_if->boot.diff, document);
+    return document;
+}
+
+static void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
+    AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
+    Table table = TABLE({"benchmarks"}, {"slowdown now"}, {"then"});
+
+    puts(sentence);
+    diff_print(&what_if->boot.diff);
+    if (what_if->estimate.no_basis || now->no_basis ||
+        (what_if->estimate.prices.active == now->prices.active &&
+         !prediction_is_certain(&what_if->boot.predicted)))
+        return;
+    putchar('\n');
+    table_add_header(&table);
+    FOREACH_WORKLOAD (workload) {
+        const Figure *before = &now->workloads[workload], *after = &what_if->estimate.workloads[workload];
+        table_add(&table, workload == WORKLOAD_DESKTOP ? COLOUR_BOLD : COLOUR_NONE, "%s",
+                  workload_names[workload]);
+        table_add(&table, COLOUR_NONE, "%s", figure_format(before->slowdown, before->open_ended).text);
+        table_add(&table, COLOUR_NONE, "%s", figure_format(after->slowdown, after->open_ended).text);
+    }
+    table_flush(&table);
+}
+
+static void alternative_to_json(const Alternative *alternative, Json *object) {
+    if (!alternative->caveat) {
+        json_put(object, "alternative", NULL);
+        return;
+    }
+
+    Json *json = json_put_object(object, "alternative");
+    json_put_string(json, "parameters", alternative->parameters);
+    json_put_number(json, "slowdown", alternative->desktop.slowdown.mid, 4);
+    json_put_string(json, "caveat", alternative->caveat);
+}
+
+static void alternative_add(Sheet *sheet, const Alternative *alternative) {
+    if (!alternative->caveat)
+        return;
+
+    AUTO_FREE char *text =
+        string_format("With %s, the kernel would report no less protection, and desktop benchmarks would be "
+                      "slowed by %s. %s "
+                      "See: mitaudit cost --with '%s'",
+                      alternative->parameters,
+                      figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
+                      alternative->caveat, alternative->parameters);
+    text_add(&sheet->text, "\n");
+    sheet_add(sheet, (Paragraph){0}, text);
+}
 
 /* Like time(1), it reports on standard error and leaves the command's output alone. JSON is asked for by
  * programs, and follows on standard output. */

@@ -43,8 +43,10 @@ static int read_questions(const Invocation *invocation, Inventory *expected, Que
         return fail("--since: %s", error.text);
     if (options[OPTION_EXPECT] && inventory_read(options[OPTION_EXPECT], expected, &error) < 0)
         return fail("--expect: %s", error.text);
-    if (options[OPTION_SHOW] && !has_word(fleet_section_names, options[OPTION_SHOW])) {
-        ini_unknown(&error, "section", options[OPTION_SHOW], fleet_section_names);
+
+    AUTO_FREE char *sections = fleet_section_names();
+    if (options[OPTION_SHOW] && !has_word(sections, options[OPTION_SHOW])) {
+        ini_unknown(&error, "section", options[OPTION_SHOW], sections);
         return fail("--show: %s", error.text);
     }
     return EXIT_SUCCESS;
@@ -86,9 +88,9 @@ static int answer(const Invocation *invocation, Answers *answers) {
     if (html)
         status |= write_output(html, fleet_to_html(answers));
     if (flaw)
-        answers_keep_happenings_of(answers, flaw->topic);
+        answers_keep_fleet_events_of(answers, flaw->topic);
     if (csv)
-        status |= write_output(csv, answers->asked.has_since ? fleet_happenings_to_csv(answers)
+        status |= write_output(csv, answers->asked.has_since ? fleet_fleet_events_to_csv(answers)
                                                              : fleet_hosts_to_csv(answers, flaw));
 
     const bool output_is_taken = streq(html, "-") || streq(csv, "-");

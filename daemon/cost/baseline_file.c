@@ -258,8 +258,9 @@ static const char *what_is_missing(const Baseline *baseline) {
     return baseline->runs.count == 0 && !baseline->is_family ? "it has no [run]" : NULL;
 }
 
-void baselines_add_text(Baselines *baselines, const char *path, char *text, Shelf shelf, Strings *problems) {
-    BaselineReader reader = {.baseline = {.cpu = SIGNATURE_ANY, .is_site = shelf == SHELF_SITE}};
+void baselines_add_text(Baselines *baselines, const char *path, char *text, BaselineScope scope,
+                        Strings *problems) {
+    BaselineReader reader = {.baseline = {.cpu = SIGNATURE_ANY, .is_site = scope == SCOPE_SITE}};
     const size_t problems_before = problems->count;
 
     reader.baseline.path = keep(&reader, path);
@@ -273,12 +274,12 @@ void baselines_add_text(Baselines *baselines, const char *path, char *text, Shel
         baseline_clear(&reader.baseline);
 }
 
-static void add_folder(Baselines *baselines, const char *folder, Shelf shelf, Strings *problems) {
+static void add_folder(Baselines *baselines, const char *folder, BaselineScope scope, Strings *problems) {
     AUTO_STRINGS Strings names = {0};
     Error error;
 
     const int r = folder_list(folder, ".conf", BASELINE_LIMIT_FILES, &names, &error);
-    if (r < 0 && (shelf == SHELF_SHARED || (r != -ENOENT && r != -ENOTDIR)))
+    if (r < 0 && (scope == SCOPE_SHARED || (r != -ENOENT && r != -ENOTDIR)))
         strings_add(problems, error.text);
     FOREACH (name, &names) {
         AUTO_FREE char *path = path_join(folder, *name);
@@ -286,7 +287,7 @@ static void add_folder(Baselines *baselines, const char *folder, Shelf shelf, St
         if (file_read_text(path, INI_LIMIT_BYTES, &text, &error) < 0)
             strings_add(problems, error.text);
         else
-            baselines_add_text(baselines, path, text.data, shelf, problems);
+            baselines_add_text(baselines, path, text.data, scope, problems);
     }
 }
 
@@ -302,14 +303,14 @@ void baselines_load(Baselines *baselines, const char *own_folder, const char *si
 
     if (has_own) {
         AUTO_FREE char *families = path_join(own_folder, "families");
-        add_folder(baselines, own_folder, SHELF_SHARED, problems);
+        add_folder(baselines, own_folder, SCOPE_SHARED, problems);
         if (path_is_folder(families))
-            add_folder(baselines, families, SHELF_SHARED, problems);
+            add_folder(baselines, families, SCOPE_SHARED, problems);
     }
     if (!baselines_have_family(baselines))
         baselines_add_built_in(baselines, has_own);
     if (site_folder && !(has_own && is_same_folder(own_folder, site_folder)))
-        add_folder(baselines, site_folder, SHELF_SITE, problems);
+        add_folder(baselines, site_folder, SCOPE_SITE, problems);
     FOREACH (baseline, baselines)
         if (!baseline->is_built_in && baseline->like && !baselines_parent(baselines, baseline))
             strings_add_owned(problems, string_format("%s: like: there is no family '%.60s'; 'mitaudit "

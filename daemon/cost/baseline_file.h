@@ -8,13 +8,14 @@
 #define BASELINE_LIMIT_RESULTS 2000 /* in one file */
 #define BASELINE_LIMIT_RUNS 64
 
-typedef enum Shelf {
-    SHELF_SHARED, /* its files calibrate the model for every CPU; the folder must exist */
-    SHELF_SITE,
-} Shelf;
+typedef enum BaselineScope {
+    SCOPE_SHARED, /* its files calibrate the model for every CPU; the folder must exist */
+    SCOPE_SITE,
+} BaselineScope;
 
 /* A file with any problem is left out whole; the others are still read. */
-void baselines_add_text(Baselines *baselines, const char *path, char *text, Shelf shelf, Strings *problems);
+void baselines_add_text(Baselines *baselines, const char *path, char *text, BaselineScope scope,
+                        Strings *problems);
 
 /* The shared baselines are those of `own_folder` and its families/, or without one the built-in ones. So are
  * the families, where that folder has none. */

@@ -10,7 +10,7 @@
 
 typedef struct Sources {
     Model model;
-    Lessons own; /* the runs with results for this very model */
+    FittedRuns own; /* the runs with results for this very model */
     RunList left_out;
     Strings reasons;    /* one for each of those */
     Strings site_files; /* whose results count */
@@ -49,12 +49,12 @@ static double most_possible(const Model *model, const Prices *prices, const Load
 }
 
 /* Why the run cannot be true, or NULL. `model` is NULL for the runs that are to make the model. */
-static char *find_impossible(const Baselines *baselines, const Lesson *lesson, const Model *model) {
-    const BaselineRun *run = lesson->run;
+static char *find_impossible(const Baselines *baselines, const FittedRun *fitted, const Model *model) {
+    const BaselineRun *run = fitted->run;
     Prices prices;
     Loads loads;
 
-    run_prices(baselines, lesson->baseline, run, &prices);
+    run_prices(baselines, fitted->baseline, run, &prices);
     loads_of(&prices, run->mechanisms, &loads);
 
     const ProbeId probe = run->timings ? site_impossible_timing(run->timings, &prices) : PROBE_COUNT;
@@ -66,17 +66,17 @@ static char *find_impossible(const Baselines *baselines, const Lesson *lesson, c
     return NULL;
 }
 
-/* Returns whether it has added any lesson. */
-static bool take_baseline(const Baselines *baselines, const Baseline *baseline, bool is_own, Lessons *lessons,
-                          Sources *sources) {
-    const size_t before = lessons->count;
+/* Returns whether it has added any run. */
+static bool take_baseline(const Baselines *baselines, const Baseline *baseline, bool is_own,
+                          FittedRuns *fitted_runs, Sources *sources) {
+    const size_t before = fitted_runs->count;
 
     FOREACH (run, &baseline->runs) {
-        const Lesson lesson = {baseline, run};
+        const FittedRun fitted = {baseline, run};
         AUTO_FREE char *figure =
             baseline->is_built_in
                 ? NULL
-                : find_impossible(baselines, &lesson, baseline->is_site ? &sources->model : NULL);
+                : find_impossible(baselines, &fitted, baseline->is_site ? &sources->model : NULL);
         if (figure) {
             *LIST_ADD(&sources->left_out) = run;
             strings_add_owned(&sources->reasons, string_format("%s: [run %s]: %s cannot be true",
@@ -84,32 +84,32 @@ static bool take_baseline(const Baselines *baselines, const Baseline *baseline, 
             continue;
         }
         if (run->results.count > 0)
-            *LIST_ADD(lessons) = lesson;
+            *LIST_ADD(fitted_runs) = fitted;
         if (run->results.count > 0 && is_own)
-            *LIST_ADD(&sources->own) = lesson;
+            *LIST_ADD(&sources->own) = fitted;
     }
-    return lessons->count > before;
+    return fitted_runs->count > before;
 }
 
 /* The result points into the baselines. */
 static void sources_gather(const Baselines *baselines, const Cpu *cpu, Sources *ret) {
-    Lessons lessons = {0};
+    FittedRuns fitted_runs = {0};
 
     *ret = (Sources){0};
     FOREACH (baseline, baselines)
         if (!baseline->is_family && !baseline->is_site)
-            take_baseline(baselines, baseline, baseline_is_for(baseline, cpu), &lessons, ret);
-    model_fit(baselines, &lessons, &ret->model);
+            take_baseline(baselines, baseline, baseline_is_for(baseline, cpu), &fitted_runs, ret);
+    model_fit(baselines, &fitted_runs, &ret->model);
 
     FOREACH (baseline, baselines)
         if (!baseline->is_family && baseline->is_site && baseline_is_for(baseline, cpu) &&
-            take_baseline(baselines, baseline, true, &lessons, ret))
+            take_baseline(baselines, baseline, true, &fitted_runs, ret))
             strings_add(&ret->site_files, baseline->path);
     if (ret->site_files.count > 0) {
         model_clear(&ret->model);
-        model_fit(baselines, &lessons, &ret->model);
+        model_fit(baselines, &fitted_runs, &ret->model);
     }
-    LIST_CLEAR(&lessons);
+    LIST_CLEAR(&fitted_runs);
 }
 
 const char *const match_names[MATCH_COUNT] = {
@@ -284,8 +284,8 @@ static void estimate_workloads(const Assessment *machine, const Baselines *basel
     workloads_prepare(&sources->model, &estimate->prices,
                       estimate->smt_is_charged ? machine->mechanisms : machine->mechanisms & ~smt,
                       &workloads);
-    FOREACH (lesson, &sources->own)
-        workloads_anchor(&workloads, baselines, lesson);
+    FOREACH (fitted, &sources->own)
+        workloads_anchor(&workloads, baselines, fitted);
     FOREACH_WORKLOAD (workload) {
         estimate->workloads[workload] = workloads_figure(&workloads, workload);
         if (smt)

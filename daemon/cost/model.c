@@ -111,13 +111,13 @@ static void solve(Fit *fit, size_t count, const Fit *prior) {
 }
 
 /* The same test on the same page with SMT on. A page is the first word of a run's name. */
-static const TestResult *twin_with_smt(const Lesson *without, const Lessons *lessons,
+static const TestResult *twin_with_smt(const FittedRun *without, const FittedRuns *fitted_runs,
                                        const TestResult *test) {
     const size_t page_length = strcspn(without->run->name, " ");
 
-    FOREACH (lesson, lessons) {
-        const BaselineRun *run = lesson->run;
-        if (lesson->baseline != without->baseline || run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF) ||
+    FOREACH (fitted, fitted_runs) {
+        const BaselineRun *run = fitted->run;
+        if (fitted->baseline != without->baseline || run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF) ||
             strcspn(run->name, " ") != page_length ||
             strncmp(run->name, without->run->name, page_length) != 0)
             continue;
@@ -135,23 +135,24 @@ void run_prices(const Baselines *baselines, const Baseline *baseline, const Base
     prices_make(&list, run->mechanisms, NULL, ret);
 }
 
-static void learn(Model *model, const Baselines *baselines, const Lessons *lessons, const Lesson *lesson) {
-    const BaselineRun *run = lesson->run;
+static void learn(Model *model, const Baselines *baselines, const FittedRuns *fitted_runs,
+                  const FittedRun *fitted) {
+    const BaselineRun *run = fitted->run;
     const bool smt_off = run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF);
     const bool in_desktop = streq(run->name, DESKTOP_PAGE);
     Prices prices;
     Loads loads;
 
-    run_prices(baselines, lesson->baseline, run, &prices);
+    run_prices(baselines, fitted->baseline, run, &prices);
     loads_of(&prices, run->mechanisms, &loads);
     FOREACH (result, &run->results) {
         ModelTest *test = find_or_add(model, result);
         test->in_desktop |= in_desktop;
-        if (lesson->only_names)
+        if (fitted->only_names)
             continue;
 
         Fit *const fits[] = {&test->fit, &model->classes[result->class], &model->all};
-        const TestResult *twin = smt_off ? twin_with_smt(lesson, lessons, result) : NULL;
+        const TestResult *twin = smt_off ? twin_with_smt(fitted, fitted_runs, result) : NULL;
         FOREACH_ROW (fit, fits) {
             /* What an unpriced mechanism cost would be blamed on the priced ones. */
             if (!smt_off && !prices.unpriced)
@@ -164,13 +165,13 @@ static void learn(Model *model, const Baselines *baselines, const Lessons *lesso
     }
 }
 
-void model_fit(const Baselines *baselines, const Lessons *lessons, Model *ret) {
+void model_fit(const Baselines *baselines, const FittedRuns *fitted_runs, Model *ret) {
     *ret = (Model){.slot_count = 1};
-    FOREACH (lesson, lessons)
-        ret->slot_count += lesson->run->results.count;
+    FOREACH (fitted, fitted_runs)
+        ret->slot_count += fitted->run->results.count;
     ret->slots = allocated(calloc(ret->slot_count, sizeof *ret->slots));
-    FOREACH (lesson, lessons)
-        learn(ret, baselines, lessons, lesson);
+    FOREACH (fitted, fitted_runs)
+        learn(ret, baselines, fitted_runs, fitted);
     FOREACH_WORKLOAD (class)
         solve(&ret->classes[class], features_in(class), NULL);
     FOREACH (test, &ret->tests)
@@ -254,13 +255,13 @@ static double kernel_load(const Load *load, Workload class) {
     return load->of[class].of[FEATURE_CROSSING] + load->of[class].of[FEATURE_STRETCH];
 }
 
-void workloads_anchor(Workloads *workloads, const Baselines *baselines, const Lesson *lesson) {
-    const BaselineRun *run = lesson->run;
+void workloads_anchor(Workloads *workloads, const Baselines *baselines, const FittedRun *fitted) {
+    const BaselineRun *run = fitted->run;
     const bool matches = run_has_mechanisms(run, workloads->charged);
     Prices prices;
     Loads loads;
 
-    run_prices(baselines, lesson->baseline, run, &prices);
+    run_prices(baselines, fitted->baseline, run, &prices);
     loads_of(&prices, run->mechanisms, &loads);
     FOREACH (result, &run->results) {
         const ModelTest *test = model_find(workloads->model, result->test);

@@ -48,13 +48,13 @@ typedef struct ModelTest {
 } ModelTest;
 
 /* A run that the model learns from, or only takes its list of tests from. */
-typedef struct Lesson {
+typedef struct FittedRun {
     const Baseline *baseline;
     const BaselineRun *run;
     bool only_names;
-} Lesson;
+} FittedRun;
 
-typedef LIST(Lesson) Lessons;
+typedef LIST(FittedRun) FittedRuns;
 
 typedef struct Model {
     LIST(ModelTest) tests;
@@ -70,7 +70,7 @@ void model_clear(Model *model);
 void run_prices(const Baselines *baselines, const Baseline *baseline, const BaselineRun *run, Prices *ret);
 
 /* The model points into the baselines. */
-void model_fit(const Baselines *baselines, const Lessons *lessons, Model *ret);
+void model_fit(const Baselines *baselines, const FittedRuns *fitted_runs, Model *ret);
 
 const ModelTest *model_find(const Model *model, const char *name);
 double model_slowdown(const ModelTest *test, const Load *load);
@@ -123,7 +123,7 @@ void workloads_clear(Workloads *workloads);
 void workloads_prepare(const Model *model, const Prices *prices, MechanismSet charged, Workloads *ret);
 
 /* Takes in a run of this very CPU model, which the model has been fitted to. */
-void workloads_anchor(Workloads *workloads, const Baselines *baselines, const Lesson *lesson);
+void workloads_anchor(Workloads *workloads, const Baselines *baselines, const FittedRun *fitted);
 
 bool run_has_mechanisms(const BaselineRun *run, MechanismSet set);
 

@@ -5,8 +5,30 @@
 #pragma once
 
 #include "base/json.h"
-#include "cost/usage.h"
+#include "cost/estimate.h"
+#include "machine/command.h"
 #include "machine/counters.h"
+
+/* What some use of the machine has lost: a command's, a service's, or the whole machine's. */
+
+typedef struct UsageCost {
+    Work work; /* what it would have been without mitigations */
+    Range lost_s;
+} UsageCost;
+
+/* Prices counted events and system time. Calls and faults that were not counted follow from that time. */
+UsageCost usage_cost(const Estimate *estimate, const Usage *usage);
+
+/* Counts and times say nothing of what sandboxes, or the want of SMT, cost a program. */
+MechanismSet usage_unpriced(const Estimate *estimate);
+
+typedef struct CommandCost {
+    Range lost_s;
+    Figure figure;
+    bool clock_is_assumed;
+} CommandCost;
+
+CommandCost command_cost(const Estimate *estimate, const CommandRun *run);
 
 #define OBSERVED_DAYS 30
 

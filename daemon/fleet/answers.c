@@ -118,7 +118,7 @@ static void costs_make(Fleet *fleet, Costs *ret) {
     LIST_SORT(&ret->losses, compare_losses);
 }
 
-#define HAPPENINGS_BY_DEFAULT_S (30 * DAY_S)
+#define EVENTS_BY_DEFAULT_S (30 * DAY_S)
 #define TIES_COMPARED 8 /* keeps the work from growing with the square of a model's groups */
 
 static void add_updates(Answers *answers, Pool *pool, const FleetHost *host) {
@@ -190,10 +190,10 @@ static bool has_protection(Exposure exposure) {
 /* An older kernel that is silent about a flaw is no weaker than a newer one that leaves it open. */
 static void add_weaker_flaws(Fleet *fleet, const Group *group, const Group *than, bool only_wide_open,
                              Strings *flaws) {
-    const Outcome outcome = profile_compare(&fleet->pool, than->profile, group->profile);
+    const ChangedFlaws changed = profile_compare(&fleet->pool, than->profile, group->profile);
 
     for (size_t i = 0; i < fleet->profiles.topics.count; i++)
-        if (names_contain(outcome.flaws[KIND_WEAKENED], fleet->profiles.topics.items[i].name) &&
+        if (names_contain(changed.flaws[KIND_WEAKENED], fleet->profiles.topics.items[i].name) &&
             (group->profile->readings[i].has_file || than->exposures[i] != EXPOSURE_VULNERABLE) &&
             (!only_wide_open || is_wide_open(group->exposures[i])))
             strings_add_once(flaws, fleet->profiles.topics.items[i].name);
@@ -272,7 +272,7 @@ void answers_make(Fleet *fleet, const Questions *questions, Answers *ret) {
 
     *ret = (Answers){fleet, *questions};
     if (!questions->has_since)
-        ret->asked.since_s = questions->now_s - HAPPENINGS_BY_DEFAULT_S;
+        ret->asked.since_s = questions->now_s - EVENTS_BY_DEFAULT_S;
     fleet_settle(fleet, questions->now_s - questions->silent_after_s);
     FOREACH (host, &fleet->hosts) {
         host_list_add(&ret->by_state[host_state(*host)], *host);
@@ -294,9 +294,9 @@ void answers_make(Fleet *fleet, const Questions *questions, Answers *ret) {
     costs_make(fleet, &ret->costs);
     if (questions->expected)
         inventory_find_missing(questions->expected, fleet, &ret->missing);
-    FOREACH (happening, &fleet->happenings)
-        if (happening->time_us / USEC_PER_S >= ret->asked.since_s)
-            *LIST_ADD(&ret->happenings) = happening;
+    FOREACH (event, &fleet->events)
+        if (event->time_us / USEC_PER_S >= ret->asked.since_s)
+            *LIST_ADD(&ret->events) = event;
 }
 
 void answers_clear(Answers *answers) {
@@ -308,7 +308,7 @@ void answers_clear(Answers *answers) {
     FOREACH_ROW (hosts, answers->by_state)
         LIST_CLEAR(hosts);
     LIST_CLEAR(&answers->silent);
-    LIST_CLEAR(&answers->happenings);
+    LIST_CLEAR(&answers->events);
     strings_clear(&answers->missing);
     rollouts_clear(&answers->rollouts);
     costs_clear(&answers->costs);
@@ -330,11 +330,11 @@ void flaw_answer_clear(FlawAnswer *answer) {
         LIST_CLEAR(hosts);
 }
 
-void answers_keep_happenings_of(Answers *answers, const FleetTopic *topic) {
+void answers_keep_fleet_events_of(Answers *answers, const FleetTopic *topic) {
     size_t kept = 0;
 
-    FOREACH (happening, &answers->happenings)
-        if (names_contain((*happening)->flaws, topic->flaw))
-            answers->happenings.items[kept++] = *happening;
-    answers->happenings.count = kept;
+    FOREACH (event, &answers->events)
+        if (names_contain((*event)->flaws, topic->flaw))
+            answers->events.items[kept++] = *event;
+    answers->events.count = kept;
 }

@@ -57,7 +57,7 @@ typedef struct Answers {
     Rows waivers;   /* subject: the name; detail: the reason; note: its end */
     Rollouts rollouts;
     Costs costs;
-    LIST(const Happening *) happenings; /* since the date that was asked, or else of the last 30 days */
+    LIST(const FleetEvent *) events; /* since the date that was asked, or else of the last 30 days */
 } Answers;
 
 /* Settles the fleet, to which nothing can be added afterwards. */
@@ -75,5 +75,5 @@ typedef struct FlawAnswer {
 bool flaw_answer_make(const Fleet *fleet, const char *query, FlawAnswer *ret);
 void flaw_answer_clear(FlawAnswer *answer);
 
-/* Leaves only the happenings that concern this flaw. */
-void answers_keep_happenings_of(Answers *answers, const FleetTopic *topic);
+/* Leaves only the fleet_events that concern this flaw. */
+void answers_keep_fleet_events_of(Answers *answers, const FleetTopic *topic);

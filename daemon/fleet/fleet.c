@@ -82,8 +82,8 @@ static void merge(FleetHost *old, FleetHost *new, Pool *pool) {
         new->first_us = old->first_us;
         new->first_boot = old->first_boot;
     }
-    FOREACH (trial, &old->trials)
-        host_add_trial(new, trial);
+    FOREACH (result, &old->kernel_results)
+        host_add_kernel_result(new, result);
 }
 
 /* One id under several names, the least recent first. Returns how many machines that is. */
@@ -165,9 +165,9 @@ void fleet_clear(Fleet *fleet) {
     }
     LIST_CLEAR(&fleet->groups);
     LIST_CLEAR(&fleet->models);
-    FOREACH (happening, &fleet->happenings)
-        free(happening->trial);
-    LIST_CLEAR(&fleet->happenings);
+    FOREACH (event, &fleet->events)
+        free(event->result);
+    LIST_CLEAR(&fleet->events);
     profiles_clear(&fleet->profiles);
     strings_clear(&fleet->skipped);
     strings_clear(&fleet->warnings);
@@ -265,7 +265,7 @@ int fleet_add(Fleet *fleet, Json *document, const char *label, const Arrival *ar
     FleetHost *host = find_or_add_host(fleet, &identity, label);
     warn_of_twins(fleet, host, profile, arrival);
     fleet_note_report(host, arrival, boot_id_hash(identity.boot_id));
-    host_take_trials(host, &fleet->pool, document, arrival->time_us / USEC_PER_S);
+    host_take_kernel_results(host, &fleet->pool, document, arrival->time_us / USEC_PER_S);
     if (ret)
         *ret = host;
     if (host->profile && !arrival_is_later(arrival, &host->latest))
@@ -285,56 +285,54 @@ int fleet_add(Fleet *fleet, Json *document, const char *label, const Arrival *ar
     return 0;
 }
 
-const char *happening_host_name(const Happening *happening) {
-    return happening->host ? happening->host->name : or_else(happening->sender->name, "(unnamed)");
+const char *event_host_name(const FleetEvent *event) {
+    return event->host ? event->host->name : or_else(event->sender->name, "(unnamed)");
 }
 
-static int compare_happenings(const void *left, const void *right) {
-    const Happening *a = left, *b = right;
+static int compare_events(const void *left, const void *right) {
+    const FleetEvent *a = left, *b = right;
 
     if (a->time_us != b->time_us)
         return COMPARE(a->time_us, b->time_us);
-    return FIRST_DIFFERENCE(compare_naturally(happening_host_name(a), happening_host_name(b)),
+    return FIRST_DIFFERENCE(compare_naturally(event_host_name(a), event_host_name(b)),
                             COMPARE(a->sender->key, b->sender->key), COMPARE(a->event, b->event),
                             strcmp(a->message, b->message));
 }
 
 /* A step in cost is the kernel's only if nothing else has changed since the kernel did. */
-static void learn_from(const Happening *happening) {
-    FleetHost *host = happening->host;
+static void learn_from(const FleetEvent *event) {
+    FleetHost *host = event->host;
 
-    if (happening->event == EVENT_CHANGE || happening->event == EVENT_UPDATE)
-        host->altered_under =
-            happening->trial && !happening->trial->has_other_cause ? NULL : happening->kernel;
-    if (happening->trial &&
-        (happening->event != EVENT_COST_CHANGE || host->altered_under != happening->kernel))
-        host_add_trial(host, happening->trial);
+    if (event->event == EVENT_CHANGE || event->event == EVENT_UPDATE)
+        host->altered_under = event->result && !event->result->has_other_cause ? NULL : event->kernel;
+    if (event->result && (event->event != EVENT_COST_CHANGE || host->altered_under != event->kernel))
+        host_add_kernel_result(host, event->result);
 }
 
-static void settle_happenings(Fleet *fleet) {
+static void settle_fleet_events(Fleet *fleet) {
     AUTO_STRINGS Strings strangers = {0};
     size_t kept = 0;
 
-    FOREACH (happening, &fleet->happenings) {
-        happening->host = happening->host ? happening->host : happening->sender->host;
-        while (happening->host && happening->host->renamed_to)
-            happening->host = happening->host->renamed_to;
+    FOREACH (event, &fleet->events) {
+        event->host = event->host ? event->host : event->sender->host;
+        while (event->host && event->host->renamed_to)
+            event->host = event->host->renamed_to;
     }
-    LIST_SORT(&fleet->happenings, compare_happenings);
-    FOREACH (happening, &fleet->happenings) {
+    LIST_SORT(&fleet->events, compare_events);
+    FOREACH (event, &fleet->events) {
         /* The same entry may be in two copies of a file. */
-        if (kept > 0 && compare_happenings(happening, &fleet->happenings.items[kept - 1]) == 0) {
-            free(happening->trial);
+        if (kept > 0 && compare_events(event, &fleet->events.items[kept - 1]) == 0) {
+            free(event->result);
             continue;
         }
-        if (happening->host)
-            learn_from(happening);
+        if (event->host)
+            learn_from(event);
         else if (strangers.count < NAMES_IN_WARNING)
-            strings_add_once(&strangers, happening_host_name(happening));
-        fleet->unplaced_entries += !happening->host;
-        fleet->happenings.items[kept++] = *happening;
+            strings_add_once(&strangers, event_host_name(event));
+        fleet->unplaced_entries += !event->host;
+        fleet->events.items[kept++] = *event;
     }
-    fleet->happenings.count = kept;
+    fleet->events.count = kept;
     FOREACH (name, &strangers)
         strings_add_owned(
             &fleet->warnings,
@@ -457,7 +455,7 @@ static void make_groups(Fleet *fleet) {
 
 void fleet_settle(Fleet *fleet, int64_t silent_before_s) {
     identities_resolve(&fleet->hosts, &fleet->pool, &fleet->warnings);
-    settle_happenings(fleet);
+    settle_fleet_events(fleet);
     settle_hosts(fleet, silent_before_s);
     warn_of_names_and_clocks(fleet);
     warn_of_foreign_entries(fleet);

@@ -33,7 +33,7 @@ typedef struct Sender {
 } Sender;
 
 /* A journal entry that is not a status. Its strings are the pool's. */
-typedef struct Happening {
+typedef struct FleetEvent {
     int64_t time_us;
     Event event;
     Severity severity;
@@ -44,14 +44,14 @@ typedef struct Happening {
     const char *user;
     const char *message;
     const Names *flaws;
-    Trial *trial; /* owned; what the entry says of a kernel, if anything */
-} Happening;
+    KernelResult *result; /* owned; what the entry says of a kernel, if anything */
+} FleetEvent;
 
 typedef struct Fleet {
     Hosts hosts;
     LIST(Group) groups;
     LIST(Peers) models; /* these point into the groups */
-    LIST(Happening) happenings;
+    LIST(FleetEvent) events;
     Profiles profiles;
     Strings skipped;  /* files that could not be read, with the reason */
     Strings warnings; /* about hosts that may be miscounted */
@@ -81,8 +81,8 @@ Sender *fleet_sender(Fleet *fleet, uint64_t key, const char *name);
 /* The same for a boot id with and without its dashes; 0 for none. */
 uint64_t boot_id_hash(const char *id);
 
-/* Once all is read: decides who is who, and sorts hosts by name, happenings by time, and groups by CPU and
+/* Once all is read: decides who is who, and sorts hosts by name, fleet_events by time, and groups by CPU and
  * then size. A host whose latest report is older than `silent_before_s` is silent. */
 void fleet_settle(Fleet *fleet, int64_t silent_before_s);
 
-const char *happening_host_name(const Happening *happening);
+const char *event_host_name(const FleetEvent *event);

@@ -63,8 +63,8 @@ static const Remedy remedies_by_cause[CAUSE_COUNT] = {
 void host_free(FleetHost *host) {
     LIST_CLEAR(&host->problems);
     LIST_CLEAR(&host->waivers);
-    LIST_CLEAR(&host->trials);
-    free((Trial *)host->waiting);
+    LIST_CLEAR(&host->kernel_results);
+    free((KernelResult *)host->waiting);
     free(host);
 }
 
@@ -150,27 +150,27 @@ static void take_finding(FleetHost *host, Pool *pool, Json *finding) {
                 });
 }
 
-static Trial trial_from_update(Pool *pool, const KernelUpdate *update) {
-    Trial trial = {pool_string(pool, update->kernel), update->time_s, .was_compared = true,
-                   .has_other_cause = update->has_other_cause};
+static KernelResult result_from_update(Pool *pool, const KernelUpdate *update) {
+    KernelResult result = {pool_string(pool, update->kernel), update->time_s, .was_compared = true,
+                           .has_other_cause = update->has_other_cause};
 
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         if (update->flaws[kind].count > 0)
-            trial.outcome.flaws[kind] = pool_names(pool, &update->flaws[kind]);
+            result.changed.flaws[kind] = pool_names(pool, &update->flaws[kind]);
     if (update->probe[0] && fabs(update->cost_change) < SLOWDOWN_LIMIT) {
-        trial.probe = pool_string(pool, update->probe);
-        trial.cost_change = update->cost_change;
+        result.probe = pool_string(pool, update->probe);
+        result.cost_change = update->cost_change;
     }
-    return trial;
+    return result;
 }
 
-Trial trial_from_diff(Pool *pool, const Diff *diff) {
+KernelResult kernel_result_from_diff(Pool *pool, const Diff *diff) {
     CLEANUP(kernel_update_clear) KernelUpdate update = kernel_update_from_diff(diff);
-    Trial trial = trial_from_update(pool, &update);
+    KernelResult result = result_from_update(pool, &update);
 
     const Cause *cause = diff_cause(diff, CAUSE_KERNEL);
-    trial.kernel = cause ? pool_string(pool, cause->after) : NULL;
-    return trial;
+    result.kernel = cause ? pool_string(pool, cause->after) : NULL;
+    return result;
 }
 
 /* The cause is NULL if it is not known. */
@@ -197,24 +197,24 @@ static void take_next_boot(FleetHost *host, Pool *pool, Json *next) {
     AUTO_DIFF Diff diff = {0};
 
     diff_from_json(host->profile->assessment.knowledge, next, &diff);
-    Trial trial = trial_from_diff(pool, &diff);
-    trial.kernel = share(pool, next, "kernel");
+    KernelResult result = kernel_result_from_diff(pool, &diff);
+    result.kernel = share(pool, next, "kernel");
     host->next_boot_doubt =
         pool_string(pool, json_get_bool(next, "known")
                               ? ""
                               : or_else(json_get_string(next, "reason"), "the report does not say"));
-    if (trial.kernel[0] && trial.kernel != host->profile->kernel)
-        host->waiting = memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial);
+    if (result.kernel[0] && result.kernel != host->profile->kernel)
+        host->waiting = memcpy(allocated(malloc(sizeof result)), &result, sizeof result);
     if (ENUM_OR(severity_names, next, "severity", (Severity)SEVERITY_NONE) < SEVERITY_WARNING)
         return;
 
     const size_t other_problems = host->problems.count;
     FOREACH (change, &diff.changes)
         if (change_severity(change) >= SEVERITY_WARNING)
-            take_weaker_boot(host, pool, trial.kernel, diff_cause(&diff, change->cause), change->name);
+            take_weaker_boot(host, pool, result.kernel, diff_cause(&diff, change->cause), change->name);
     /* A garbled report is still shown. */
     if (host->problems.count == other_problems)
-        take_weaker_boot(host, pool, trial.kernel, diff.causes.items, "");
+        take_weaker_boot(host, pool, result.kernel, diff.causes.items, "");
 }
 
 /* Less than a day's record is not scaled up: an hour of work says nothing of the night. */
@@ -268,7 +268,7 @@ static void take_summary(FleetHost *host, Pool *pool, Json *summary) {
 void host_take_report(FleetHost *host, Pool *pool, Json *document) {
     LIST_CLEAR(&host->problems);
     LIST_CLEAR(&host->waivers);
-    free((Trial *)TAKE(host->waiting));
+    free((KernelResult *)TAKE(host->waiting));
 
     JSON_FOREACH (alert, json_get(document, "alerts"))
         take_alert(host, pool, alert);
@@ -289,45 +289,46 @@ void host_take_report(FleetHost *host, Pool *pool, Json *document) {
     take_cost(host, pool, document);
 }
 
-static bool says_nothing(const Trial *trial) {
-    return !trial->was_compared && !trial->probe;
+static bool says_nothing(const KernelResult *result) {
+    return !result->was_compared && !result->probe;
 }
 
-void host_add_trial(FleetHost *host, const Trial *trial) {
-    if (is_empty(trial->kernel))
+void host_add_kernel_result(FleetHost *host, const KernelResult *result) {
+    if (is_empty(result->kernel))
         return;
-    FOREACH (known, &host->trials) {
-        if (known->kernel != trial->kernel)
+    FOREACH (known, &host->kernel_results) {
+        if (known->kernel != result->kernel)
             continue;
-        if (says_nothing(known) && !says_nothing(trial))
-            *known = *trial;
-        if (says_nothing(trial) ||
-            (memcmp(&known->outcome, &trial->outcome, sizeof trial->outcome) == 0 &&
-             known->probe == trial->probe && known->was_compared == trial->was_compared &&
-             known->has_other_cause == trial->has_other_cause))
+        if (says_nothing(known) && !says_nothing(result))
+            *known = *result;
+        if (says_nothing(result) ||
+            (memcmp(&known->changed, &result->changed, sizeof result->changed) == 0 &&
+             known->probe == result->probe && known->was_compared == result->was_compared &&
+             known->has_other_cause == result->has_other_cause))
             return;
     }
-    if (host->trials.count < TRIAL_LIMIT || names_count(trial->outcome.flaws[KIND_WEAKENED]) > 0)
-        *LIST_ADD(&host->trials) = *trial;
+    if (host->kernel_results.count < TRIAL_LIMIT || names_count(result->changed.flaws[KIND_WEAKENED]) > 0)
+        *LIST_ADD(&host->kernel_results) = *result;
 }
 
-void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s) {
+void host_take_kernel_results(FleetHost *host, Pool *pool, Json *document, int64_t time_s) {
     Error ignored;
 
     JSON_FOREACH (json, json_get(document, "kernel_updates")) {
         CLEANUP(kernel_update_clear) KernelUpdate update = {0};
         record_from_json(kernel_update_fields, json, &update, &ignored);
-        const Trial trial = trial_from_update(pool, &update);
-        host_add_trial(host, &trial);
+        const KernelResult result = result_from_update(pool, &update);
+        host_add_kernel_result(host, &result);
     }
     JSON_FOREACH (alert, json_get(document, "alerts")) {
-        Trial trial = {share(pool, alert, "kernel"), json_get_time(alert, "time"), .was_compared = true};
-        trial.outcome.flaws[alert_severity(alert) == SEVERITY_CRITICAL ? KIND_WEAKENED : KIND_EXPOSED] =
+        KernelResult result = {share(pool, alert, "kernel"), json_get_time(alert, "time"),
+                               .was_compared = true};
+        result.changed.flaws[alert_severity(alert) == SEVERITY_CRITICAL ? KIND_WEAKENED : KIND_EXPOSED] =
             share_names_in(pool, json_get(alert, "flaws"));
         if (cause_of(alert) == CAUSE_KERNEL)
-            host_add_trial(host, &trial);
+            host_add_kernel_result(host, &result);
     }
-    host_add_trial(host, &(Trial){share(pool, json_get(document, "host"), "kernel"), time_s});
+    host_add_kernel_result(host, &(KernelResult){share(pool, json_get(document, "host"), "kernel"), time_s});
 }
 
 Severity host_severity(const FleetHost *host) {

@@ -45,7 +45,9 @@ typedef struct Problem {
     ProblemKind kind;
     Severity severity;
     Remedy remedy;
-    int is_for_cpu_model; /* whether the action differs from one model to the next; a bool would be padded */
+    /* Whether the action differs from one model to the next. The pool compares this struct with memcmp(), and
+     * a bool would leave bytes of padding in it. */
+    int is_for_cpu_model;
 } Problem;
 
 typedef struct HostWaiver {
@@ -56,15 +58,15 @@ typedef struct HostWaiver {
 } HostWaiver;
 
 /* A kernel that a host has booted or is about to, and what is known of its effect there. */
-typedef struct Trial {
+typedef struct KernelResult {
     const char *kernel;
     int64_t time_s;
-    Outcome outcome;      /* the changes whose cause it is */
+    ChangedFlaws changed; /* the changes whose cause it is */
     bool was_compared;    /* the host itself has compared it with the kernel before */
     bool has_other_cause; /* something else changed the protection in the same boot */
     const char *probe;    /* that measured a step in cost, or NULL */
     double cost_change;
-} Trial;
+} KernelResult;
 
 /* What the host's own counters say that it lost, for an average day. */
 typedef struct DailyLoss {
@@ -102,8 +104,8 @@ struct FleetHost {
     Profile *profile;
     LIST(const Problem *) problems;
     LIST(const HostWaiver *) waivers;
-    LIST(Trial) trials;
-    const Trial *waiting;        /* NULL unless another kernel boots next */
+    LIST(KernelResult) kernel_results;
+    const KernelResult *waiting; /* NULL unless another kernel boots next */
     const char *next_boot_doubt; /* why the next boot is not known, or empty */
     const char *microcode_state;
     const char *microcode_explanation;
@@ -125,11 +127,11 @@ void host_free(FleetHost *host);
 void host_take_report(FleetHost *host, Pool *pool, Json *document);
 
 /* Adds what a document, however old, says of the kernels that the host has booted. */
-void host_take_trials(FleetHost *host, Pool *pool, Json *document, int64_t time_s);
-void host_add_trial(FleetHost *host, const Trial *trial);
+void host_take_kernel_results(FleetHost *host, Pool *pool, Json *document, int64_t time_s);
+void host_add_kernel_result(FleetHost *host, const KernelResult *result);
 
 /* The kernel stays NULL if it is not among the causes. */
-Trial trial_from_diff(Pool *pool, const Diff *diff);
+KernelResult kernel_result_from_diff(Pool *pool, const Diff *diff);
 
 Severity host_severity(const FleetHost *host);
 HostState host_state(const FleetHost *host);

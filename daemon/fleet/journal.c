@@ -23,7 +23,7 @@
 
 #define EVENT_BIT(event) (1U << (event))
 #define STATUSES EVENT_BIT(EVENT_STATUS)
-#define HAPPENINGS                                                                                          \
+#define EVENTS                                                                                              \
     (EVENT_BIT(EVENT_CHANGE) | EVENT_BIT(EVENT_UPDATE) | EVENT_BIT(EVENT_RESOLVED) | EVENT_BIT(EVENT_ACK) | \
      EVENT_BIT(EVENT_NEXT_BOOT) | EVENT_BIT(EVENT_WITHDRAWN) | EVENT_BIT(EVENT_RESET) |                     \
      EVENT_BIT(EVENT_COST_CHANGE))
@@ -53,11 +53,11 @@ static const char *field_bytes(Reader *reader, const char *name, size_t *ret_len
     return *ret_length > 0 ? (const char *)data + skipped : "";
 }
 
-typedef struct Field {
+typedef struct JournalField {
     char text[2048];
-} Field;
+} JournalField;
 
-static const char *field(Reader *reader, const char *name, Field *buffer) {
+static const char *field(Reader *reader, const char *name, JournalField *buffer) {
     size_t length = 0;
     const char *bytes = field_bytes(reader, name, &length);
 
@@ -68,7 +68,7 @@ static const char *field(Reader *reader, const char *name, Field *buffer) {
 }
 
 static const char *shared_field(Reader *reader, const char *name) {
-    Field buffer;
+    JournalField buffer;
 
     return pool_string(&reader->fleet->pool, field(reader, name, &buffer));
 }
@@ -98,7 +98,7 @@ static uint64_t read_arrival(Reader *reader, Arrival *ret) {
 }
 
 static Sender *read_sender(Reader *reader) {
-    Field name, id;
+    JournalField name, id;
 
     field(reader, "_HOSTNAME", &name);
     field(reader, "_MACHINE_ID", &id);
@@ -113,7 +113,7 @@ static Sender *read_sender(Reader *reader) {
  * that has ended before the entry is read. */
 static bool is_from_an_audit(Reader *reader) {
     uint64_t uid = 0;
-    Field buffer;
+    JournalField buffer;
 
     if (!is_empty(field(reader, "_SYSTEMD_UNIT", &buffer)))
         return starts_with(buffer.text, "mitaudit") && !starts_with(buffer.text, "mitaudit-hook");
@@ -125,13 +125,14 @@ static bool is_from_an_audit(Reader *reader) {
 static bool note_without_parsing(Reader *reader, const Sender *sender, const Arrival *arrival,
                                  uint64_t boot) {
     FleetHost *host = sender->host;
-    Field key;
+    JournalField key;
 
     if (!host || !sender->has_hosts_name || arrival_is_later(arrival, &host->latest) ||
         !streq(field(reader, "MITAUDIT_HOST", &key), or_else(host->machine_id, host->name)))
         return false;
     fleet_note_report(host, arrival, sender->has_hosts_boot ? boot : 0);
-    host_add_trial(host, &(Trial){shared_field(reader, "MITAUDIT_KERNEL"), arrival->time_us / USEC_PER_S});
+    host_add_kernel_result(
+        host, &(KernelResult){shared_field(reader, "MITAUDIT_KERNEL"), arrival->time_us / USEC_PER_S});
     return true;
 }
 
@@ -158,37 +159,37 @@ static const Sender *take_status(Reader *reader) {
     return sender;
 }
 
-static Trial read_trial(Reader *reader, const Happening *happening) {
+static KernelResult read_result(Reader *reader, const FleetEvent *event) {
     AUTO_JSON Json *json = NULL;
     AUTO_DIFF Diff diff = {0};
     double before = 0, after = 0;
-    Field buffer;
+    JournalField buffer;
     Error ignored;
 
-    if (happening->event == EVENT_COST_CHANGE &&
+    if (event->event == EVENT_COST_CHANGE &&
         parse_number(field(reader, "MITAUDIT_BEFORE", &buffer), &before) &&
         parse_number(field(reader, "MITAUDIT_AFTER", &buffer), &after) && before >= 1 && after >= 1)
-        return (Trial){happening->kernel, .probe = shared_field(reader, "MITAUDIT_PROBE"),
-                       .cost_change = after / before - 1};
-    if (happening->event != EVENT_CHANGE && happening->event != EVENT_UPDATE)
-        return (Trial){0};
+        return (KernelResult){event->kernel, .probe = shared_field(reader, "MITAUDIT_PROBE"),
+                              .cost_change = after / before - 1};
+    if (event->event != EVENT_CHANGE && event->event != EVENT_UPDATE)
+        return (KernelResult){0};
     if (json_field(reader, &json, &ignored) < 0) {
-        reader->is_incomplete |= happening->event == EVENT_CHANGE;
-        return (Trial){0};
+        reader->is_incomplete |= event->event == EVENT_CHANGE;
+        return (KernelResult){0};
     }
 
     diff_from_json(reader->fleet->profiles.knowledge, json, &diff);
-    Trial trial = trial_from_diff(&reader->fleet->pool, &diff);
+    KernelResult result = kernel_result_from_diff(&reader->fleet->pool, &diff);
     /* For another build of one release, the cause names the builds. */
-    trial.kernel = trial.kernel ? or_else(happening->kernel, trial.kernel) : NULL;
-    return trial;
+    result.kernel = result.kernel ? or_else(event->kernel, result.kernel) : NULL;
+    return result;
 }
 
-static void take_happening(Reader *reader, Event event) {
+static void take_event(Reader *reader, Event event) {
     const Sender *sender = read_sender(reader);
     AUTO_STRINGS Strings flaws = {0};
     Arrival arrival;
-    Field buffer;
+    JournalField buffer;
 
     read_arrival(reader, &arrival);
     /* Looking for a field that an entry lacks unpacks all its others, and most entries are plain updates. */
@@ -200,7 +201,7 @@ static void take_happening(Reader *reader, Event event) {
         strings_add(&flaws, flaw);
 
     const int severity = NAME_LOOKUP(severity_names, field(reader, "MITAUDIT_SEVERITY", &buffer));
-    Happening happening = {
+    FleetEvent item = {
         .time_us = arrival.time_us,
         .event = event,
         .severity = severity < 0 ? SEVERITY_NONE : (Severity)severity,
@@ -212,26 +213,26 @@ static void take_happening(Reader *reader, Event event) {
         .message = shared_field(reader, "MESSAGE"),
         .flaws = pool_names(&reader->fleet->pool, &flaws),
     };
-    Trial trial = read_trial(reader, &happening);
-    trial.time_s = arrival.time_us / USEC_PER_S;
-    if (trial.kernel)
-        happening.trial = memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial);
-    *LIST_ADD(&reader->fleet->happenings) = happening;
+    KernelResult result = read_result(reader, &item);
+    result.time_s = arrival.time_us / USEC_PER_S;
+    if (result.kernel)
+        item.result = memcpy(allocated(malloc(sizeof result)), &result, sizeof result);
+    *LIST_ADD(&reader->fleet->events) = item;
 }
 
 static void take_entry(Reader *reader) {
-    Field id;
+    JournalField id;
 
     field(reader, "MESSAGE_ID", &id);
     for (Event event = 0; event < EVENT_COUNT; event++) {
-        if (!(EVENT_BIT(event) & (STATUSES | HAPPENINGS)) || !streq(id.text, events[event].message_id))
+        if (!(EVENT_BIT(event) & (STATUSES | EVENTS)) || !streq(id.text, events[event].message_id))
             continue;
         if (!is_from_an_audit(reader))
             reader->foreign_entries++;
         else if (event == EVENT_STATUS)
             take_status(reader);
         else
-            take_happening(reader, event);
+            take_event(reader, event);
     }
 }
 
@@ -300,7 +301,7 @@ static bool list_values(Reader *reader, const char *name, Strings *ret) {
 
     int r = sd_journal_query_unique(reader->journal, name);
     while (r >= 0 && (r = sd_journal_enumerate_unique(reader->journal, &data, &length)) > 0) {
-        if (ret->count == VALUE_LIMIT || length >= sizeof(Field) || memchr(data, '\0', length))
+        if (ret->count == VALUE_LIMIT || length >= sizeof(JournalField) || memchr(data, '\0', length))
             return false;
         strings_add_owned(ret, allocated(strndup(data, length)));
     }
@@ -349,7 +350,7 @@ static bool read_statuses_of_only_host(Reader *reader) {
 
 /* From the end, so that a host's latest report comes first. */
 static bool read_by_index(Reader *reader) {
-    select_entries(reader, read_statuses_of_only_host(reader) ? HAPPENINGS : STATUSES | HAPPENINGS, NULL);
+    select_entries(reader, read_statuses_of_only_host(reader) ? EVENTS : STATUSES | EVENTS, NULL);
     while (step(reader, sd_journal_previous))
         take_entry(reader);
     return !was_dropped(reader) && !reader->is_incomplete;
@@ -383,16 +384,16 @@ static Arrival describe_file(const char *path) {
 static void give_strays_to_only_host(const Reader *reader, size_t first) {
     const Fleet *fleet = reader->fleet;
 
-    for (size_t i = first; i < fleet->happenings.count; i++) {
-        Happening *happening = &fleet->happenings.items[i];
-        if (!happening->host && !reader->has_several_hosts && happening->sender->host == reader->last_host)
-            happening->host = reader->last_host;
+    for (size_t i = first; i < fleet->events.count; i++) {
+        FleetEvent *event = &fleet->events.items[i];
+        if (!event->host && !reader->has_several_hosts && event->sender->host == reader->last_host)
+            event->host = reader->last_host;
     }
 }
 
 int journal_read(Fleet *fleet, const Source *source, Error *error) {
     Reader reader = {fleet, source, .file = describe_file(source->path)};
-    const size_t first_happening = fleet->happenings.count;
+    const size_t first_event = fleet->events.count;
 
     const int r = reopen(&reader);
     if (r < 0) {
@@ -405,7 +406,7 @@ int journal_read(Fleet *fleet, const Source *source, Error *error) {
     if (is_torn || (!reader.last_host && is_online(source)))
         read_from_start(&reader);
     sd_journal_close(reader.journal);
-    give_strays_to_only_host(&reader, first_happening);
+    give_strays_to_only_host(&reader, first_event);
     fleet->journal_files++;
     fleet->foreign_entries += reader.foreign_entries;
     if (reader.foreign_entries > 0)

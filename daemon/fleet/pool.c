@@ -8,10 +8,10 @@
 #define FIRST_TABLE_SIZE 1024
 
 /* In the table, the bytes follow their key in one allocation. */
-typedef struct Key {
+typedef struct PoolKey {
     size_t size;
     const void *bytes;
-} Key;
+} PoolKey;
 
 uint64_t hash_mix(uint64_t hash, uint64_t more) {
     hash = (hash ^ more) * UINT64_C(0x9e3779b97f4a7c15);
@@ -33,11 +33,11 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
 }
 
 static unsigned long hash_key(const void *key) {
-    return (unsigned long)hash_bytes(0, ((const Key *)key)->bytes, ((const Key *)key)->size);
+    return (unsigned long)hash_bytes(0, ((const PoolKey *)key)->bytes, ((const PoolKey *)key)->size);
 }
 
 static int keys_equal(const void *left, const void *right) {
-    const Key *a = left, *b = right;
+    const PoolKey *a = left, *b = right;
 
     return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
@@ -74,12 +74,12 @@ const void *pool_record(Pool *pool, const void *record, size_t size) {
     if (!pool->table)
         pool->table = allocated(lh_table_new(FIRST_TABLE_SIZE, free_entry, hash_key, keys_equal));
 
-    const struct lh_entry *known = lh_table_lookup_entry(pool->table, &(Key){size, record});
+    const struct lh_entry *known = lh_table_lookup_entry(pool->table, &(PoolKey){size, record});
     if (known)
-        return ((const Key *)lh_entry_k(known))->bytes;
+        return ((const PoolKey *)lh_entry_k(known))->bytes;
 
-    Key *key = allocated(malloc(sizeof *key + size));
-    *key = (Key){size, memcpy(key + 1, record, size)};
+    PoolKey *key = allocated(malloc(sizeof *key + size));
+    *key = (PoolKey){size, memcpy(key + 1, record, size)};
     if (lh_table_insert(pool->table, key, NULL) < 0)
         allocated(NULL);
     return key->bytes;

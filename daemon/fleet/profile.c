@@ -5,7 +5,6 @@
 #include "assess/assess.h"
 #include "audit/compare.h"
 #include "audit/policy.h"
-#include "kernel/protections.h"
 
 #define TOPIC_LIMIT 512
 
@@ -190,13 +189,13 @@ static void list_topics(Profiles *profiles, Pool *pool) {
 
 static FlawReading read_topic(const Profile *profile, Pool *pool, const FleetTopic *topic) {
     const AssessedFlaw *flaw = assessment_flaw(&profile->assessment, topic->flaw);
-    const Standing standing = assessment_standing(&profile->assessment, flaw, topic->part);
-    FlawReading reading = {pool_string(pool, flaw ? flaw->line : NULL), by_verdict[standing.verdict],
+    const TopicVerdict on_topic = assessment_verdict_on(&profile->assessment, flaw, topic->part);
+    FlawReading reading = {pool_string(pool, flaw ? flaw->line : NULL), by_verdict[on_topic.verdict],
                            flaw_is_reported(flaw)};
 
-    if (standing.affected == TRISTATE_YES)
+    if (on_topic.affected == TRISTATE_YES)
         reading.exposure = EXPOSURE_LIKELY_AFFECTED;
-    else if (!standing.reported && standing.verdict == VERDICT_UNKNOWN)
+    else if (!on_topic.reported && on_topic.verdict == VERDICT_UNKNOWN)
         reading.exposure = EXPOSURE_UNREPORTED;
     FOREACH (said, &profile->verdicts) {
         if (said->name != topic->flaw)
@@ -264,32 +263,29 @@ int profiles_find_topic(const Profiles *profiles, const char *query) {
 }
 
 static bool is_switched_at_run_time(const Knowledge *knowledge, const Change *change) {
-    FOREACH (name, &change->parts) {
-        const PartInfo *part = knowledge_part(knowledge, change->flaw, *name);
-        if (part && part->switched_by && (part->covers_line || change->parts.count == 1))
-            return true;
-    }
-    return false;
+    const PartInfo *part = change_run_time_part(knowledge, change);
+
+    return part && (part->covers_line || change->parts.count == 1);
 }
 
-static Outcome compare(Pool *pool, const Profile *before, const Profile *after, bool only_kernels) {
+static ChangedFlaws compare(Pool *pool, const Profile *before, const Profile *after, bool only_kernels) {
     AUTO_DIFF Diff diff = {0};
-    Outcome outcome = {0};
+    ChangedFlaws changed = {0};
 
     assessments_compare(&before->assessment, &after->assessment, &diff);
     FOREACH (change, &diff.changes)
         if (change->kind != KIND_REWORDED && change->is_flaw &&
             (!only_kernels || (change->cause == CAUSE_KERNEL &&
                                !is_switched_at_run_time(after->assessment.knowledge, change))))
-            outcome.flaws[change->kind] =
-                pool_names_union(pool, outcome.flaws[change->kind], pool_one_name(pool, change->name));
-    return outcome;
+            changed.flaws[change->kind] =
+                pool_names_union(pool, changed.flaws[change->kind], pool_one_name(pool, change->name));
+    return changed;
 }
 
-Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after) {
+ChangedFlaws profile_compare(Pool *pool, const Profile *before, const Profile *after) {
     return compare(pool, before, after, false);
 }
 
-Outcome profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after) {
+ChangedFlaws profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after) {
     return compare(pool, before, after, true);
 }

@@ -91,12 +91,12 @@ void profiles_judge(Profiles *profiles, Pool *pool);
 int profiles_find_topic(const Profiles *profiles, const char *query);
 
 /* The flaws for each kind of change. */
-typedef struct Outcome {
+typedef struct ChangedFlaws {
     const Names *flaws[KIND_COUNT];
-} Outcome;
+} ChangedFlaws;
 
 /* What would change if a host went from one profile to the other. */
-Outcome profile_compare(Pool *pool, const Profile *before, const Profile *after);
+ChangedFlaws profile_compare(Pool *pool, const Profile *before, const Profile *after);
 /* Of that, what the other kernel causes. Two hosts may differ in a sysctl or a module, so the parts that
  * these switch are left out. */
-Outcome profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after);
+ChangedFlaws profile_compare_kernels(Pool *pool, const Profile *before, const Profile *after);

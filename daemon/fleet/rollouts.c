@@ -9,8 +9,9 @@
 #define UPDATE_IS_NEWS_S (30 * DAY_S)
 #define HOSTS_PER_STRAGGLER 10
 
-const char *const ground_names[GROUND_COUNT] = {
-    [GROUND_PREDICTED] = "predicted", [GROUND_PEERS] = "peers", [GROUND_OBSERVED] = "observed"};
+const char *const loss_evidence_names[LOSS_EVIDENCE_COUNT] = {[LOSS_EVIDENCE_PREDICTED] = "predicted",
+                                                              [LOSS_EVIDENCE_PEERS] = "peers",
+                                                              [LOSS_EVIDENCE_OBSERVED] = "observed"};
 
 const char *const gate_verdict_names[GATE_VERDICT_COUNT] = {
     [GATE_OPEN] = "open", [GATE_SHUT] = "shut", [GATE_UNDECIDED] = "undecided"};
@@ -29,7 +30,7 @@ Severity rollout_severity(const Rollout *rollout) {
     Severity worst = SEVERITY_NONE;
 
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        if (names_count(rollout->outcome.flaws[kind]) > 0)
+        if (names_count(rollout->changed.flaws[kind]) > 0)
             worst = MAX(worst, kind_severity(kind));
     return worst;
 }
@@ -48,51 +49,51 @@ void rollout_untried_flaws(const Fleet *fleet, const Rollout *rollout, Strings *
         const FleetTopic *topic = &fleet->profiles.topics.items[i];
         if (topic->is_column && !any_is_protected(&rollout->booted, i) &&
             any_is_protected(&rollout->waiting, i) &&
-            !names_contain(rollout->outcome.flaws[KIND_WEAKENED], topic->name) &&
-            !names_contain(rollout->outcome.flaws[KIND_EXPOSED], topic->name))
+            !names_contain(rollout->changed.flaws[KIND_WEAKENED], topic->name) &&
+            !names_contain(rollout->changed.flaws[KIND_EXPOSED], topic->name))
             strings_add(ret, topic->name);
     }
 }
 
-static void add_outcome(Rollout *rollout, Pool *pool, const Outcome *outcome, const FleetHost *host,
-                        Ground ground) {
-    const bool is_weakened = names_count(outcome->flaws[KIND_WEAKENED]) > 0;
+static void add_changed(Rollout *rollout, Pool *pool, const ChangedFlaws *changed, const FleetHost *host,
+                        LossEvidence evidence) {
+    const bool is_weakened = names_count(changed->flaws[KIND_WEAKENED]) > 0;
 
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
-        rollout->outcome.flaws[kind] =
-            pool_names_union(pool, rollout->outcome.flaws[kind], outcome->flaws[kind]);
-    if (!is_weakened || ground < rollout->ground)
+        rollout->changed.flaws[kind] =
+            pool_names_union(pool, rollout->changed.flaws[kind], changed->flaws[kind]);
+    if (!is_weakened || evidence < rollout->evidence)
         return;
-    if (ground > rollout->ground)
+    if (evidence > rollout->evidence)
         LIST_CLEAR(&rollout->weakened);
-    rollout->ground = ground;
+    rollout->evidence = evidence;
     host_list_add(&rollout->weakened, host);
 }
 
-static void add_trials(Rollout *rollout, Pool *pool, const FleetHost *host, int64_t now_s) {
-    FOREACH (trial, &host->trials) {
-        if (trial->kernel != rollout->kernel)
+static void add_kernel_results(Rollout *rollout, Pool *pool, const FleetHost *host, int64_t now_s) {
+    FOREACH (result, &host->kernel_results) {
+        if (result->kernel != rollout->kernel)
             continue;
         host_list_add(&rollout->booted, host);
-        add_outcome(rollout, pool, &trial->outcome, host, GROUND_OBSERVED);
-        rollout->is_new |= host->profile->kernel == trial->kernel && trial->was_compared &&
-                           llabs(now_s - trial->time_s) < UPDATE_IS_NEWS_S;
-        if (trial->probe)
+        add_changed(rollout, pool, &result->changed, host, LOSS_EVIDENCE_OBSERVED);
+        rollout->is_new |= host->profile->kernel == result->kernel && result->was_compared &&
+                           llabs(now_s - result->time_s) < UPDATE_IS_NEWS_S;
+        if (result->probe)
             host_list_add(&rollout->measured, host);
     }
     if (host->waiting && host->waiting->kernel == rollout->kernel) {
         host_list_add(&rollout->waiting, host);
-        add_outcome(rollout, pool, &host->waiting->outcome, host, GROUND_PREDICTED);
+        add_changed(rollout, pool, &host->waiting->changed, host, LOSS_EVIDENCE_PREDICTED);
         rollout->is_new = true;
     }
 }
 
-static const Trial *measuring_trial(const FleetHost *host, const char *kernel) {
-    const Trial *latest = NULL;
+static const KernelResult *measuring_result(const FleetHost *host, const char *kernel) {
+    const KernelResult *latest = NULL;
 
-    FOREACH (trial, &host->trials)
-        if (trial->kernel == kernel && trial->probe && (!latest || trial->time_s >= latest->time_s))
-            latest = trial;
+    FOREACH (result, &host->kernel_results)
+        if (result->kernel == kernel && result->probe && (!latest || result->time_s >= latest->time_s))
+            latest = result;
     return latest;
 }
 
@@ -101,7 +102,7 @@ static void add_cost_change(Rollout *rollout) {
     CLEANUP(rows_clear) Rows by_probe = {0};
 
     FOREACH (host, &rollout->measured)
-        rows_add(&by_probe, *host, (Row){measuring_trial(*host, rollout->kernel)->probe});
+        rows_add(&by_probe, *host, (Row){measuring_result(*host, rollout->kernel)->probe});
     rows_sort(&by_probe);
     rollout->cost_change = NAN;
     if (by_probe.count == 0)
@@ -112,7 +113,7 @@ static void add_cost_change(Rollout *rollout) {
 
     AUTO_FREE double *changes = allocated(calloc(rollout->measured.count, sizeof(double)));
     for (size_t i = 0; i < rollout->measured.count; i++)
-        changes[i] = measuring_trial(rollout->measured.items[i], rollout->kernel)->cost_change;
+        changes[i] = measuring_result(rollout->measured.items[i], rollout->kernel)->cost_change;
     rollout->cost_change = median(changes, rollout->measured.count);
 }
 
@@ -129,8 +130,8 @@ static bool are_set_up_alike(const Profile *a, const Profile *b) {
 }
 
 static bool has_compared(const FleetHost *host, const char *kernel) {
-    FOREACH (trial, &host->trials)
-        if (trial->kernel == kernel && trial->was_compared)
+    FOREACH (result, &host->kernel_results)
+        if (result->kernel == kernel && result->was_compared)
             return true;
     return false;
 }
@@ -154,21 +155,21 @@ static bool is_commonest(const ProfileList *all, const Profile *profile) {
 
 /* Keeps a flaw only if all that are set up like this one show it: what one host alone does is not the
  * kernel's doing. */
-static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *after,
-                              const ProfileList *running) {
-    Outcome common = profile_compare_kernels(pool, before, after);
+static ChangedFlaws common_changed(Pool *pool, const Profile *before, const Profile *after,
+                                   const ProfileList *running) {
+    ChangedFlaws common = profile_compare_kernels(pool, before, after);
 
     FOREACH (other, running) {
         if (*other == after || !are_set_up_alike(*other, after))
             continue;
 
-        const Outcome outcome = profile_compare_kernels(pool, before, *other);
+        const ChangedFlaws changed = profile_compare_kernels(pool, before, *other);
         for (Kind kind = 0; kind < KIND_COUNT; kind++) {
             AUTO_STRINGS Strings kept = {0};
             /* A line that cannot be read counts as exposed, and clears no kernel. */
             FOREACH_NAME (flaw, common.flaws[kind])
-                if (names_contain(outcome.flaws[kind], *flaw) ||
-                    (kind == KIND_WEAKENED && names_contain(outcome.flaws[KIND_EXPOSED], *flaw)))
+                if (names_contain(changed.flaws[kind], *flaw) ||
+                    (kind == KIND_WEAKENED && names_contain(changed.flaws[KIND_EXPOSED], *flaw)))
                     strings_add(&kept, *flaw);
             common.flaws[kind] = pool_names(pool, &kept);
         }
@@ -177,36 +178,39 @@ static Outcome common_outcome(Pool *pool, const Profile *before, const Profile *
 }
 
 /* A host that came from yet another kernel, or whose report has no record of the update, cannot say what the
- * kernel will do to the others. Decision it beside them does. All of them count, so that one more host cannot
+ * kernel will do to the others. Comparing it with them does. All of them count, so that one more host cannot
  * take the place of the one that showed a loss. */
 static void add_peers(Rollout *rollout, Pool *pool, const ProfileList *all) {
-    ProfileList running = {0}, baselines = {0};
+    ProfileList running = {0}, earlier = {0};
     bool any_is_unrecorded = false;
 
+    /* After: the states of the hosts that run the kernel now. */
     FOREACH (host, &rollout->booted) {
         if ((*host)->profile->kernel != rollout->kernel)
             continue;
         add_profile_once(&running, (*host)->profile);
         any_is_unrecorded |= !has_compared(*host, rollout->kernel);
     }
+    /* Before: the hosts that are about to get it. Where a host has no record of its own update, also the
+     * usual state under each older kernel. */
     FOREACH (profile, all)
         if (any_is_unrecorded && compare_naturally((*profile)->kernel, rollout->kernel) < 0 &&
             is_commonest(all, *profile))
-            add_profile_once(&baselines, *profile);
+            add_profile_once(&earlier, *profile);
     FOREACH (host, &rollout->waiting)
-        add_profile_once(&baselines, (*host)->profile);
-    FOREACH (before, &baselines)
+        add_profile_once(&earlier, (*host)->profile);
+    FOREACH (before, &earlier)
         FOREACH (after, &running) {
             if (!are_comparable(*before, *after))
                 continue;
-            const Outcome outcome = common_outcome(pool, *before, *after, &running);
+            const ChangedFlaws changed = common_changed(pool, *before, *after, &running);
             FOREACH (host, &rollout->booted)
                 if ((*host)->profile == *after)
-                    add_outcome(rollout, pool, &outcome, *host, GROUND_PEERS);
+                    add_changed(rollout, pool, &changed, *host, LOSS_EVIDENCE_PEERS);
         }
     host_list_sort_unique(&rollout->weakened);
     LIST_CLEAR(&running);
-    LIST_CLEAR(&baselines);
+    LIST_CLEAR(&earlier);
 }
 
 /* For hosts that record no updates and do not know their next boot. A few stragglers make no rollout. */
@@ -248,8 +252,8 @@ static void add_model(Rollouts *rollouts, Pool *pool, const Peers *peers, int64_
     FOREACH (group, peers)
         FOREACH (host, &group->hosts) {
             add_profile_once(&profiles, (*host)->profile);
-            FOREACH (trial, &(*host)->trials)
-                rows_add(&by_kernel, *host, (Row){trial->kernel});
+            FOREACH (result, &(*host)->kernel_results)
+                rows_add(&by_kernel, *host, (Row){result->kernel});
             if ((*host)->waiting)
                 rows_add(&by_kernel, *host, (Row){(*host)->waiting->kernel});
         }
@@ -258,10 +262,10 @@ static void add_model(Rollouts *rollouts, Pool *pool, const Peers *peers, int64_
         Rollout *rollout = LIST_ADD(rollouts);
         *rollout = (Rollout){(*row)->subject, peers->items->profile};
         FOREACH (host, &(*row)->hosts)
-            add_trials(rollout, pool, *host, now_s);
+            add_kernel_results(rollout, pool, *host, now_s);
         add_peers(rollout, pool, &profiles);
         add_cost_change(rollout);
-        rollout->is_new |= rollout->ground != GROUND_NONE || is_overtaking(peers, rollout);
+        rollout->is_new |= rollout->evidence != LOSS_EVIDENCE_NONE || is_overtaking(peers, rollout);
     }
     LIST_CLEAR(&profiles);
 }
@@ -300,7 +304,7 @@ static bool has_gone_blind(const Rollout *rollout) {
     FOREACH (host, &rollout->booted)
         FOREACH_REPORTED (flaw, &(*host)->profile->assessment)
             if (!flaw->readable && (*host)->profile->kernel == rollout->kernel &&
-                names_contain(rollout->outcome.flaws[KIND_EXPOSED], flaw->name))
+                names_contain(rollout->changed.flaws[KIND_EXPOSED], flaw->name))
                 return true;
     return false;
 }
@@ -315,7 +319,7 @@ void gate_decide(const Fleet *fleet, const Rollouts *rollouts, const char *kerne
         if (!streq(rollout->kernel, ret->kernel))
             continue;
         *LIST_ADD(&ret->rollouts) = rollout;
-        weakens |= rollout->ground != GROUND_NONE;
+        weakens |= rollout->evidence != LOSS_EVIDENCE_NONE;
         ret->unreadable_inputs += has_gone_blind(rollout);
         ret->booted += rollout->booted.count;
         ret->untried_models += rollout->booted.count == 0;

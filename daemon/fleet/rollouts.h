@@ -4,25 +4,25 @@
 
 #include "fleet/fleet.h"
 
-/* How the fleet knows that a kernel weakens a CPU model, the weakest ground first. */
-typedef enum Ground {
-    GROUND_NONE,
-    GROUND_PREDICTED, /* from the boot files of hosts that have it waiting */
-    GROUND_PEERS,     /* hosts that run it are weaker than their like on another kernel */
-    GROUND_OBSERVED,  /* a host compared itself before and after */
-    GROUND_COUNT,
-} Ground;
+/* How the fleet knows that a kernel weakens a CPU model, the weakest evidence first. */
+typedef enum LossEvidence {
+    LOSS_EVIDENCE_NONE,
+    LOSS_EVIDENCE_PREDICTED, /* from the boot files of hosts that have it waiting */
+    LOSS_EVIDENCE_PEERS,     /* hosts that run it are weaker than their like on another kernel */
+    LOSS_EVIDENCE_OBSERVED,  /* a host compared itself before and after */
+    LOSS_EVIDENCE_COUNT,
+} LossEvidence;
 
-extern const char *const ground_names[GROUND_COUNT];
+extern const char *const loss_evidence_names[LOSS_EVIDENCE_COUNT];
 
 typedef struct Rollout {
     const char *kernel;
     const Profile *model; /* any profile with this CPU model */
     HostList booted;      /* now or earlier */
     HostList waiting;
-    HostList weakened; /* those behind the ground */
-    Outcome outcome;
-    Ground ground;
+    HostList weakened; /* those behind the evidence */
+    ChangedFlaws changed;
+    LossEvidence evidence;
     HostList measured;  /* those whose probes found a step in cost */
     double cost_change; /* their median; NaN if there are none */
     const char *probe;

@@ -285,7 +285,7 @@ static int run_step(Linker *linker, int (*step)(Linker *), Flaw *flaw) {
     return error_prefix(linker->error, r, place);
 }
 
-int knowledge_link(Knowledge *knowledge, const RuleNames *rules, Flaw **ret_culprit, Error *error) {
+int knowledge_link(Knowledge *knowledge, const RuleNames *rules, Flaw **ret_faulty, Error *error) {
     /* Each step runs over all files before the next, which may use its results. */
     static int (*const steps[])(Linker *) = {
         add_protections, link_phrases, link_parts,    link_protections,  link_parameters,
@@ -301,7 +301,7 @@ int knowledge_link(Knowledge *knowledge, const RuleNames *rules, Flaw **ret_culp
         for (size_t i = 0; r >= 0 && i < knowledge->flaws.count; i++)
             r = run_step(&linker, steps[step], knowledge->flaws.items[i]);
     }
-    *ret_culprit = r < 0 ? linker.flaw : NULL;
+    *ret_faulty = r < 0 ? linker.flaw : NULL;
     return r;
 }
 
@@ -396,27 +396,27 @@ static Flaw *exchange(Knowledge *knowledge, const char *name, Flaw *flaw) {
     return old;
 }
 
-static void link_leaving_out_culprits(Knowledge *knowledge, const RuleNames *rules, Strings *problems) {
-    Flaw *culprit = NULL;
+static void link_leaving_out_faulty_files(Knowledge *knowledge, const RuleNames *rules, Strings *problems) {
+    Flaw *faulty = NULL;
     Error error;
 
-    while (knowledge_link(knowledge, rules, &culprit, &error) < 0) {
+    while (knowledge_link(knowledge, rules, &faulty, &error) < 0) {
         strings_add(problems, error.text);
-        flaw_free(exchange(knowledge, culprit->name, NULL));
+        flaw_free(exchange(knowledge, faulty->name, NULL));
     }
 }
 
 /* Tried one at a time, so that a site's file gets the blame even where a shipped file's name dangles. */
 static int try_site_file(Knowledge *knowledge, const RuleNames *rules, Flaw *flaw, Error *error) {
-    Flaw *replaced = exchange(knowledge, flaw->name, flaw), *culprit = NULL;
+    Flaw *replaced = exchange(knowledge, flaw->name, flaw), *faulty = NULL;
 
-    const int r = knowledge_link(knowledge, rules, &culprit, error);
+    const int r = knowledge_link(knowledge, rules, &faulty, error);
     if (r >= 0) {
         flaw_free(replaced);
         return 0;
     }
     exchange(knowledge, flaw->name, replaced);
-    return culprit == flaw ? r : error_prefix(error, r, flaw->path);
+    return faulty == flaw ? r : error_prefix(error, r, flaw->path);
 }
 
 static void add_site_files(Knowledge *knowledge, const RuleNames *rules, Files *files, Strings *problems) {
@@ -438,7 +438,7 @@ static void add_site_files(Knowledge *knowledge, const RuleNames *rules, Files *
     }
     FOREACH (failure, &failures)
         strings_add(problems, *failure);
-    link_leaving_out_culprits(knowledge, rules, problems);
+    link_leaving_out_faulty_files(knowledge, rules, problems);
     FOREACH (flaw, files)
         flaw_free(*flaw);
 }
@@ -453,7 +453,7 @@ Knowledge *knowledge_load(const char *shipped_folder, const BuiltInFlaw *built_i
         name_misnamed_files(site_folder, problems);
     FOREACH (flaw, &shipped)
         exchange(knowledge, (*flaw)->name, *flaw);
-    link_leaving_out_culprits(knowledge, rules, problems);
+    link_leaving_out_faulty_files(knowledge, rules, problems);
     if (site.count > 0)
         add_site_files(knowledge, rules, &site, problems);
     LIST_CLEAR(&shipped);

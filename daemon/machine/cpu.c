@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 
-typedef enum Field {
+typedef enum CpuinfoField {
     FIELD_VENDOR,
     FIELD_NAME,
     FIELD_FAMILY,
@@ -16,11 +16,11 @@ typedef enum Field {
     FIELD_MICROCODE,
     FIELD_FLAGS,
     FIELD_BUGS,
-} Field;
+} CpuinfoField;
 
 static const struct {
     const char *key;
-    Field field;
+    CpuinfoField field;
     Architecture implies;
 } cpuinfo_keys[] = {
     {"vendor_id", FIELD_VENDOR, ARCHITECTURE_UNKNOWN},   {"model name", FIELD_NAME, ARCHITECTURE_UNKNOWN},
@@ -94,7 +94,8 @@ static void take_flags(Cpu *cpu, const char *flags, const Strings *wanted_flags)
         cpu_note_flag(cpu, *flag, has_word(flags, *flag) ? TRISTATE_YES : if_missing);
 }
 
-static void take_field(Cpu *cpu, Field field, const char *value, bool first, const Strings *wanted_flags) {
+static void take_field(Cpu *cpu, CpuinfoField field, const char *value, bool first,
+                       const Strings *wanted_flags) {
     uint64_t revision = 0;
 
     /* A load that failed on some cores leaves the machine as weak as those. */

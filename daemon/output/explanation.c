@@ -99,7 +99,7 @@ static char *fix_for(const Explanation *explanation, const Finding *finding, boo
 }
 
 /* Where the part stands otherwise than the rest of its line, what was said of the line does not hold. */
-static void speak_of_part(Explanation *explanation, const Standing *standing) {
+static void speak_of_part(Explanation *explanation, const TopicVerdict *on_topic) {
     const char *name = explanation->part->heading.name;
     const Part *part = status_part(&explanation->flaw->status, name);
     const char *rest =
@@ -107,19 +107,19 @@ static void speak_of_part(Explanation *explanation, const Standing *standing) {
             ? " Other parts of the line are open."
             : "";
 
-    if (standing->verdict == VERDICT_VULNERABLE && explanation->flaw->verdict == VERDICT_PARTIAL)
+    if (on_topic->verdict == VERDICT_VULNERABLE && explanation->flaw->verdict == VERDICT_PARTIAL)
         string_replace(&explanation->meaning,
                        string_format("%s The verdict is that of %s, the part that you asked about.",
                                      explanation->meaning, name));
-    if (standing->verdict == VERDICT_NOT_AFFECTED)
+    if (on_topic->verdict == VERDICT_NOT_AFFECTED)
         string_replace(
             &explanation->meaning,
             string_format("This CPU does not have %s, the part that you asked about.%s", name, rest));
-    else if (standing->verdict == VERDICT_MITIGATED)
+    else if (on_topic->verdict == VERDICT_MITIGATED)
         string_replace(&explanation->meaning,
                        string_format("The kernel protects against %s, the part that you asked about%s%s.%s",
                                      name, part->technique[0] ? ", with " : "", part->technique, rest));
-    else if (!standing->reported)
+    else if (!on_topic->reported)
         string_replace(&explanation->meaning,
                        string_format("The line does not mention %s, the part that you asked about: the "
                                      "kernel is too old to know it, or does not report it for this CPU.",
@@ -129,7 +129,7 @@ static void speak_of_part(Explanation *explanation, const Standing *standing) {
     explanation->finding = NULL;
     string_replace(
         &explanation->fix,
-        string_copy(standing->verdict == VERDICT_UNKNOWN ? "a newer kernel would tell." : NOTHING_NEEDED));
+        string_copy(on_topic->verdict == VERDICT_UNKNOWN ? "a newer kernel would tell." : NOTHING_NEEDED));
 }
 
 /* The line reads the same with and without the fix for such a CVE, so only the kernel's version can tell. */
@@ -166,11 +166,11 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
         return error_set(error, ENOENT, "unknown flaw '%.80s': neither this kernel nor mitaudit knows it",
                          query);
 
-    const Standing standing = assessment_standing(assessment, flaw, topic.part);
+    const TopicVerdict on_topic = assessment_verdict_on(assessment, flaw, topic.part);
     *ret = (Explanation){
         flaw,
         topic.part,
-        standing.verdict,
+        on_topic.verdict,
         findings_find(&report->findings, flaw->name),
         .effect = flaw->info
                       ? string_format("It lets someone %s.", flaw->info->effect)
@@ -183,9 +183,9 @@ int explanation_make(const Report *report, const char *query, Explanation *ret, 
     ret->fix = fix_for(ret, ret->finding ? ret->finding : findings_find(&strictest, flaw->name),
                        cpu_is_guest(&assessment->snapshot.cpu));
     if (topic.part && flaw->readable && flaw->verdict != VERDICT_NOT_AFFECTED)
-        speak_of_part(ret, &standing);
+        speak_of_part(ret, &on_topic);
     const HiddenCve *hidden = flaw_hidden_cve(flaw->info, query);
-    if (hidden && standing.verdict != VERDICT_NOT_AFFECTED)
+    if (hidden && on_topic.verdict != VERDICT_NOT_AFFECTED)
         speak_of_hidden_cve(ret, hidden, &assessment->snapshot.host);
     const Gap *harmless = ret->finding ? NULL : harmless_gap(assessment, flaw);
     if (harmless) {

@@ -7,14 +7,14 @@
 /* In these, a flaw or a gate of NULL was not asked about. */
 Json *fleet_to_json(const Answers *answers, const FlawAnswer *flaw, const Gate *gate);
 char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw);
-char *fleet_happenings_to_csv(const Answers *answers);
+char *fleet_fleet_events_to_csv(const Answers *answers);
 char *fleet_to_html(const Answers *answers);
 
 /* About a screenful, however large the fleet. */
 char *fleet_summary_text(const Answers *answers, Screen screen);
 
 /* The names that fleet_section_text() takes, with spaces between. */
-extern const char fleet_section_names[];
+char *fleet_section_names(void);
 
 /* One section whole, or with "all" each of them. */
 char *fleet_section_text(const Answers *answers, const char *name, Screen screen);

@@ -117,23 +117,23 @@ char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw) {
     return text_take(&csv);
 }
 
-char *fleet_happenings_to_csv(const Answers *answers) {
+char *fleet_fleet_events_to_csv(const Answers *answers) {
     Text csv = {0};
 
     text_add(&csv, "time,host,event,severity,kernel,id,user,flaws,message\r\n");
-    FOREACH (each, &answers->happenings) {
-        const Happening *happening = *each;
-        const TimeText time = time_format(happening->time_us / USEC_PER_S);
-        AUTO_FREE char *flaws = names_join(happening->flaws, " ");
+    FOREACH (each, &answers->events) {
+        const FleetEvent *event = *each;
+        const TimeText time = time_format(event->time_us / USEC_PER_S);
+        AUTO_FREE char *flaws = names_join(event->flaws, " ");
         const char *const cells[] = {time.text,
-                                     happening_host_name(happening),
-                                     events[happening->event].name,
-                                     severity_names[happening->severity],
-                                     happening->kernel,
-                                     happening->alert_id,
-                                     happening->user,
+                                     event_host_name(event),
+                                     events[event->event].name,
+                                     severity_names[event->severity],
+                                     event->kernel,
+                                     event->alert_id,
+                                     event->user,
                                      flaws,
-                                     happening->message};
+                                     event->message};
         FOREACH_ROW (cell, cells)
             add_cell(&csv, *cell);
         end_row(&csv);

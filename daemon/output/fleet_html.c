@@ -232,24 +232,23 @@ static void put_groups(Json *array, const Fleet *fleet) {
 }
 
 static void put_events(PageData *data, const Answers *answers) {
-    const size_t count = answers->happenings.count,
-                 left_out = count > EVENTS_LIMIT ? count - EVENTS_LIMIT : 0;
+    const size_t count = answers->events.count, left_out = count > EVENTS_LIMIT ? count - EVENTS_LIMIT : 0;
     Json *array = json_put_array(data->json, "events");
 
     put_text(data->json, "since", time_format(answers->asked.since_s).text);
     json_put_bool(data->json, "hasJournals", answers->fleet->journal_files > 0);
     json_put_integer(data->json, "eventsLeftOut", (int64_t)left_out);
     for (size_t i = count; i-- > left_out;) {
-        const Happening *happening = answers->happenings.items[i];
+        const FleetEvent *event = answers->events.items[i];
         Json *json = append_array(array);
-        append_integer(json, happening->time_us / USEC_PER_S);
-        if (happening->host)
-            append_integer(json, (int64_t)happening->host->number);
+        append_integer(json, event->time_us / USEC_PER_S);
+        if (event->host)
+            append_integer(json, (int64_t)event->host->number);
         else
-            json_append_string(json, happening_host_name(happening));
-        append_shared(data, json, events[happening->event].name);
-        append_shared(data, json, severity_names[happening->severity]);
-        append_shared(data, json, happening->message);
+            json_append_string(json, event_host_name(event));
+        append_shared(data, json, events[event->event].name);
+        append_shared(data, json, severity_names[event->severity]);
+        append_shared(data, json, event->message);
     }
 }
 

@@ -128,7 +128,7 @@ static void put_microcode(Json *array, const Rows *rows) {
 }
 
 static void put_rollout(Json *json, const Rollout *rollout) {
-    const Names *weakened = rollout->outcome.flaws[KIND_WEAKENED];
+    const Names *weakened = rollout->changed.flaws[KIND_WEAKENED];
 
     put_cpu(json, rollout->model);
     json_put_string(json, "kernel", rollout->kernel);
@@ -139,12 +139,12 @@ static void put_rollout(Json *json, const Rollout *rollout) {
     Json *flaws = json_put_array(json, "flaws");
     FOREACH_NAME (flaw, weakened)
         json_append_string(flaws, *flaw);
-    FOREACH_NAME (flaw, rollout->outcome.flaws[KIND_EXPOSED])
+    FOREACH_NAME (flaw, rollout->changed.flaws[KIND_EXPOSED])
         if (!names_contain(weakened, *flaw))
             json_append_string(flaws, *flaw);
     for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--)
-        json_put_names(json, kind_names[kind], rollout->outcome.flaws[kind]);
-    json_put_string(json, "ground", ground_names[rollout->ground]);
+        json_put_names(json, kind_names[kind], rollout->changed.flaws[kind]);
+    json_put_string(json, "ground", loss_evidence_names[rollout->evidence]);
     json_put_number(json, "cost_change", rollout->cost_change, RATIO_DECIMALS);
     json_put_string(json, "probe", rollout->probe);
     append_host_names(json_put_array(json, "booted_names"), &rollout->booted);
@@ -152,19 +152,19 @@ static void put_rollout(Json *json, const Rollout *rollout) {
     append_host_names(json_put_array(json, "weakened_names"), &rollout->weakened);
 }
 
-static void put_happenings(Json *array, const Answers *answers) {
-    FOREACH (each, &answers->happenings) {
-        const Happening *happening = *each;
+static void put_events(Json *array, const Answers *answers) {
+    FOREACH (each, &answers->events) {
+        const FleetEvent *event = *each;
         Json *json = json_append_object(array);
-        json_put_time(json, "time", happening->time_us / USEC_PER_S);
-        json_put_string(json, "host", happening_host_name(happening));
-        json_put_string(json, "event", events[happening->event].name);
-        json_put_string(json, "severity", severity_names[happening->severity]);
-        json_put_string(json, "kernel", happening->kernel);
-        json_put_string(json, "id", happening->alert_id);
-        json_put_string(json, "user", happening->user);
-        json_put_names(json, "flaws", happening->flaws);
-        json_put_string(json, "message", happening->message);
+        json_put_time(json, "time", event->time_us / USEC_PER_S);
+        json_put_string(json, "host", event_host_name(event));
+        json_put_string(json, "event", events[event->event].name);
+        json_put_string(json, "severity", severity_names[event->severity]);
+        json_put_string(json, "kernel", event->kernel);
+        json_put_string(json, "id", event->alert_id);
+        json_put_string(json, "user", event->user);
+        json_put_names(json, "flaws", event->flaws);
+        json_put_string(json, "message", event->message);
     }
 }
 
@@ -227,7 +227,7 @@ Json *fleet_to_json(const Answers *answers, const FlawAnswer *flaw, const Gate *
     json_put_strings(document, "skipped", &fleet->skipped);
     json_put_strings(document, "warnings", &fleet->warnings);
     if (answers->asked.has_since)
-        put_happenings(json_put_array(document, "events"), answers);
+        put_events(json_put_array(document, "events"), answers);
     if (flaw)
         put_flaw(json_put_object(document, "flaw"), flaw);
     if (gate)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "output/cost_sentences.h"
+#include "output/fleet.h"
 #include "output/fleet_words.h"
 
 #define NAMES_IN_DIGEST 3
@@ -336,6 +337,16 @@ static const struct {
       false,
       {{"For"}, {"Reason"}, {"Until"}, {"Hosts", COLUMN_HOSTS}}}},
 };
+
+char *fleet_section_names(void) {
+    Text names = {0};
+
+    FOREACH_ROW (layout, layouts)
+        text_add(&names, "%s ", layout->section.name);
+    /* These have too many rows to be made unless they are asked for. */
+    text_add(&names, "groups hosts events all");
+    return text_take(&names);
+}
 
 void sections_make(const Answers *answers, Sections *ret) {
     FOREACH_ROW (layout, layouts) {

@@ -12,10 +12,6 @@
 #define ROW_INDENT 12
 #define DIGEST_INDENT 13
 
-const char fleet_section_names[] =
-    "todo alerts next-boot rollouts silent missing warnings weaker microcode lost "
-    "cost waivers groups hosts events all";
-
 static void add_owned(Sheet *sheet, Paragraph style, char *owned) {
     sheet_add(sheet, style, owned);
     free(owned);
@@ -118,9 +114,9 @@ char *fleet_summary_text(const Answers *answers, Screen screen) {
             add_digest(&sheet, section->name, section->digest);
     add_digest(&sheet, "groups", "each CPU, kernel and microcode, with its open flaws");
     add_digest(&sheet, "hosts", "each host, with its problems and their fixes");
-    if (answers->happenings.count > 0) {
-        AUTO_FREE char *digest = string_format("%zu since %s", answers->happenings.count,
-                                               date_format(answers->asked.since_s).text);
+    if (answers->events.count > 0) {
+        AUTO_FREE char *digest =
+            string_format("%zu since %s", answers->events.count, date_format(answers->asked.since_s).text);
         add_digest(&sheet, "events", digest);
     }
     return text_take(&sheet.text);
@@ -166,22 +162,21 @@ static void add_all_hosts(Sheet *sheet, const Answers *answers) {
             add_host(sheet, *host);
 }
 
-static void add_happenings(Sheet *sheet, const Answers *answers) {
+static void add_events(Sheet *sheet, const Answers *answers) {
     add_heading(sheet, string_format("What happened since %s", time_format(answers->asked.since_s).text));
-    if (answers->happenings.count == 0)
+    if (answers->events.count == 0)
         sheet_add(sheet, (Paragraph){.indent = 2},
                   answers->fleet->journal_files > 0 ? "The journals have nothing since then."
                                                     : "Only journals can tell, and none was read.");
-    FOREACH (each, &answers->happenings) {
-        const Happening *happening = *each;
+    FOREACH (each, &answers->events) {
+        const FleetEvent *event = *each;
         add_owned(sheet,
                   (Paragraph){.indent = 2,
-                              .colour = happening->severity >= SEVERITY_WARNING
-                                            ? severity_colour(happening->severity)
-                                            : COLOUR_NONE},
-                  string_format("%s  %s  %s", time_format(happening->time_us / USEC_PER_S).text,
-                                happening_host_name(happening), events[happening->event].name));
-        sheet_add(sheet, (Paragraph){.indent = 4, .colour = COLOUR_DIM}, happening->message);
+                              .colour = event->severity >= SEVERITY_WARNING ? severity_colour(event->severity)
+                                                                            : COLOUR_NONE},
+                  string_format("%s  %s  %s", time_format(event->time_us / USEC_PER_S).text,
+                                event_host_name(event), events[event->event].name));
+        sheet_add(sheet, (Paragraph){.indent = 4, .colour = COLOUR_DIM}, event->message);
     }
 }
 
@@ -189,7 +184,7 @@ char *fleet_section_text(const Answers *answers, const char *name, Screen screen
     static const struct {
         const char *name;
         void (*add)(Sheet *sheet, const Answers *answers);
-    } lists[] = {{"groups", add_groups}, {"hosts", add_all_hosts}, {"events", add_happenings}};
+    } lists[] = {{"groups", add_groups}, {"hosts", add_all_hosts}, {"events", add_events}};
     CLEANUP(sections_clear) Sections sections = {0};
     const bool wants_all = streq(name, "all");
     Sheet sheet = {.screen = screen};

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/clock.h"
 #include "output/cost_sentences.h"
 
 #define NAMES_IN_REASON 5
@@ -63,15 +62,15 @@ char *rollout_protection(const Rollout *rollout) {
     static const char *const verbs[KIND_COUNT] = {[KIND_EXPOSED] = "reports a gap in",
                                                   [KIND_STRENGTHENED] = "strengthens",
                                                   [KIND_METHOD] = "changes the method for"};
-    static const char *const weakens[GROUND_COUNT] = {[GROUND_PREDICTED] = "is predicted to weaken",
-                                                      [GROUND_PEERS] =
-                                                          "is weaker than other hosts' kernel in",
-                                                      [GROUND_OBSERVED] = "weakened"};
+    static const char *const weakens[LOSS_EVIDENCE_COUNT] = {
+        [LOSS_EVIDENCE_PREDICTED] = "is predicted to weaken",
+        [LOSS_EVIDENCE_PEERS] = "is weaker than other hosts' kernel in",
+        [LOSS_EVIDENCE_OBSERVED] = "weakened"};
     Text text = {0};
 
     for (Kind kind = KIND_WEAKENED; kind > KIND_REWORDED; kind--) {
         AUTO_STRINGS Strings names = {0};
-        FOREACH_NAME (name, rollout->outcome.flaws[kind])
+        FOREACH_NAME (name, rollout->changed.flaws[kind])
             strings_add(&names, *name);
         if (strings_remove(&names, CHANGE_KERNEL)) {
             text_separate(&text, "; ");
@@ -81,7 +80,7 @@ char *rollout_protection(const Rollout *rollout) {
         AUTO_FREE char *flaws = strings_join(&names, ", ");
         if (flaws[0]) {
             text_separate(&text, "; ");
-            text_add(&text, "%s %s", kind == KIND_WEAKENED ? weakens[rollout->ground] : verbs[kind], flaws);
+            text_add(&text, "%s %s", kind == KIND_WEAKENED ? weakens[rollout->evidence] : verbs[kind], flaws);
         }
     }
     if (text.length == 0)

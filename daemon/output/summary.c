@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "kernel/protections.h"
 
 #define SEE_STATUS "see 'mitaudit status'"
 

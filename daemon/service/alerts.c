@@ -1,6 +1,5 @@
 #include "service/alerts.h"
 
-#include "base/clock.h"
 #include "service/hook_events.h"
 
 Alert alerts_draft(const Diff *diff, const Snapshot *before, const Snapshot *after) {
@@ -197,7 +196,7 @@ void alerts_close_vanished(State *state) {
         const bool was_acknowledged = last && streq(last->event, events[EVENT_ACK].name);
         const bool has_ended = last && !streq(last->event, events[EVENT_CHANGE].name);
         AUTO_FREE char *message = string_format("Alert %s is no longer in the saved state.", *id);
-        if (was_acknowledged ? state->policy_digest == 0 : !has_ended)
+        if (was_acknowledged ? state_is_from_release_1_0(state) : !has_ended)
             hook_events_close(state, AUDIENCE_ALERTS, *id,
                               was_acknowledged ? RESOLUTION_ACKNOWLEDGED : RESOLUTION_DROPPED,
                               was_acknowledged ? last->message : message, state->assessment.snapshot.time_s);

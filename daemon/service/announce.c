@@ -42,29 +42,32 @@ static uint64_t cost_digest(const Report *report) {
     return string_hash(facts);
 }
 
+/* One warning is open at a time. It is withdrawn, or replaced by one that says something else. */
 static void announce_next_boot(State *state, const NextBoot *next, int64_t now_s) {
-    const bool is_weaker = next_boot_is_weaker(next), was_weaker = state->marks[MARK_NEXT_BOOT] != 0;
+    const bool is_weaker = next_boot_is_weaker(next), was_weaker = state_warns_of_next_boot(state);
     const bool entry_is_as_saved = TAKE(state->run.boot_entry_is_as_saved);
+    const bool has_rebooted = state->has_boot_entry && TAKE(state->run.is_first_reading_of_boot);
     AUTO_FREE char *sentence = next_boot_sentence(next, DETAIL_ALL);
 
-    /* The boot that was warned of is past, and nothing else would ever close the warning. */
-    if (state->has_boot_entry && TAKE(state->run.is_first_reading_of_boot) && was_weaker &&
-        !next_boot_is_known(next)) {
-        alerts_supersede_boot_warning(state, "the machine has booted, and what boots next is not known",
-                                      now_s);
-        state_mark(state, MARK_NEXT_BOOT, 0);
-    }
-    /* Files that are being rewritten are no reason to warn a second time afterwards. */
-    if (!next_boot_is_known(next) ||
-        !state_mark(state, MARK_NEXT_BOOT, is_weaker ? string_hash(sentence) : 0))
+    /* Files that are being rewritten cannot be read for a moment, so a warning outlasts "cannot tell". Only
+     * after a reboot is it over: the boot that it was about is past. */
+    if (!next_boot_is_known(next)) {
+        if (was_weaker && has_rebooted) {
+            alerts_supersede_boot_warning(state, "the machine has booted, and what boots next is not known",
+                                          now_s);
+            state_mark(state, MARK_NEXT_BOOT, 0);
+        }
         return;
-    /* Nor is a new release that words the same warning differently. */
-    if (is_weaker && was_weaker && entry_is_as_saved)
+    }
+    if (!state_mark(state, MARK_NEXT_BOOT, is_weaker ? string_hash(sentence) : 0))
         return;
     if (!is_weaker) {
         alerts_withdraw_boot_warning(state, &next->diff, now_s);
         return;
     }
+    /* Other words for the same boot files come from a new release, and are no news. */
+    if (was_weaker && entry_is_as_saved)
+        return;
     alerts_supersede_boot_warning(state, "another one replaces it", now_s);
 
     Entry entry = entry_for_next_boot(next);

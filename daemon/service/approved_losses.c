@@ -10,40 +10,36 @@
 
 #define NO_ALERT_YET "approved"
 
-typedef enum Choice {
-    ALL_BUT_THIS,
-    UNDATED,
-    UNDATED_AND_THIS,
-} Choice;
-
-static Diff approved_by(Choice choice, const Waiver *waiver, const Waivers *waivers, const Assessment *before,
-                        const Assessment *after) {
+/* The changes as they would be approved by the waivers without an end, and besides by this one or by the
+ * rest. */
+static Diff approved_with(bool this_one, bool the_rest, const Waiver *waiver, const Waivers *waivers,
+                          const Assessment *before, const Assessment *after) {
     Waivers chosen = {0};
     Diff diff = {0};
 
-    FOREACH (other, waivers) {
-        const bool is_this = streq(other->name, waiver->name);
-        if (other->until_s == 0 || (is_this ? choice == UNDATED_AND_THIS : choice == ALL_BUT_THIS))
+    FOREACH (other, waivers)
+        if (other->until_s == 0 || (streq(other->name, waiver->name) ? this_one : the_rest))
             *LIST_ADD(&chosen) = *other;
-    }
     assessments_compare(before, after, &diff);
     waivers_approve(&chosen, before, after, &diff);
     LIST_CLEAR(&chosen);
     return diff;
 }
 
-/* Leaves unapproved only the losses for which this waiver is needed, or is enough. Two dated waivers may
- * each be enough, and neither needed. */
+/* The losses that are to become an alert when this waiver ends: in the result, only they are not approved.
+ * Asking which need it would miss a loss that two dated waivers each approve, so being enough counts too. */
 static Diff losses_resting_on(const Waiver *waiver, const Waivers *waivers, const Assessment *before,
                               const Assessment *after, const Diff *approved) {
-    AUTO_DIFF Diff undated = approved_by(UNDATED, waiver, waivers, before, after);
-    AUTO_DIFF Diff with_it = approved_by(UNDATED_AND_THIS, waiver, waivers, before, after);
-    Diff losses = approved_by(ALL_BUT_THIS, waiver, waivers, before, after);
+    AUTO_DIFF Diff for_good = approved_with(false, false, waiver, waivers, before, after);
+    AUTO_DIFF Diff by_it = approved_with(true, false, waiver, waivers, before, after);
+    Diff losses = approved_with(false, true, waiver, waivers, before, after);
 
+    /* All four compare the same two boots, so they have the same changes in the same order. */
     for (size_t i = 0; i < losses.changes.count; i++) {
         const bool is_needed = !losses.changes.items[i].approved;
-        const bool is_enough = with_it.changes.items[i].approved && !undated.changes.items[i].approved;
-        losses.changes.items[i].approved = !approved->changes.items[i].approved || !(is_needed || is_enough);
+        const bool is_enough = by_it.changes.items[i].approved && !for_good.changes.items[i].approved;
+        const bool rests_on_it = approved->changes.items[i].approved && (is_needed || is_enough);
+        losses.changes.items[i].approved = !rests_on_it;
     }
     return losses;
 }

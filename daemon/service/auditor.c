@@ -8,9 +8,70 @@
 #include "service/announce.h"
 #include "service/approved_losses.h"
 #include "service/hook_events.h"
-#include "service/run_time.h"
 #include "state/learning.h"
 #include "state/state.h"
+
+static bool is_switchable(const Assessment *now, const Change *change) {
+    const AssessedFlaw *flaw = assessment_reported(now, change->name);
+
+    FOREACH (name, &change->parts) {
+        const Part *part = flaw ? status_part(&flaw->status, *name) : NULL;
+        if (part && part->traits & TRAIT_KVM)
+            return true;
+    }
+    return change_run_time_part(now->knowledge, change) != NULL;
+}
+
+bool run_time_may_settle(const State *state, Snapshot *snapshot) {
+    const Assessment *saved = &state->assessment;
+
+    if (!state->has_snapshot || streq(saved->snapshot.host.boot_id, snapshot->host.boot_id) ||
+        identity_compare(&saved->snapshot, snapshot) != IDENTITY_SAME)
+        return false;
+
+    AUTO_ASSESSMENT Assessment now = assess(saved->knowledge, snapshot, saved);
+    AUTO_DIFF Diff diff = {0};
+    assessments_compare(saved, &now, &diff);
+    bool may_settle =
+        saved->snapshot.cpu.smt != now.snapshot.cpu.smt && diff_severity(&diff) != SEVERITY_NONE;
+    FOREACH (change, &diff.changes)
+        may_settle |= is_switchable(&now, change);
+    *snapshot = TAKE(now.snapshot);
+    return may_settle;
+}
+
+static bool remembers_a_switched_gap(const AssessedFlaw *flaw) {
+    if (!flaw->readable || !flaw->last_known || flaw->openings.count > 0)
+        return false;
+    FOREACH (part, &flaw->status.parts)
+        if (part->traits & TRAIT_KVM && part->level == LEVEL_OFF && !streq(part->name, PART_SMT))
+            return true;
+    return false;
+}
+
+/* With this remembered in its place, the gap is a loss again if it shows when KVM next runs. */
+static const char *line_before_the_loss(const Alerts *alerts, const char *flaw) {
+    FOREACH (alert, alerts)
+        FOREACH (item, &alert->items)
+            if (alert->severity == SEVERITY_CRITICAL && streq(item->name, flaw))
+                return item->before;
+    return NULL;
+}
+
+/* For the first assessment of a boot. A gap that was switched on at run time, and that the lines hide
+ * while KVM is idle, is no longer remembered: the reboot has undone the switch. */
+static void run_time_forget_gaps(State *state) {
+    Assessment *now = &state->assessment;
+    bool any = false;
+
+    FOREACH (file, &now->snapshot.vulnerabilities)
+        if (remembers_a_switched_gap(assessment_flaw(now, file->name))) {
+            string_replace(&file->last_known, string_copy(line_before_the_loss(&state->alerts, file->name)));
+            any = true;
+        }
+    if (any)
+        state_reassess(state, now->knowledge);
+}
 
 /* The record of an update that changed no protection: evidence that it was looked at. */
 
@@ -190,7 +251,6 @@ static void start_afresh(State *state, const Snapshot *before, Identity identity
 }
 
 static void begin_boot(State *state) {
-    state->has_boot_entry = false;
     state->run.is_first_reading_of_boot = true;
     run_time_forget_gaps(state);
     announce_findings_again(state);
@@ -217,27 +277,19 @@ static void judge(Auditor *auditor, const Assessment *before) {
 
 void auditor_take_snapshot(Auditor *auditor, Snapshot *snapshot) {
     State *state = &auditor->state;
-    const Snapshot *stored = &state->assessment.snapshot;
     const bool had_snapshot = state->has_snapshot;
-    const Identity identity = had_snapshot ? identity_compare(stored, snapshot) : IDENTITY_SAME;
-    const bool compares = had_snapshot && identity == IDENTITY_SAME;
-    const bool is_new_boot =
-        !streq(stored->host.boot_id, snapshot->host.boot_id) || !snapshot_same_kernel(stored, snapshot);
+    AUTO_ASSESSMENT Assessment before;
 
     shorten_lines(snapshot);
-    if (compares) {
-        identity_keep_cpu(stored, snapshot);
-        learning_align_parameters(state, snapshot);
-    }
-    AUTO_ASSESSMENT Assessment before = TAKE(state->assessment);
-    state->assessment = assess(auditor->knowledge, snapshot, compares ? &before : NULL);
-    state->has_snapshot = true;
+
+    const Identity identity = state_take_snapshot(state, auditor->knowledge, snapshot, &before);
+    const bool compares = had_snapshot && identity == IDENTITY_SAME;
     state->run.dirty |= !had_snapshot;
     learning_note_known_parameters(state);
 
     if (identity != IDENTITY_SAME)
         start_afresh(state, &before.snapshot, identity);
-    else if (had_snapshot && is_new_boot)
+    else if (had_snapshot && snapshot_is_new_boot(&before.snapshot, &state->assessment.snapshot))
         begin_boot(state);
     judge(auditor, compares ? &before : NULL);
 }

@@ -4,6 +4,12 @@
 
 #include "state/state.h"
 
+/* Protections that can be switched while the system runs: SMT, a sysctl, KVM's options, a module. */
+
+/* Whether this is the first snapshot of a boot, and differs from the saved one in something that a unit
+ * may be about to set. The snapshot stays the caller's. */
+bool run_time_may_settle(const State *state, Snapshot *snapshot);
+
 typedef struct Auditor {
     const Knowledge *knowledge; /* not its own */
     State state;

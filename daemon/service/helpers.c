@@ -11,7 +11,7 @@
 #include "base/socket.h"
 #include "cost/rounds.h"
 #include "service/hooks.h"
-#include "state/installed.h"
+#include "state/config.h"
 
 #define ANSWER_LIMIT_BYTES MIB
 
@@ -114,34 +114,34 @@ void job_start(Job *job, sd_event *loop, const JobOrder *order) {
     }
 }
 
-typedef struct Outcome {
+typedef struct JobResult {
     Json *answer;
     Error *error;
-} Outcome;
+} JobResult;
 
-static void keep_outcome(void *userdata, Json *answer, const char *failure) {
-    Outcome *outcome = userdata;
+static void keep_result(void *userdata, Json *answer, const char *failure) {
+    JobResult *result = userdata;
 
-    outcome->answer = json_object_get(answer);
-    error_describe(outcome->error, "%s", or_empty(failure));
+    result->answer = json_object_get(answer);
+    error_describe(result->error, "%s", or_empty(failure));
 }
 
 int job_run(JobOrder order, Json **ret, Error *error) {
     CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
     CLEANUP(job_cancel) Job job = {0};
-    Outcome outcome = {.error = error};
+    JobResult result = {.error = error};
 
     int r = sd_event_new(&loop);
-    order.done = keep_outcome;
-    order.userdata = &outcome;
+    order.done = keep_result;
+    order.userdata = &result;
     if (r >= 0)
         job_start(&job, loop, &order);
     while (r >= 0 && job_is_running(&job))
         r = sd_event_run(loop, UINT64_MAX);
     if (r < 0)
         return error_set(error, r, "the event loop failed: %s", strerror(-r));
-    *ret = outcome.answer;
-    return outcome.answer ? 0 : -EIO;
+    *ret = result.answer;
+    return result.answer ? 0 : -EIO;
 }
 
 static const struct {

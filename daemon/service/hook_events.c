@@ -194,26 +194,27 @@ static void note_quietly(State *state, const Finding *finding) {
 void policy_events_update(State *state, const Policy *policy, const Assessment *before,
                           const Findings *findings) {
     const uint64_t digest = policy_digest(policy, &state->assessment.snapshot);
-    const bool same_policy = state->policy_digest == digest || state->policy_digest == 0;
-    CLEANUP(findings_clear) Findings earlier = {0}, appeared = {0};
+    const bool same_policy = state->policy_digest == digest || state_is_from_release_1_0(state);
+    CLEANUP(findings_clear) Findings earlier = {0};
     bool any_news = false;
 
+    /* First close what has gone, so that a hook's last word is what is open now. */
+    forget_those_gone(state, findings, false);
+
+    /* What the same policy finds on the previous snapshot too, and did not find then, was only learned from a
+     * new release or flaw file. Hooks do not hear of that. */
     FOREACH (finding, findings)
         any_news |= is_news(state, finding);
-    /* What the same policy finds on the previous snapshot too, and did not find then, was only learned. */
     if (any_news && before && same_policy)
         policy_findings(policy, before, &earlier);
     FOREACH (finding, findings) {
         const Finding *learned = unwaived(&earlier, finding->name);
         if (is_news(state, finding) && !(learned && learned->severity >= finding->severity))
-            *LIST_ADD(&appeared) = *finding;
+            note_untold(state, finding);
         else if (!finding->waived)
             note_quietly(state, finding);
     }
-    forget_those_gone(state, findings, false);
-    FOREACH (finding, &appeared)
-        note_untold(state, finding);
-    state->run.is_learning_boot_files |= before && state->policy_digest == 0;
+    state->run.is_learning_boot_files |= before && state_is_from_release_1_0(state);
     state->run.dirty |= state->policy_digest != digest;
     state->policy_digest = digest;
 }

@@ -1,19 +1,164 @@
 #include "service/service.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/file.h"
 #include "service/alerts.h"
 #include "service/announce.h"
-#include "service/boot_reader.h"
+#include "service/auditor.h"
 #include "service/control.h"
-#include "service/hook_runner.h"
+#include "service/helpers.h"
+#include "service/hook_files.h"
+#include "service/ledger.h"
 #include "service/prober.h"
-#include "service/run_time.h"
-#include "state/installed.h"
+#include "service/timer.h"
+#include "state/config.h"
 #include "state/learning.h"
-#include "state/state_json.h"
+
+/* The service's side of the hooks: hands the waiting events to the helper, strikes off those that every
+ * hook has taken, and tries the rest again later. */
+
+typedef struct HookRunner {
+    Ledger *ledger;
+    const HelperAccess *access;
+    sd_event *loop;
+    Timer retry_timer;
+    Job job;
+    int64_t retry_s;
+} HookRunner;
+
+enum {
+    FIRST_RETRY_S = 5,
+    LONGEST_RETRY_S = 3600,
+};
+
+static void on_hook_answer(void *userdata, Json *answer, const char *failure) {
+    HookRunner *runner = userdata;
+    State *state = &runner->ledger->auditor.state;
+    AUTO_STRINGS Strings failures = {0};
+
+    if (failure)
+        strings_add(&failures, failure);
+    json_get_strings(answer, "failures", &failures);
+    JSON_FOREACH (result, json_get(answer, "deliveries"))
+        state->run.dirty |= deliveries_take_result(&state->deliveries, result);
+
+    AUTO_FREE char *joined = strings_join(&failures, "; ");
+    AUTO_FREE char *message =
+        failures.count > 0 ? string_format("A hook failed and will be tried again: %s.", joined) : NULL;
+    ledger_trouble(runner->ledger, TROUBLE_HOOK, message);
+    runner->retry_s = message ? MIN(MAX(2 * runner->retry_s, FIRST_RETRY_S), LONGEST_RETRY_S) : 0;
+    if (message)
+        timer_set(&runner->retry_timer, 1000 * runner->retry_s);
+    ledger_commit(runner->ledger);
+}
+
+/* Does nothing while a pass runs, or if no event waits. */
+static void hook_runner_start(HookRunner *runner) {
+    Auditor *auditor = &runner->ledger->auditor;
+
+    if (auditor->state.deliveries.count == 0 || job_is_running(&runner->job))
+        return;
+
+    AUTO_JSON Json *request = json_new_document();
+    Json *deliveries = json_put_array(request, "deliveries");
+    json_put_integer(request, "timeout_s", auditor->config.hook_timeout_s);
+    FOREACH (delivery, &auditor->state.deliveries)
+        delivery_to_json(delivery, json_append_object(deliveries));
+    auditor->state.run.has_new_deliveries = false;
+    helper_start(HELPER_HOOK, runner->access, json_compact(request), &runner->job, runner->loop,
+                 on_hook_answer, runner);
+}
+
+/* Tells the auditor which hooks there are, and logs the files that look like hooks and cannot run. */
+static void hook_runner_find_hooks(HookRunner *runner) {
+    Auditor *auditor = &runner->ledger->auditor;
+    AUTO_STRINGS Strings problems = {0};
+
+    hook_files_survey(auditor->config.folder, auditor->state.run.has_hooks, &problems);
+    ledger_problems(runner->ledger, TROUBLE_HOOK_FILES, &problems, "'mitaudit hooks' lists those that run.");
+}
+
+static void on_retry_due(void *userdata) {
+    hook_runner_start(userdata);
+}
+
+static int hook_runner_init(HookRunner *runner, Ledger *ledger, const HelperAccess *access, sd_event *loop) {
+    *runner = (HookRunner){ledger, access, loop};
+    return timer_init(&runner->retry_timer, loop, on_retry_due, runner);
+}
+
+static void hook_runner_clear(HookRunner *runner) {
+    job_cancel(&runner->job);
+    timer_clear(&runner->retry_timer);
+}
+
+/* The service's side of reading the boot files. */
+
+typedef struct BootReader {
+    Ledger *ledger;
+    const HelperAccess *access;
+    sd_event *loop;
+    Timer timer; /* starts a reading */
+    Job job;
+    unsigned audits_since_reading;
+    bool is_due; /* at the next audit, whatever the count */
+} BootReader;
+
+/* A path unit reports most changes to boot files at once; this catches the rest. */
+#define AUDITS_PER_READING 12
+
+static void on_boot_answer(void *userdata, Json *answer, const char *failure) {
+    Ledger *ledger = userdata;
+    CLEANUP(boot_entry_clear) BootEntry entry = {0};
+    Error error;
+
+    if (answer && boot_entry_from_json(answer, &entry, &error) < 0)
+        failure = error.text;
+
+    AUTO_FREE char *message = failure ? string_format("Cannot look at the next boot: %s.", failure) : NULL;
+    ledger_trouble(ledger, TROUBLE_BOOT, message);
+    const bool was_awaited = TAKE(ledger->auditor.state.run.awaits_boot_files);
+    if ((!failure && state_take_boot_entry(&ledger->auditor.state, &entry)) || was_awaited)
+        ledger_commit(ledger);
+    ledger->auditor.state.run.is_learning_boot_files &= failure != NULL;
+}
+
+static void boot_reader_start(BootReader *reader) {
+    /* Whatever the running helper has read may be out of date already. */
+    job_cancel(&reader->job);
+    reader->audits_since_reading = 0;
+    reader->is_due = false;
+    helper_start(HELPER_BOOT, reader->access, NULL, &reader->job, reader->loop, on_boot_answer,
+                 reader->ledger);
+}
+
+/* Starts a reading if one is due. */
+static void boot_reader_count_audit(BootReader *reader) {
+    const bool has_path_unit = reader->access->sockets && !reader->access->root;
+    const bool is_due = !has_path_unit || !reader->ledger->auditor.state.has_boot_entry ||
+                        ++reader->audits_since_reading >= AUDITS_PER_READING;
+
+    if (reader->is_due || (is_due && !job_is_running(&reader->job)))
+        boot_reader_start(reader);
+}
+
+static void on_timer(void *userdata) {
+    boot_reader_start(userdata);
+}
+
+static int boot_reader_init(BootReader *reader, Ledger *ledger, const HelperAccess *access, sd_event *loop) {
+    /* The files may have changed while no service ran. */
+    *reader = (BootReader){ledger, access, loop, .is_due = true};
+    return timer_init(&reader->timer, loop, on_timer, reader);
+}
+
+static void boot_reader_clear(BootReader *reader) {
+    job_cancel(&reader->job);
+    timer_clear(&reader->timer);
+}
 
 /* Only mitaudit.service sets this. */
 #define HELPER_SOCKETS_VARIABLE "MITAUDIT_HELPER_SOCKETS"

@@ -18,7 +18,8 @@ Identity identity_compare(const Snapshot *saved, const Snapshot *now) {
                                                                                     : IDENTITY_NEW_CPU;
 }
 
-void identity_keep_cpu(const Snapshot *saved, Snapshot *now) {
+/* For the same machine. Within a boot, an Arm machine keeps its signature whichever cores are online. */
+static void identity_keep_cpu(const Snapshot *saved, Snapshot *now) {
     if (both_are_arm(saved, now) && saved->host.boot_id[0] && streq(saved->host.boot_id, now->host.boot_id))
         now->cpu.signature = saved->cpu.signature;
 }
@@ -70,7 +71,9 @@ static bool is_newly_known(const State *state, const Snapshot *fresh, const Para
            snapshot_same_lines(stored, fresh);
 }
 
-void learning_align_parameters(State *state, const Snapshot *fresh) {
+/* Before a fresh snapshot is compared with the state's: gives that one the parameters which it would have
+ * had, if today's flaw files had been there when it was read. */
+static void learning_align_parameters(State *state, const Snapshot *fresh) {
     const Knowledge *knowledge = state->assessment.knowledge;
     Parameters *stored = &state->assessment.snapshot.parameters;
     CLEANUP(parameters_clear) Parameters aligned = {0};
@@ -121,4 +124,25 @@ void state_relearn(State *state, const Knowledge *knowledge) {
     learning_keep_alerts(state, &rejudged);
     learning_keep_rounds(state, &mechanisms_then);
     state->run.boot_entry_is_as_saved = state->has_boot_entry;
+}
+
+bool snapshot_is_new_boot(const Snapshot *before, const Snapshot *now) {
+    return !streq(before->host.boot_id, now->host.boot_id) || !snapshot_same_kernel(before, now);
+}
+
+Identity state_take_snapshot(State *state, const Knowledge *knowledge, Snapshot *snapshot,
+                             Assessment *ret_before) {
+    const Snapshot *stored = &state->assessment.snapshot;
+    const Identity identity = state->has_snapshot ? identity_compare(stored, snapshot) : IDENTITY_SAME;
+    const bool compares = state->has_snapshot && identity == IDENTITY_SAME;
+
+    if (compares) {
+        identity_keep_cpu(stored, snapshot);
+        learning_align_parameters(state, snapshot);
+    }
+    state->has_boot_entry &= compares && !snapshot_is_new_boot(stored, snapshot);
+    *ret_before = TAKE(state->assessment);
+    state->assessment = assess(knowledge, snapshot, compares ? ret_before : NULL);
+    state->has_snapshot = true;
+    return identity;
 }

@@ -16,19 +16,21 @@ typedef enum Identity {
 
 Identity identity_compare(const Snapshot *saved, const Snapshot *now);
 
-/* For the same machine. Within a boot, an Arm machine keeps its signature whichever cores are online. */
-void identity_keep_cpu(const Snapshot *saved, Snapshot *now);
-
 /* `rejudged` names the flaws whose verdict is not the stored one. */
 void learning_keep_alerts(State *state, const Strings *rejudged);
 
 /* Takes the mechanisms that the stored snapshot was then thought to run; NULL if they were not stored. */
 void learning_keep_rounds(State *state, const MechanismSet *mechanisms_then);
 
-/* Before a fresh snapshot is compared with the state's: gives that one the parameters which it would have
- * had, if today's flaw files had been there when it was read. */
-void learning_align_parameters(State *state, const Snapshot *fresh);
 void learning_note_known_parameters(State *state);
 
 /* Lets a running service go over to other knowledge, as a restart would. */
 void state_relearn(State *state, const Knowledge *knowledge);
+
+/* Unlike snapshot_same_boot(), it takes two captures without a boot id for one boot. */
+bool snapshot_is_new_boot(const Snapshot *before, const Snapshot *now);
+
+/* The one way in for a fresh snapshot, the service's and the verbs' alike. Takes it over, and gives back the
+ * assessment that it replaces. */
+Identity state_take_snapshot(State *state, const Knowledge *knowledge, Snapshot *snapshot,
+                             Assessment *ret_before);

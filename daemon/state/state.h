@@ -100,3 +100,13 @@ bool state_take_boot_entry(State *state, BootEntry *entry);
 
 /* Judges the same snapshot anew. */
 void state_reassess(State *state, const Knowledge *knowledge);
+
+/* Each later release saves a digest of the policy, which is never 0. */
+static inline bool state_is_from_release_1_0(const State *state) {
+    return state->policy_digest == 0;
+}
+
+/* The mark is the digest of the warning, and 0 while there is none. */
+static inline bool state_warns_of_next_boot(const State *state) {
+    return state->marks[MARK_NEXT_BOOT] != 0;
+}

@@ -138,7 +138,7 @@ static int check_owed(const State *state, Error *error) {
 /* Release 1.0.0 kept the warning's id in the history only. */
 static void recover_boot_warning(State *state) {
     FOREACH (item, &state->history)
-        if (state->policy_digest == 0 && state->marks[MARK_NEXT_BOOT] != 0 &&
+        if (state_is_from_release_1_0(state) && state_warns_of_next_boot(state) &&
             streq(item->event, events[EVENT_NEXT_BOOT].name))
             STRING_SET(state->boot_warning_id, item->id);
 }

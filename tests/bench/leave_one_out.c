@@ -15,12 +15,12 @@ static double predict(const Model *model, const BaselineRun *run, Workload class
     return count > 0 ? expm1(sum / count) : NAN;
 }
 
-static void print_cells(const Baselines *baselines, const Model *model, const Lesson *lesson) {
-    const BaselineRun *run = lesson->run;
+static void print_cells(const Baselines *baselines, const Model *model, const FittedRun *fitted) {
+    const BaselineRun *run = fitted->run;
     Prices prices;
     Loads loads;
 
-    run_prices(baselines, lesson->baseline, run, &prices);
+    run_prices(baselines, fitted->baseline, run, &prices);
     loads_of(&prices, run->mechanisms, &loads);
     FOREACH_WORKLOAD (class) {
         const Range range = model_range((Range){predict(model, run, class, &loads.low),
@@ -30,28 +30,28 @@ static void print_cells(const Baselines *baselines, const Model *model, const Le
         if (!isnan(range.mid))
             printf(
                 "{\"cpu\":\"%s\",\"class\":\"%s\",\"published\":%f,\"slowdown\":%f,\"low\":%f,\"high\":%f}\n",
-                lesson->baseline->name, workload_names[class], run_slowdown(run, class), range.mid, range.low,
+                fitted->baseline->name, workload_names[class], run_slowdown(run, class), range.mid, range.low,
                 range.high);
     }
 }
 
 int main(void) {
     AUTO_BASELINES Baselines baselines = load_shipped_baselines();
-    Lessons lessons = {0};
+    FittedRuns fitted_runs = {0};
 
     FOREACH (baseline, &baselines)
         FOREACH (run, &baseline->runs)
             if (!baseline->is_family)
-                *LIST_ADD(&lessons) = (Lesson){baseline, run};
+                *LIST_ADD(&fitted_runs) = (FittedRun){baseline, run};
     FOREACH (left_out, &baselines) {
         CLEANUP(model_clear) Model model;
-        FOREACH (lesson, &lessons)
-            lesson->only_names = lesson->baseline == left_out;
-        model_fit(&baselines, &lessons, &model);
-        FOREACH (lesson, &lessons)
-            if (lesson->only_names && !(lesson->run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF)))
-                print_cells(&baselines, &model, lesson);
+        FOREACH (fitted, &fitted_runs)
+            fitted->only_names = fitted->baseline == left_out;
+        model_fit(&baselines, &fitted_runs, &model);
+        FOREACH (fitted, &fitted_runs)
+            if (fitted->only_names && !(fitted->run->mechanisms & MECHANISM_BIT(MECHANISM_SMT_OFF)))
+                print_cells(&baselines, &model, fitted);
     }
-    LIST_CLEAR(&lessons);
+    LIST_CLEAR(&fitted_runs);
     return 0;
 }

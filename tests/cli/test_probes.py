@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from support import BUILD, PROGRAM, only, run, run_json, write
+from support import BUILD, only, run, run_json, write
 
 PR_SET_SPECULATION_CTRL, STORE_BYPASS, FORCE_DISABLE = 53, 0, 8
 
@@ -19,7 +19,7 @@ def with_probe(desk, script):
     """A copy of the program that finds this script as its probe."""
     write(desk.folder / "bin/mitaudit-probe", f"#!/bin/sh\n{script}\n", 0o755)
     shutil.copytree(BUILD / "conf", desk.folder / "bin/conf", dirs_exist_ok=True)
-    return shutil.copy(PROGRAM, desk.folder / "bin")
+    return shutil.copy(BUILD / "mitaudit-full", desk.folder / "bin")
 
 
 def answer(syscall):

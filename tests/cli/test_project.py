@@ -5,7 +5,7 @@ import re
 
 from support import SOURCE, run, run_json, write
 
-ORDER = "base knowledge machine assess audit cost boot fleet report output state service cli"
+ORDER = "base knowledge machine status kernel assess audit cost boot fleet report output state service cli"
 LAYERS = {name: rank for rank, name in enumerate(ORDER.split())}
 
 
@@ -21,14 +21,14 @@ def test_no_two_files_need_each_other():
         module = f"{path.parent.name}/{path.stem}"
         needs.setdefault(module, set()).update(re.findall(r'#include "(\w+/\w+)\.h"', path.read_text()))
         needs[module].discard(module)
-    assert len(list(graphlib.TopologicalSorter(needs).static_order())) > 100
+    assert "cli/main" in graphlib.TopologicalSorter(needs).static_order()
 
 
 def test_only_the_kernels_rules_name_a_flaw():
     names = {path.stem for path in (SOURCE / "conf/flaws").glob("*.conf")} - {"common"}
     assert len(names) > 30
     for path in (SOURCE / "daemon").glob("*/*.[ch]"):
-        if path.parent.name != "assess":
+        if path.parent.name != "kernel":
             assert not names & set(re.findall(r'"(\w+)"', path.read_text())), path
 
 

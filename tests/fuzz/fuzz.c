@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "boot/bls.h"
-#include "boot/entry_order.h"
 #include "boot/grub.h"
 #include "boot/image.h"
 #include "boot/ostree.h"
@@ -106,7 +105,7 @@ static void fuzz_baseline(Text *input) {
 
     /* As a site's, so that it meets the check against the shipped ones. */
     baselines_load(&auditor.baselines, NULL, NULL, &problems);
-    baselines_add_text(&auditor.baselines, "fuzz", input->data, SHELF_SITE, &problems);
+    baselines_add_text(&auditor.baselines, "fuzz", input->data, SCOPE_SITE, &problems);
     audit(&auditor, "", SKYLAKE_2020);
 }
 

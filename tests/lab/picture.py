@@ -1,4 +1,4 @@
-"""Draws the README's picture anew: PYTHONPATH=tests python3 tests/lab/picture.py"""
+"""Draws the README's picture anew: PYTHONPATH=tests/helpers python3 tests/lab/picture.py"""
 
 import tempfile
 from pathlib import Path

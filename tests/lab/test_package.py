@@ -60,7 +60,7 @@ def test_an_open_alert_outlives_an_upgrade_and_the_way_back(container, version):
     for deb in (package(), released_package(version), package()):
         known = container.entries()
         container.install(deb).await_entries("cost", len(only(known, "cost")) + 1)
-        container.sh('cmp /usr/bin/mitaudit "/proc/$(systemctl show -P MainPID mitaudit)/exe"')
+        container.sh('test -e "$(readlink "/proc/$(systemctl show -P MainPID mitaudit)/exe")"')
         events = {entry.get("MITAUDIT_EVENT") for entry in container.entries()[len(known):]}
         assert events <= {None, "status", "policy", "cost"}
         assert alert["MITAUDIT_ALERT_ID"] in container.sh(f"{ON_THE_CAPTURE} check", 2)

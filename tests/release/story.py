@@ -83,7 +83,10 @@ def with_probe(program, folder, cycles=1000):
     write(folder / "mitaudit-probe", f"#!/bin/sh\necho '{answer}'\n", 0o755)
     if not (folder / "conf").exists():
         (folder / "conf").symlink_to(program.parent / "conf")
-    return shutil.copy(program, folder)
+    shutil.copy(program, folder)
+    for full in program.parent.glob("mitaudit-full"):
+        shutil.copy(full, folder)
+    return folder / program.name
 
 
 def probe_rounds(program, folder):

@@ -70,7 +70,7 @@ static inline void case_add_site(Case *c, const char *path, const char *text) {
     AUTO_FREE char *copy = string_copy(text);
     AUTO_STRINGS Strings problems = {0};
 
-    baselines_add_text(&c->baselines, path, copy, SHELF_SITE, &problems);
+    baselines_add_text(&c->baselines, path, copy, SCOPE_SITE, &problems);
     assert_string_equal(problems.count > 0 ? problems.items[0] : "", "");
     case_estimate(c);
 }

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "boot/entry_order.h"
+#include "boot/bls.h"
 #include "unit/fixtures.h"
 
 static void durations(void **state) {

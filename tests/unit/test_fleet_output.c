@@ -63,14 +63,14 @@ static void the_summary_fits_and_each_section_is_whole(void **state) {
 
 static void every_section_can_be_asked_for(void **state) {
     CLEANUP(sections_clear) Sections sections = {0};
-    AUTO_FREE char *names = string_copy(fleet_section_names);
+    AUTO_FREE char *names = fleet_section_names();
     TEST_FLEET(test);
 
     (void)state;
     ask(&test, NULL);
     sections_make(&test.answers, &sections);
     FOREACH (section, &sections)
-        assert_true(has_word(fleet_section_names, section->name));
+        assert_true(has_word(names, section->name));
     FOREACH_WORD (name, names, " ") {
         AUTO_FREE char *text = fleet_section_text(&test.answers, name, (Screen){80});
         assert_false(is_empty(text));

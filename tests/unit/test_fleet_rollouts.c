@@ -136,31 +136,31 @@ static void a_row_for_each_new_kernel_and_model(void **state) {
 }
 
 /* As the journal's reader leaves it. */
-static void add_happening(TestFleet *test, FleetHost *host, Event event, int64_t age_s, const char *diff,
-                          const Trial *step) {
+static void add_event(TestFleet *test, FleetHost *host, Event event, int64_t age_s, const char *diff,
+                      const KernelResult *step) {
     Pool *pool = &test->fleet.pool;
     AUTO_JSON Json *json = NULL;
     AUTO_DIFF Diff read = {0};
-    Trial trial = step ? *step : (Trial){0};
+    KernelResult result = step ? *step : (KernelResult){0};
     Error error;
 
     if (diff) {
         assert_int_equal(json_parse(diff, strlen(diff), &json, &error), 0);
         diff_from_json(shipped_knowledge(), json, &read);
-        trial = trial_from_diff(pool, &read);
+        result = kernel_result_from_diff(pool, &read);
     }
-    *LIST_ADD(&test->fleet.happenings) =
-        (Happening){(START_S - age_s) * USEC_PER_S,
-                    event,
-                    SEVERITY_NONE,
-                    fleet_sender(&test->fleet, 1, "stranger"),
-                    host,
-                    pool_string(pool, NEW_KERNEL),
-                    "",
-                    "",
-                    pool_string(pool, events[event].name),
-                    pool_one_name(pool, "meltdown"),
-                    trial.kernel ? memcpy(allocated(malloc(sizeof trial)), &trial, sizeof trial) : NULL};
+    *LIST_ADD(&test->fleet.events) =
+        (FleetEvent){(START_S - age_s) * USEC_PER_S,
+                     event,
+                     SEVERITY_NONE,
+                     fleet_sender(&test->fleet, 1, "stranger"),
+                     host,
+                     pool_string(pool, NEW_KERNEL),
+                     "",
+                     "",
+                     pool_string(pool, events[event].name),
+                     pool_one_name(pool, "meltdown"),
+                     result.kernel ? memcpy(allocated(malloc(sizeof result)), &result, sizeof result) : NULL};
 }
 
 #define BY_KERNEL "{'cause':'kernel','after':'" NEW_KERNEL "'}"
@@ -184,7 +184,7 @@ static void with_two_causes_the_kernel_answers_for_its_own_flaws(void **state) {
     (void)state;
     FOREACH_ROW (diff, diffs) {
         TEST_FLEET(test);
-        add_happening(&test, ADD_HOST(&test, "canary", .kernel = NEW_KERNEL), EVENT_CHANGE, 60, *diff, NULL);
+        add_event(&test, ADD_HOST(&test, "canary", .kernel = NEW_KERNEL), EVENT_CHANGE, 60, *diff, NULL);
         ask(&test, NULL);
         assert_answer(&test, "/updates/0/flaws", "['srbds']");
     }
@@ -207,11 +207,11 @@ static void a_step_in_cost_after_another_update_is_not_the_kernels(void **state)
     for (int has_other_update = 0; has_other_update < 2; has_other_update++) {
         TEST_FLEET(test);
         FleetHost *host = ADD_HOST(&test, "canary", .kernel = NEW_KERNEL);
-        add_happening(&test, host, EVENT_COST_CHANGE, 60, NULL,
-                      &(Trial){host->profile->kernel, .probe = "syscall", .cost_change = 0.25});
-        add_happening(&test, host, EVENT_UPDATE, 900, "{'cause_details':[" BY_KERNEL "]}", NULL);
+        add_event(&test, host, EVENT_COST_CHANGE, 60, NULL,
+                  &(KernelResult){host->profile->kernel, .probe = "syscall", .cost_change = 0.25});
+        add_event(&test, host, EVENT_UPDATE, 900, "{'cause_details':[" BY_KERNEL "]}", NULL);
         if (has_other_update)
-            add_happening(&test, host, EVENT_UPDATE, 300, "{'cause_details':[{'cause':'microcode'}]}", NULL);
+            add_event(&test, host, EVENT_UPDATE, 300, "{'cause_details':[{'cause':'microcode'}]}", NULL);
         ADD_HOST(&test, "next", .more = WAITING);
         ask(&test, NULL);
         assert_answer(&test, "/updates/0/cost_change", has_other_update ? "null" : "0.2500");
@@ -224,15 +224,15 @@ static void what_happened_is_listed_once_and_in_order(void **state) {
 
     (void)state;
     ADD_HOST(&test, "desk", "id", "boot");
-    add_happening(&test, old, EVENT_ACK, 60, NULL, NULL);
-    add_happening(&test, old, EVENT_ACK, 60, NULL, NULL);
-    add_happening(&test, NULL, EVENT_CHANGE, HOUR_S, NULL, NULL);
-    add_happening(&test, old, EVENT_UPDATE, 8 * DAY_S, NULL, NULL);
+    add_event(&test, old, EVENT_ACK, 60, NULL, NULL);
+    add_event(&test, old, EVENT_ACK, 60, NULL, NULL);
+    add_event(&test, NULL, EVENT_CHANGE, HOUR_S, NULL, NULL);
+    add_event(&test, old, EVENT_UPDATE, 8 * DAY_S, NULL, NULL);
     ask(&test, NULL);
     assert_contains(answer_at(&test, "/warnings"), "stranger is not counted");
     assert_int_equal(decide(&test, OLD_KERNEL), GATE_UNDECIDED);
 
-    AUTO_FREE char *csv = fleet_happenings_to_csv(&test.answers),
+    AUTO_FREE char *csv = fleet_fleet_events_to_csv(&test.answers),
                    *text = fleet_section_text(&test.answers, "events", (Screen){80}),
                    *page = fleet_to_html(&test.answers);
     assert_string_equal(csv, "time,host,event,severity,kernel,id,user,flaws,message\r\n"

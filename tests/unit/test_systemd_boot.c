@@ -1,5 +1,5 @@
 /* systemd-boot's choice. tests/loaders holds the same rules to the loader itself. */
-#include "boot/entry_order.h"
+#include "boot/bls.h"
 #include "unit/boot_trees.h"
 
 static void put_entry(const char *root, const char *name, const char *lines) {

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "service/metrics_file.h"
+#include "service/notices.h"
 #include "service/service.h"
 #include "state/store.h"
 #include "unit/verbs.h"

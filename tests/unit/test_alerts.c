@@ -1,6 +1,6 @@
 /* Alerts that must be neither lost nor invented, on a clock that the tests drive. */
 #include "base/clock.h"
-#include "service/run_time.h"
+#include "service/auditor.h"
 #include "unit/verbs.h"
 
 #define PTI "meltdown=Mitigation: PTI\n"

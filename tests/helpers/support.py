@@ -10,7 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent
+SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MITAUDIT_BUILD", SOURCE / "build")).resolve()
 PROGRAM = BUILD / "mitaudit"
 # ./dev takes each out of the git history, into a folder of this name.

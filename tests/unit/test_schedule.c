@@ -1,4 +1,4 @@
-/* The service's decisions, on a clock that the tests drive. */
+/* When the service probes and logs, on a clock that the tests drive. */
 #include "service/activity.h"
 #include "service/prober.h"
 #include "unit/fixtures.h"
