@@ -153,8 +153,11 @@ typedef struct Protection {
     const BuildRule *default_option; /* without which it is off unless a parameter asks for it */
 } Protection;
 
+#define SQUEEZED_NAME_BYTES 48
+
 typedef struct ParameterInfo {
     Heading heading;
+    char squeezed_name[SQUEEZED_NAME_BYTES]; /* each word of a command line is held against it */
     char *protection;
     ProtectionId protection_id;
     unsigned architectures; /* bits of Architecture */

@@ -1,4 +1,4 @@
-/* Reads one flaw file. The names that join its sections are resolved later, in links.c. */
+/* Reads one flaw file. The names that join its sections are resolved later, in load.c. */
 #pragma once
 
 #include "knowledge/keys.h"

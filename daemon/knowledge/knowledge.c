@@ -90,7 +90,7 @@ const ParameterInfo *knowledge_parameter(const Knowledge *knowledge, const char 
     return NULL;
 }
 
-static void squeeze(char *array, size_t size, const char *name) {
+void parameter_name_squeeze(char *array, size_t size, const char *name) {
     size_t length = 0;
 
     for (; *name && length + 1 < size; name++)
@@ -108,12 +108,12 @@ static size_t slips_allowed(const char *name) {
 
 const ParameterInfo *knowledge_parameter_near(const Knowledge *knowledge, const char *name) {
     const ParameterInfo *nearest = NULL;
-    char typed[48] = "", right[48] = "";
+    char typed[SQUEEZED_NAME_BYTES] = "";
     size_t least = EDIT_DISTANCE_FAR;
 
-    squeeze(typed, sizeof typed, name);
+    parameter_name_squeeze(typed, sizeof typed, name);
     FOREACH (info, &knowledge->parameters) {
-        squeeze(right, sizeof right, (*info)->heading.name);
+        const char *right = (*info)->squeezed_name;
         const size_t allowed = slips_allowed(right);
         const size_t distance = allowed > 0 ? edit_distance(typed, right) : !streq(typed, right);
         if (distance <= allowed && distance < least) {

@@ -53,6 +53,8 @@ const Phrase *knowledge_phrase_of_technique(const Knowledge *knowledge, const Fl
 void flaw_cves(const Flaw *flaw, Strings *ret);
 
 const ParameterInfo *knowledge_parameter(const Knowledge *knowledge, const char *name);
+/* Lower case, and without hyphens, underscores and quotes. */
+void parameter_name_squeeze(char *array, size_t size, const char *name);
 /* The parameter that a wrong name was probably meant to be, or NULL. */
 const ParameterInfo *knowledge_parameter_near(const Knowledge *knowledge, const char *name);
 const ValueInfo *knowledge_value(const Knowledge *knowledge, const char *name, const char *value);

@@ -148,6 +148,7 @@ static int link_parameters(Linker *linker) {
                              parameter->example, name);
         if (link_protection(linker, parameter->protection, &parameter->protection_id) < 0)
             return -ENOENT;
+        parameter_name_squeeze(parameter->squeezed_name, sizeof parameter->squeezed_name, name);
         *LIST_ADD(&linker->knowledge->parameters) = parameter;
     }
     return 0;

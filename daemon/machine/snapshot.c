@@ -63,7 +63,7 @@ bool snapshot_same_boot(const Snapshot *a, const Snapshot *b) {
            parameters_equal(&a->parameters, &b->parameters);
 }
 
-/* A snapshot's facts as JSON. assess/assessment_json.c writes the lines and parameters, with their meaning.
+/* A snapshot's facts as JSON. assess/assessment.c writes the lines and parameters, with their meaning.
  */
 
 static void put_number_if_known(Json *object, const char *key, int value) {

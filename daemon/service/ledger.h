@@ -1,5 +1,5 @@
 /* Holds the auditor, and carries out what it has decided: saves, logs, and writes the metrics and the
- * notices. The hooks' events it leaves in the state, for hook_runner.h. */
+ * notices. The hooks' events it leaves in the state, for service.c to deliver. */
 #pragma once
 
 #include "service/auditor.h"

@@ -1,4 +1,4 @@
-/* What one line of /sys/devices/system/cpu/vulnerabilities means. grammar.c takes a line apart into this. */
+/* What one line of /sys/devices/system/cpu/vulnerabilities means. */
 #pragma once
 
 #include "knowledge/knowledge.h"

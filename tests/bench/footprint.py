@@ -35,7 +35,7 @@ def status_speed(scratch):
             run(*options, command, program="hyperfine")
             seconds += json.loads((scratch / "times").read_text())["results"][0]["times"]
     ours, lscpu, checker = (statistics.median(seconds) * 1e3 for seconds in times)
-    yield "status over lscpu", f"{ours / lscpu:.2f} ({ours:.2f} and {lscpu:.2f} ms)", "at most 1.5"
+    yield "status over lscpu", f"{ours / lscpu:.2f} ({ours:.2f} and {lscpu:.2f} ms)", "at most 1.2"
     yield "spectre-meltdown-checker over status", f"{checker / ours:.0f} ({checker:.0f} ms)", "at least 50"
 
 
@@ -62,7 +62,7 @@ def idle_daemon(scratch):
         before, "voluntary_ctxt_switches"
     )
     private_kb, peer_kb = status_field(after, "RssAnon"), status_field(peer, "RssAnon")
-    yield "private memory", f"{private_kb} kB ({private_kb / peer_kb:.2f} of logind's)", "at most 1.5 MB"
+    yield "private memory", f"{private_kb} kB ({private_kb / peer_kb:.2f} of logind's)", "at most 550 kB"
     yield "wake-ups an hour, over six scaled hours", f"{wake_ups / 6:.1f}", "at most 30"
 
 

@@ -1,4 +1,4 @@
-// What fleet_page_data.c writes. A Shared is an index into `strings`; other indexes say where they lead.
+// What fleet_html.c writes. A Shared is an index into `strings`; other indexes say where they lead.
 type Shared = number;
 
 interface Exposure { name: string; title: string; safe: boolean }
