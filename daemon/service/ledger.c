@@ -2,7 +2,6 @@
  * that raised it, then delivered, and only then struck off. */
 #include "service/ledger.h"
 
-#include <malloc.h>
 #include <stdio.h>
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <sys/stat.h>
@@ -121,13 +120,6 @@ static int save(Ledger *ledger, Error *error) {
     return ledger->store.frozen ? 0 : r;
 }
 
-void ledger_save(Ledger *ledger) {
-    Error error;
-
-    if (save(ledger, &error) < 0)
-        ledger_trouble(ledger, TROUBLE_DISK, error.text);
-}
-
 static void deliver_owed(Ledger *ledger) {
     State *state = &ledger->auditor.state;
     int r = 0;
@@ -169,6 +161,15 @@ static int write_heartbeat(Ledger *ledger, Error *error) {
         return 0;
     return store_write_heartbeat(&ledger->store, ledger->auditor.state.assessment.snapshot.host.boot_id,
                                  &ledger->audited, ledger->auditor.config.audit_interval_s, error);
+}
+
+void ledger_close(Ledger *ledger) {
+    Error error;
+
+    /* The runtime folder goes with the service. */
+    ledger->store.heartbeat_on_disk_s = 0;
+    if (save(ledger, &error) < 0 || write_heartbeat(ledger, &error) < 0)
+        ledger_trouble(ledger, TROUBLE_DISK, error.text);
 }
 
 static void show_notices(Ledger *ledger, const Report *report) {
@@ -229,6 +230,4 @@ void ledger_commit(Ledger *ledger) {
         return;
     }
     commit(ledger);
-    /* The next audit is minutes away, so the JSON trees' memory goes back to the system. */
-    malloc_trim(0);
 }

@@ -57,4 +57,4 @@ void ledger_problems(Ledger *ledger, Trouble trouble, const Strings *problems, c
 void ledger_commit(Ledger *ledger);
 
 /* Only saves, for a service that is stopping. */
-void ledger_save(Ledger *ledger);
+void ledger_close(Ledger *ledger);

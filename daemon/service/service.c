@@ -1,6 +1,8 @@
 #include "service/service.h"
 
+#include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
@@ -397,6 +399,16 @@ static bool waits_for_a_helper(const Service *service) {
            job_is_running(&service->boot_reader.job);
 }
 
+/* The next event is minutes away, so what the last one used of the heap and the stack goes back to the
+ * system. The array lies where that event's calls had their frames. */
+__attribute__((noinline)) static void release_idle_memory(void) {
+    char used_stack[256 * KIB];
+    const size_t page = (size_t)getpagesize(), to_first_page = -(uintptr_t)used_stack % page;
+
+    malloc_trim(0);
+    madvise(used_stack + to_first_page, sizeof used_stack - page, MADV_DONTNEED);
+}
+
 /* Hooks are started here, between events, and so only after their events have been committed. */
 static int run_loop(Service *service, Error *error) {
     int r = 0;
@@ -406,6 +418,7 @@ static int run_loop(Service *service, Error *error) {
             hook_runner_start(&service->hook_runner);
         if (service->options.once && !waits_for_a_helper(service))
             break;
+        release_idle_memory();
         r = sd_event_run(service->loop, UINT64_MAX);
     }
     return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : 0;
@@ -457,7 +470,7 @@ static int run_until_stopped(Service *service, Error *error) {
     const int r = run_loop(service, error);
     sd_notify(false, "STOPPING=1");
     sample_use(service, now_read().real_s, true);
-    ledger_save(&service->ledger);
+    ledger_close(&service->ledger);
     return r;
 }
 

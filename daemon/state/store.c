@@ -259,9 +259,10 @@ int store_check_disk(const Store *store) {
     return is_full ? -ENOSPC : 0;
 }
 
-int store_write_heartbeat(const Store *store, const char *boot_id, const Now *now, int64_t interval_s,
+int store_write_heartbeat(Store *store, const char *boot_id, const Now *now, int64_t interval_s,
                           Error *error) {
-    AUTO_FREE char *path = path_join(store->folder, HEARTBEAT);
+    AUTO_FREE char *on_disk = path_join(store->folder, HEARTBEAT),
+                   *in_memory = store->runtime_folder ? path_join(store->runtime_folder, HEARTBEAT) : NULL;
     AUTO_JSON Json *json = json_new_document();
     Error ignored;
 
@@ -270,11 +271,15 @@ int store_write_heartbeat(const Store *store, const char *boot_id, const Now *no
     json_put_integer(json, "awake_s", now->awake_s);
     json_put_integer(json, "interval_s", interval_s);
 
-    const int r = store->lock_fd >= 0 ? file_replace(path, json_compact(json), WRITE_VOLATILE, error) : 0;
-    if ((r < 0 || store->lock_fd < 0) && store->runtime_folder) {
-        string_replace(&path, path_join(store->runtime_folder, HEARTBEAT));
-        file_replace(path, json_compact(json), WRITE_VOLATILE, &ignored);
-    }
+    const bool is_in_memory =
+        in_memory && file_replace(in_memory, json_compact(json), WRITE_VOLATILE, &ignored) >= 0;
+    const bool disk_is_due = llabs(now->real_s - store->heartbeat_on_disk_s) >= 12 * interval_s;
+    if (store->lock_fd < 0 || (is_in_memory && !disk_is_due))
+        return 0;
+
+    const int r = file_replace(on_disk, json_compact(json), WRITE_VOLATILE, error);
+    if (r >= 0)
+        store->heartbeat_on_disk_s = now->real_s;
     return r;
 }
 

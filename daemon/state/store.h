@@ -14,6 +14,7 @@ typedef struct Store {
     int lock_fd;                /* -1 while we do not hold the lock */
     bool frozen;                /* it holds state that we cannot read and must not overwrite */
     bool has_unsaved;           /* what was loaded came from the runtime folder */
+    int64_t heartbeat_on_disk_s; /* the time in the last one that we wrote to `folder` */
 } Store;
 
 #define STORE_INIT(path, runtime) ((Store){.folder = (path), .runtime_folder = (runtime), .lock_fd = -1})
@@ -33,8 +34,9 @@ int store_save(Store *store, State *state, Error *error);
 /* -EROFS or -ENOSPC if the disk looks as if it would not take the state. */
 int store_check_disk(const Store *store);
 
-/* Says that an audit has run. It is apart from the state so that a quiet day syncs nothing. */
-int store_write_heartbeat(const Store *store, const char *boot_id, const Now *now, int64_t interval_s,
+/* Says that an audit has run. It is apart from the state so that a quiet day syncs nothing. With a runtime
+ * folder only every twelfth goes to the disk, which can then sleep. */
+int store_write_heartbeat(Store *store, const char *boot_id, const Now *now, int64_t interval_s,
                           Error *error);
 
 /* Whether a service has used this folder and has since missed three audits. Gives the time of its last. */

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 
 from support import SOURCE, make_machine, wait_for, write
 
@@ -241,5 +242,6 @@ def test_check_trusts_a_service_that_sees_another_boot_id(container):
     seen = json.loads(container.sh("cat /var/lib/mitaudit/heartbeat"))["boot_id"]
     assert seen != container.sh("cat /proc/sys/kernel/random/boot_id").strip()
     assert "stopped auditing" not in container.sh("mitaudit check", None)
-    container.sh("systemctl stop mitaudit")
+    time.sleep(20)
+    assert "stopped auditing" not in container.sh("systemctl stop mitaudit; mitaudit check", None)
     container.await_success("mitaudit check | grep 'stopped auditing'")

@@ -226,6 +226,24 @@ static void only_time_awake_makes_a_heartbeat_stale(void **state) {
     assert_int_equal(last_s, START_S);
 }
 
+static void most_heartbeats_leave_the_disk_alone(void **state) {
+    AUTO_FREE char *disk = path_join(*state, "disk");
+    CLEANUP(store_clear) Store store = STORE_INIT(disk, *state), disk_only = STORE_INIT(disk, NULL);
+    Error error;
+
+    assert_int_equal(store_lock(&store, &error), 0);
+    for (int64_t audit = 0; audit < 30; audit++) {
+        const Now now = {START_S + 300 * audit, 5000 + 300 * audit, 5000 + 300 * audit};
+        int64_t last_s = 0;
+
+        assert_int_equal(store_write_heartbeat(&store, "one", &now, 300, &error), 0);
+        assert_false(store_heartbeat_is_stale(&store, "one", &now, &last_s));
+        assert_int_equal(last_s, now.real_s);
+        store_heartbeat_is_stale(&disk_only, "one", &now, &last_s);
+        assert_int_equal(last_s, START_S + audit / 12 * HOUR_S);
+    }
+}
+
 static void the_metrics_link_moves_and_goes(void **state) {
     AUTO_FREE char *first = path_join(*state, "first"), *second = path_join(*state, "second"),
                    *record = path_join(*state, "record");
@@ -317,6 +335,7 @@ int main(void) {
         scratch_test(the_largest_machine_gives_a_state_that_opens),
         scratch_test(a_damaged_state_gives_way_to_its_spare),
         scratch_test(only_time_awake_makes_a_heartbeat_stale),
+        scratch_test(most_heartbeats_leave_the_disk_alone),
         scratch_test(the_metrics_link_moves_and_goes),
         scratch_test(the_running_service_takes_reloads_and_acks_and_keeps_the_notice),
         scratch_test(a_boot_may_settle_but_a_single_run_and_a_late_start_never_wait),
