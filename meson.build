@@ -12,6 +12,8 @@ add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', language: 'c')
 add_project_arguments(cc.get_supported_arguments(
   '-Wno-missing-field-initializers', '-Wshadow', '-Wformat-security', '-Wstrict-prototypes', '-Wundef', '-Wvla',
 ), language: 'c')
+# Meson compiles static libraries as if another library might replace their functions, which rules out inlining.
+add_project_arguments(cc.get_supported_arguments('-fno-semantic-interposition'), language: 'c')
 strict_args = cc.get_supported_arguments('-Wconversion', '-Wmissing-prototypes', '-Wwrite-strings', '-Wimplicit-fallthrough')
 
 source_dir = meson.current_source_dir()

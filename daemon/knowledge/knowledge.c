@@ -121,10 +121,11 @@ const ParameterInfo *knowledge_parameter_near(const Knowledge *knowledge, const 
             nearest = *info;
         }
     }
-    if (least == 0)
+    if (least == 0 || strchr(typed, '.'))
         return nearest;
 
-    /* People take a flaw's name for its parameter, with "=off" after it or "no" before it. */
+    /* People take a flaw's name for its parameter, with "=off" after it or "no" before it. A name with a dot
+     * is some module's. */
     const Flaw *flaw = knowledge_find(knowledge, starts_with(typed, "no") ? typed + 2 : typed).flaw;
     return flaw && flaw->parameters.count > 0 ? flaw->parameters.items : nearest;
 }

@@ -160,30 +160,29 @@ static void learn_from_stored_judgement(Json *json, State *state) {
 
 int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *error) {
     const bool has_boot_entry = json_get(json, "boot_entry") != NULL;
-    AUTO_STATE State state = {
-        .has_snapshot = true, .has_boot_entry = has_boot_entry, .run.boot_entry_is_as_saved = has_boot_entry};
     AUTO_SNAPSHOT Snapshot snapshot = {0};
 
+    *ret = (State){
+        .has_snapshot = true, .has_boot_entry = has_boot_entry, .run.boot_entry_is_as_saved = has_boot_entry};
     int r = check_format(json, error);
     if (r >= 0)
-        r = record_from_json(state_fields, json, &state, error);
+        r = record_from_json(state_fields, json, ret, error);
     if (r >= 0)
-        r = record_from_json(delivery_lists, json, &state.deliveries, error);
+        r = record_from_json(delivery_lists, json, &ret->deliveries, error);
     if (r >= 0)
-        r = check_owed(&state, error);
+        r = check_owed(ret, error);
     if (r >= 0)
         r = snapshot_from_json(json_get(json, "snapshot"), &snapshot, error);
     if (r >= 0)
-        r = boot_entry_from_json(json_get(json, "boot_entry"), &state.boot_entry, error);
+        r = boot_entry_from_json(json_get(json, "boot_entry"), &ret->boot_entry, error);
     if (r < 0)
         return r;
-    recover_boot_warning(&state);
-    rounds_from_json(json, &state.rounds);
-    observed_from_json(json, &state.observed);
-    state.assessment = assess(knowledge, &snapshot, NULL);
-    assessment_take_build(&state.assessment, &state.boot_entry.running_build);
-    learn_from_stored_judgement(json, &state);
-    *ret = TAKE(state);
+    recover_boot_warning(ret);
+    rounds_from_json(json, &ret->rounds);
+    observed_from_json(json, &ret->observed);
+    ret->assessment = assess(knowledge, &snapshot, NULL);
+    assessment_take_build(&ret->assessment, &ret->boot_entry.running_build);
+    learn_from_stored_judgement(json, ret);
     return 0;
 }
 

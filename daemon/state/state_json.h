@@ -7,7 +7,8 @@
 #define STATE_FORMAT 1
 
 Json *state_to_json(const State *state);
-/* Judges the stored snapshot by this knowledge. Fails with -EPROTONOSUPPORT for a newer release's state. */
+/* Judges the stored snapshot by this knowledge. Fails with -EPROTONOSUPPORT for a newer release's state.
+ * `ret` is to be cleared after a failure too. */
 int state_from_json(const Knowledge *knowledge, Json *json, State *ret, Error *error);
 
 /* For a state that was just read from this document and will be written again. */
