@@ -88,9 +88,9 @@ static int answer(const Invocation *invocation, Answers *answers) {
     if (html)
         status |= write_output(html, fleet_to_html(answers));
     if (flaw)
-        answers_keep_fleet_events_of(answers, flaw->topic);
+        answers_keep_events_of(answers, flaw->topic);
     if (csv)
-        status |= write_output(csv, answers->asked.has_since ? fleet_fleet_events_to_csv(answers)
+        status |= write_output(csv, answers->asked.has_since ? fleet_events_to_csv(answers)
                                                              : fleet_hosts_to_csv(answers, flaw));
 
     const bool output_is_taken = streq(html, "-") || streq(csv, "-");

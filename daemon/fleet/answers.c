@@ -330,7 +330,7 @@ void flaw_answer_clear(FlawAnswer *answer) {
         LIST_CLEAR(hosts);
 }
 
-void answers_keep_fleet_events_of(Answers *answers, const FleetTopic *topic) {
+void answers_keep_events_of(Answers *answers, const FleetTopic *topic) {
     size_t kept = 0;
 
     FOREACH (event, &answers->events)

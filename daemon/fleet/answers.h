@@ -76,4 +76,4 @@ bool flaw_answer_make(const Fleet *fleet, const char *query, FlawAnswer *ret);
 void flaw_answer_clear(FlawAnswer *answer);
 
 /* Leaves only the fleet_events that concern this flaw. */
-void answers_keep_fleet_events_of(Answers *answers, const FleetTopic *topic);
+void answers_keep_events_of(Answers *answers, const FleetTopic *topic);

@@ -7,7 +7,7 @@
 /* In these, a flaw or a gate of NULL was not asked about. */
 Json *fleet_to_json(const Answers *answers, const FlawAnswer *flaw, const Gate *gate);
 char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw);
-char *fleet_fleet_events_to_csv(const Answers *answers);
+char *fleet_events_to_csv(const Answers *answers);
 char *fleet_to_html(const Answers *answers);
 
 /* About a screenful, however large the fleet. */

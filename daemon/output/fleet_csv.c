@@ -117,7 +117,7 @@ char *fleet_hosts_to_csv(const Answers *answers, const FlawAnswer *flaw) {
     return text_take(&csv);
 }
 
-char *fleet_fleet_events_to_csv(const Answers *answers) {
+char *fleet_events_to_csv(const Answers *answers) {
     Text csv = {0};
 
     text_add(&csv, "time,host,event,severity,kernel,id,user,flaws,message\r\n");

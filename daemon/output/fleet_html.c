@@ -36,6 +36,16 @@ static Json *append_array(Json *array) {
     return inner;
 }
 
+/* Keeps only its text: as trees, the hosts of a large fleet would take twice the memory of all the rest. */
+static void append_printed(Json *array, Json *owned) {
+    Json *printed = allocated(json_object_new_int(0));
+
+    json_object_set_serializer(printed, json_object_userdata_to_json_string, string_copy(json_compact(owned)),
+                               json_object_free_userdata);
+    json_append(array, printed);
+    json_object_put(owned);
+}
+
 static void append_place(Json *array, SharedValues *shared, Json *owned) {
     const char *text = json_compact(owned);
 
@@ -122,7 +132,7 @@ static char *next_boot_of(const FleetHost *host) {
     return host->waiting ? string_format("kernel %s", host->waiting->kernel) : string_copy("the same kernel");
 }
 
-static void add_host(PageData *data, Json *json, const FleetHost *host, const Topics *topics) {
+static Json *host_data(PageData *data, const FleetHost *host, const Topics *topics) {
     AUTO_FREE char *next_boot = next_boot_of(host), *earlier = names_join(host->earlier_names, ", ");
     const ShortText cost = slowdown_format(&host->desktop);
     const ShortText lost = isnan(host->loss.busy_s)
@@ -134,6 +144,7 @@ static void add_host(PageData *data, Json *json, const FleetHost *host, const To
                                  cost.text,
                                  lost.text,
                                  earlier};
+    Json *json = allocated(json_object_new_array());
 
     json_append_string(json, host->name);
     append_integer(json, host->latest.time_us / USEC_PER_S);
@@ -148,6 +159,7 @@ static void add_host(PageData *data, Json *json, const FleetHost *host, const To
     for (size_t i = 0; i < topics->count; i++)
         if (!exposure_is_safe(host->profile->readings[i].exposure) && host_waives(host, &topics->items[i]))
             append_integer(waived, (int64_t)i);
+    return json;
 }
 
 static void add_row(PageData *data, Json *json, const Section *section, const SectionRow *row) {
@@ -267,7 +279,7 @@ static void add_data(Text *page, const Answers *answers, const Sections *section
     FOREACH (profile, &fleet->profiles.all)
         add_profile(&data, append_array(profiles), *profile, topics);
     FOREACH (host, &fleet->hosts)
-        add_host(&data, append_array(hosts), *host, topics);
+        append_printed(hosts, host_data(&data, *host, topics));
     FOREACH (section, sections)
         add_section(&data, json_append_object(all), section);
     put_groups(json_put_array(json, "groups"), fleet);

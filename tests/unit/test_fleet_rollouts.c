@@ -232,7 +232,7 @@ static void what_happened_is_listed_once_and_in_order(void **state) {
     assert_contains(answer_at(&test, "/warnings"), "stranger is not counted");
     assert_int_equal(decide(&test, OLD_KERNEL), GATE_UNDECIDED);
 
-    AUTO_FREE char *csv = fleet_fleet_events_to_csv(&test.answers),
+    AUTO_FREE char *csv = fleet_events_to_csv(&test.answers),
                    *text = fleet_section_text(&test.answers, "events", (Screen){80}),
                    *page = fleet_to_html(&test.answers);
     assert_string_equal(csv, "time,host,event,severity,kernel,id,user,flaws,message\r\n"
