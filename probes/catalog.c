@@ -8,7 +8,8 @@
 #include <cpuid.h>
 #endif
 
-const Probe probes[PROBE_TOTAL] = {
+/* Without a size, so that the compiler holds its length to PROBE_TOTAL. */
+const Probe probes[] = {
     {"syscall", NULL, run_syscall, .every = 1},
     {"switch", prepare_pipes, run_round_trip, .every = 1},
     {"read", prepare_read, run_read, .every = 4},

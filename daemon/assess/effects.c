@@ -21,14 +21,16 @@ static bool moves_anything(const Assessment *assessment, const KernelModel *mode
            kernel_model_goes_by(model, parameter);
 }
 
-static void judge_umbrella(const Assessment *assessment, const KernelModel *model, ParameterEffect *ret) {
+static void judge_umbrella(const Assessment *assessment, const ParsedParameter *parsed,
+                           ParameterEffect *ret) {
+    const KernelModel *model = &assessment->kernel;
     const Umbrella umbrella = parsed_umbrella(&model->parameters, &assessment->snapshot.cpu, model->version);
     const Parameter *parameter = ret->parameter, *decider = umbrella_decider(&umbrella);
-    const bool is_plain = has_word("off auto", parameter->value);
+    const bool is_plain = has_word("off auto", parsed->value);
     bool counts = parameter == decider || parameter == umbrella.nosmt;
     Umbrella alone = {0};
 
-    umbrella_add(&alone, parameter, model->version, cpu_may_be_x86(&assessment->snapshot.cpu));
+    umbrella_add(&alone, parsed, model->version, cpu_may_be_x86(&assessment->snapshot.cpu));
     FOREACH_ROW (closer, umbrella.closed_by)
         counts |= *closer == parameter;
     if (!counts && streq(decider->value, parameter->value))
@@ -142,7 +144,7 @@ void effects_find(Assessment *assessment) {
         if (!parsed->accepted)
             CONCLUDE(effect, EFFECT_IGNORED, "%s", parsed->rejection);
         else if (parsed_is_for(parsed, PROTECTION_ALL))
-            judge_umbrella(assessment, &assessment->kernel, effect);
+            judge_umbrella(assessment, parsed, effect);
         else
             judge_own(assessment, parsed, effect);
     }

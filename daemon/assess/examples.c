@@ -9,7 +9,9 @@ static char *try_phrase(const Knowledge *knowledge, const Flaw *flaw, const Phra
     AUTO_STATUS Status status = status_parse(knowledge, flaw, phrase->example);
 
     if (!line_uses_phrase(knowledge, flaw, phrase->example, phrase))
-        return string_format("the phrase does not match in its example '%s'", phrase->example);
+        return string_format(
+            "the phrase does not match in its example '%s'%s", phrase->example,
+            starts_with(phrase->heading.name, "Mitigation") ? "; leave 'Mitigation:' out of the phrase" : "");
     if (status.verdict != phrase->example_verdict)
         return string_format("the example '%s' is %s, but example_verdict is %s", phrase->example,
                              verdict_names[status.verdict], verdict_names[phrase->example_verdict]);
@@ -42,8 +44,9 @@ static char *try_parameter(const Knowledge *knowledge, const ParameterInfo *info
     const ParameterEffect *first = booted.effects.items;
 
     if (!first || first->effect != EFFECT_APPLIED)
-        return string_format("the example '%s' is not applied: %s", info->example,
-                             first ? first->reason : "it is no parameter");
+        return string_format("the example '%s' is not applied: %s%s", info->example,
+                             first ? first->reason : "it is no parameter",
+                             info->example_line ? "; example_line is the line that it brings about" : "");
     if (flaw && booted.kernel.of[id].level == LEVEL_OFF && flaw->openings.count == 0)
         return string_format("the example '%s' does not explain the line '%s'", info->example,
                              info->example_line);

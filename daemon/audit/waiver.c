@@ -32,9 +32,14 @@ static int check_unknown_flaw(const Knowledge *knowledge, const char *name, cons
 
     FOREACH_ROW (own, own_names)
         nearest = edit_distance(name, *own) <= 2 ? *own : nearest;
-    FOREACH (flaw, &knowledge->flaws)
-        if (!has_value && edit_distance(name, (*flaw)->name) <= (strlen(name) > 5 ? 2U : 1U))
+    FOREACH (flaw, &knowledge->flaws) {
+        /* In a short name, two slips are taken for one only if they are swapped letters. */
+        const bool has_its_letters =
+            strlen(name) == strlen((*flaw)->name) && !(*flaw)->name[strspn((*flaw)->name, name)];
+        if (!has_value &&
+            edit_distance(name, (*flaw)->name) <= (strlen(name) > 5 || has_its_letters ? 2U : 1U))
             nearest = (*flaw)->name;
+    }
     if (nearest || parameter)
         return error_set(error, EINVAL, "unknown flaw or parameter '%.60s'; did you mean '%s'?", name,
                          nearest ? nearest : parameter->heading.name);

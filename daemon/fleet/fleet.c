@@ -309,7 +309,7 @@ static void learn_from(const FleetEvent *event) {
         host_add_kernel_result(host, event->result);
 }
 
-static void settle_fleet_events(Fleet *fleet) {
+static void settle_events(Fleet *fleet) {
     AUTO_STRINGS Strings strangers = {0};
     size_t kept = 0;
 
@@ -455,7 +455,7 @@ static void make_groups(Fleet *fleet) {
 
 void fleet_settle(Fleet *fleet, int64_t silent_before_s) {
     identities_resolve(&fleet->hosts, &fleet->pool, &fleet->warnings);
-    settle_fleet_events(fleet);
+    settle_events(fleet);
     settle_hosts(fleet, silent_before_s);
     warn_of_names_and_clocks(fleet);
     warn_of_foreign_entries(fleet);

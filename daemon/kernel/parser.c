@@ -17,14 +17,15 @@ static const char *after_opening(const char *value) {
     return value;
 }
 
-static void take_opening(Umbrella *umbrella, const Parameter *parameter, bool remembers) {
-    const bool off = starts_with(parameter->value, "off");
+static void take_opening(Umbrella *umbrella, const ParsedParameter *parsed, bool remembers) {
+    const bool off = starts_with(parsed->value, "off");
 
     if (!remembers)
         *umbrella = (Umbrella){.by = off && umbrella->off ? umbrella->by : NULL, .off = umbrella->off};
     if (!off || !umbrella->off)
-        umbrella->by = parameter;
+        umbrella->by = parsed->parameter;
     umbrella->off = off;
+    umbrella->says_nosmt = starts_with(parsed->value, "auto,nosmt");
     for (size_t i = 0; off && i < VECTOR_COUNT; i++)
         umbrella->closed_by[i] = umbrella->by;
     if (off)
@@ -47,17 +48,19 @@ static bool take_vectors(Umbrella *umbrella, const Parameter *parameter, const c
     return true;
 }
 
-UmbrellaSyntax umbrella_add(Umbrella *umbrella, const Parameter *parameter, int version, bool has_vectors) {
-    const char *rest = after_opening(parameter->value);
-    const bool has_opening = rest != parameter->value, is_plain = has_opening && !*rest;
+UmbrellaSyntax umbrella_add(Umbrella *umbrella, const ParsedParameter *parsed, int version,
+                            bool has_vectors) {
+    const Parameter *parameter = parsed->parameter;
+    const char *rest = after_opening(parsed->value);
+    const bool has_opening = rest != parsed->value, is_plain = has_opening && !*rest;
     const bool is_list = *rest == ',' && take_vectors(NULL, parameter, rest + 1);
     const bool new_parser = version >= VECTORS_SINCE;
 
     /* The newer parser never opens a vector again: "off" followed by "auto" leaves x86 unprotected. */
     if (has_opening && (is_plain || new_parser))
-        take_opening(umbrella, parameter, new_parser && has_vectors);
+        take_opening(umbrella, parsed, new_parser && has_vectors);
     /* It looks at the opening word in force, even where this value has none. */
-    if (umbrella->by && starts_with(umbrella->by->value, "auto,nosmt")) {
+    if (umbrella->says_nosmt) {
         umbrella->nosmt = umbrella->by;
         umbrella->closed_by[VECTOR_COUNT - 1] = NULL;
     }
@@ -68,7 +71,7 @@ UmbrellaSyntax umbrella_add(Umbrella *umbrella, const Parameter *parameter, int 
         return UMBRELLA_TAKEN;
     if (is_list)
         return UMBRELLA_TOO_NEW;
-    return take_vectors(NULL, parameter, parameter->value) ? UMBRELLA_NEEDS_COMMA : UMBRELLA_UNKNOWN;
+    return take_vectors(NULL, parameter, parsed->value) ? UMBRELLA_NEEDS_COMMA : UMBRELLA_UNKNOWN;
 }
 
 const Parameter *umbrella_closer(const Umbrella *umbrella, unsigned vectors) {
@@ -139,9 +142,16 @@ static void reject_value(ParsedParameter *parsed) {
 }
 
 static void read_umbrella(ParsedParameter *parsed, const Cpu *cpu, int version) {
+    const Level listed = parameter_level(parsed->known, parsed->value);
     Umbrella alone = {0};
-    const UmbrellaSyntax syntax = umbrella_add(&alone, parsed->parameter, version, cpu_may_be_x86(cpu));
 
+    /* A flaw file may list further words for the three openings. */
+    if (listed == LEVEL_OFF)
+        STRING_SET(parsed->value, "off");
+    else if (listed == LEVEL_FULL && after_opening(parsed->value) == parsed->value)
+        STRING_SET(parsed->value, strstr(parsed->value, "nosmt") ? "auto,nosmt" : "auto");
+
+    const UmbrellaSyntax syntax = umbrella_add(&alone, parsed, version, cpu_may_be_x86(cpu));
     parsed->level = umbrella_level(&alone);
     parsed->is_outside_rules = syntax == UMBRELLA_UNKNOWN && parsed->level != LEVEL_UNKNOWN;
     if (syntax == UMBRELLA_NEEDS_COMMA) {
@@ -161,7 +171,7 @@ static void read_umbrella(ParsedParameter *parsed, const Cpu *cpu, int version) 
 
 /* The last word that switches anything counts. */
 static void read_list(ParsedParameter *parsed) {
-    AUTO_FREE char *list = string_copy(parsed->parameter->value);
+    AUTO_FREE char *list = string_copy(parsed->value);
 
     FOREACH_WORD (word, list, ",") {
         const Level level = parameter_level(parsed->known, word);
@@ -172,15 +182,24 @@ static void read_list(ParsedParameter *parsed) {
     }
 }
 
+static void take_usual_words(const Knowledge *knowledge, ParsedParameter *parsed) {
+    const bool is_list = parsed->known->additions.count > 0;
+    AUTO_FREE char *typed = string_copy(parsed->parameter->value);
+    AUTO_TEXT Text usual = {0};
+
+    for (char *rest = typed; rest;) {
+        const char *word = strsep(&rest, is_list ? "," : "");
+        const ValueInfo *value = knowledge_value(knowledge, parsed->parameter->name, word);
+        text_add(&usual, "%s%s", value && value->same_as ? value->same_as : word, rest ? "," : "");
+    }
+    STRING_SET(parsed->value, text_string(&usual));
+}
+
 static void read_value(const Knowledge *knowledge, ParsedParameter *parsed) {
     const Parameter *parameter = parsed->parameter;
     const ParameterInfo *known = parsed->known;
-    const ValueInfo *value = knowledge_value(knowledge, parameter->name, parameter->value);
+    const ValueInfo *value = knowledge_value(knowledge, parameter->name, parsed->value);
 
-    if (value && value->same_as) {
-        parsed->value = value->same_as;
-        value = knowledge_value(knowledge, parameter->name, parsed->value);
-    }
     parsed->level = known->alone != LEVEL_UNKNOWN ? known->alone : parameter_level(known, parsed->value);
     if (parsed->level == LEVEL_UNKNOWN && known->additions.count > 0 && strchr(parameter->value, ','))
         read_list(parsed);
@@ -220,14 +239,15 @@ ParsedParameters parameters_parse(const Knowledge *knowledge, const Parameters *
 
     FOREACH (parameter, parameters) {
         ParsedParameter *parsed = LIST_ADD(&all);
-        *parsed = (ParsedParameter){parameter, knowledge_parameter(knowledge, parameter->name),
-                                    parameter->value, .accepted = true};
+        *parsed =
+            (ParsedParameter){parameter, knowledge_parameter(knowledge, parameter->name), .accepted = true};
         if (!parsed->known) {
             const ParameterInfo *meant = knowledge_parameter_near(knowledge, parameter->name);
             parsed_reject(parsed, "the kernel has no such parameter; the nearest is '%s'",
                           meant ? meant->heading.name : "mitigations");
             continue;
         }
+        take_usual_words(knowledge, parsed);
         read_syntax(parsed, cpu, version);
         parsed->is_looked_at = parsed->accepted;
         if (parsed->is_looked_at && parsed_is_for(parsed, PROTECTION_ALL))
@@ -265,6 +285,6 @@ Umbrella parsed_umbrella(const ParsedParameters *parameters, const Cpu *cpu, int
 
     FOREACH (parsed, parameters)
         if (parsed->is_looked_at && parsed_is_for(parsed, PROTECTION_ALL))
-            umbrella_add(&umbrella, parsed->parameter, version, cpu_may_be_x86(cpu));
+            umbrella_add(&umbrella, parsed, version, cpu_may_be_x86(cpu));
     return umbrella;
 }

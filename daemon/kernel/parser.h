@@ -17,6 +17,7 @@
 typedef struct Umbrella {
     const Parameter *by;    /* the last that said off, auto or auto,nosmt */
     bool off;               /* and whether it said off */
+    bool says_nosmt;        /* or auto,nosmt */
     const Parameter *nosmt; /* the one that lets SMT be switched off where a flaw needs that */
     const Parameter *closed_by[VECTOR_COUNT];
 } Umbrella;
@@ -28,8 +29,10 @@ typedef enum UmbrellaSyntax {
     UMBRELLA_UNKNOWN,     /* words before the first unknown one may still count */
 } UmbrellaSyntax;
 
+typedef struct ParsedParameter ParsedParameter;
+
 /* Takes one more mitigations= into account. Only x86 has attack vectors. */
-UmbrellaSyntax umbrella_add(Umbrella *umbrella, const Parameter *parameter, int version, bool has_vectors);
+UmbrellaSyntax umbrella_add(Umbrella *umbrella, const ParsedParameter *parsed, int version, bool has_vectors);
 
 /* The parameter that closed the last of these vectors; NULL while one of them is still defended. */
 const Parameter *umbrella_closer(const Umbrella *umbrella, unsigned vectors);
@@ -40,10 +43,10 @@ Level umbrella_level(const Umbrella *umbrella);
 /* The one parameter that best stands for that. */
 const Parameter *umbrella_decider(const Umbrella *umbrella);
 
-typedef struct ParsedParameter {
+struct ParsedParameter {
     const Parameter *parameter;
     const ParameterInfo *known; /* NULL for a misspelt name */
-    const char *value;          /* as the flaw files spell it */
+    char value[128];            /* with the usual word in place of one that means the same */
     Level level;
     bool stops_smt;
     bool is_looked_at;     /* the kernel gets as far as its value */
@@ -51,7 +54,7 @@ typedef struct ParsedParameter {
     bool is_outside_rules; /* what it does lies outside the rules: no kernel that they know has the value */
     bool did_not_take;     /* the status lines are as they would be without it */
     char rejection[192];
-} ParsedParameter;
+};
 
 typedef LIST(ParsedParameter) ParsedParameters;
 

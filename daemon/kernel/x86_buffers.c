@@ -101,8 +101,8 @@ void decide_gds(X86Boot *boot) {
 }
 
 void decide_tsa(X86Boot *boot) {
-    const Decision users = by_vectors(boot, VECTOR_USER_KERNEL | VECTOR_USER_USER),
-                   guests = by_vectors(boot, VECTOR_GUEST_HOST | VECTOR_GUEST_GUEST);
+    const Decision users = by_some_own_vectors(boot, PROTECTION_TSA, VECTOR_USER_KERNEL | VECTOR_USER_USER),
+                   guests = by_some_own_vectors(boot, PROTECTION_TSA, VECTOR_GUEST_HOST | VECTOR_GUEST_GUEST);
     Decision *tsa = &boot->of[PROTECTION_TSA];
 
     *tsa = is_affected(boot, PROTECTION_TSA) ? request_or_usual(boot, PROTECTION_TSA, MODE_AUTO)

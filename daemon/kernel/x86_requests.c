@@ -154,7 +154,7 @@ X86Requests x86_requests(ParsedParameters *parameters, int version) {
     FOREACH (parsed, parameters) {
         const ProtectionId id = parsed->is_looked_at ? parsed->known->protection_id : PROTECTION_NONE;
         if (id == PROTECTION_ALL)
-            umbrella_add(&requests.umbrella, parsed->parameter, version, true);
+            umbrella_add(&requests.umbrella, parsed, version, true);
         else if (id != PROTECTION_NONE && x86_decided_as(id) == id)
             take_parameter(&requests, parsed, version);
         else if (x86_decided_as(id))

@@ -142,19 +142,23 @@ void revise_its(X86Boot *boot) {
 static Decision srso_by_vectors(const X86Boot *boot) {
     const unsigned open = (has_fact(boot, FACT_SRSO_SPARES_HOST) ? 0 : VECTOR_GUEST_HOST) |
                           (has_fact(boot, FACT_SRSO_SPARES_KERNEL) ? 0 : VECTOR_USER_KERNEL);
-    const Decision entries = open ? by_vectors(boot, open) : (Decision){MODE_OFF};
+    const Decision entries = open ? by_some_own_vectors(boot, PROTECTION_SRSO, open) : (Decision){MODE_OFF};
 
     if (entries.mode != MODE_OFF)
         return (Decision){MODE_ON};
-    return by_vectors(boot, BETWEEN_PEERS).mode == MODE_OFF ? by_vectors(boot, open | BETWEEN_PEERS)
-                                                            : with_mode(entries, MODE_MICROCODE_ONLY);
+
+    const Decision all = by_some_own_vectors(boot, PROTECTION_SRSO, open | BETWEEN_PEERS);
+    return all.mode == MODE_OFF ? all : with_mode(entries, MODE_MICROCODE_ONLY);
 }
 
 /* The technique that the microcode, the CPU and the build leave of the one that is wanted. */
 static Decision srso_technique(const X86Boot *boot, Decision srso) {
     const Build no_safe_ret = built_as(boot, BUILD_NO_SAFE_RET),
                 no_ibpb = built_as(boot, BUILD_NO_IBPB_ENTRY);
-    const bool has_microcode = has_fact(boot, FACT_SRSO_MICROCODE);
+    /* Linux 6.16 alone says "Microcode" when asked for that, without looking whether it is there. */
+    const bool has_microcode =
+        has_fact(boot, FACT_SRSO_MICROCODE) ||
+        (srso.mode == MODE_MICROCODE_ONLY && two_rounds(boot) && boot->version < VECTORS_SINCE);
 
     if (srso.mode == MODE_ON && has_fact(boot, FACT_SRSO_SPARES_KERNEL))
         srso.mode = MODE_GUESTS_ONLY;

@@ -92,6 +92,12 @@ Decision by_own_vectors(const X86Boot *boot, ProtectionId id) {
     return vectors_of(boot, id) ? by_vectors(boot, vectors_of(boot, id)) : (Decision){MODE_AUTO};
 }
 
+Decision by_some_own_vectors(const X86Boot *boot, ProtectionId id, unsigned vectors) {
+    const unsigned shared = vectors & vectors_of(boot, id);
+
+    return shared ? by_vectors(boot, shared) : by_own_vectors(boot, id);
+}
+
 Decision request_of(const X86Boot *boot, ProtectionId id) {
     const Decision request = boot->requests->of[id];
     const ProtectionId owner = id == PROTECTION_IBPB ? PROTECTION_SPECTRE_V2 : id; /* they share one option */

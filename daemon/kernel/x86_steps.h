@@ -48,6 +48,9 @@ Build built_as(const X86Boot *boot, Build build);
 Decision by_vectors(const X86Boot *boot, unsigned vectors);
 /* The same for the vectors that its flaw file gives a protection. */
 Decision by_own_vectors(const X86Boot *boot, ProtectionId id);
+/* For the part of a protection that defends these. Where its file has none of them, it goes with the whole.
+ */
+Decision by_some_own_vectors(const X86Boot *boot, ProtectionId id, unsigned vectors);
 
 /* The protection's own parameter, or else the build's default. */
 Decision request_of(const X86Boot *boot, ProtectionId id);

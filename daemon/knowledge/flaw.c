@@ -77,7 +77,7 @@ const PartInfo *flaw_part(const Flaw *flaw, const char *name) {
 
 const Phrase *flaw_phrase(const Flaw *flaw, const char *words) {
     FOREACH (phrase, &flaw->phrases)
-        if (words && !phrase->same_as && streq(phrase->heading.name, words))
+        if (words && !phrase->same_as && strcasecmp(phrase->heading.name, words) == 0)
             return phrase;
     return NULL;
 }

@@ -50,9 +50,13 @@ static int read_bits(const Key *key, const char *value, unsigned *ret, Error *er
 static void read_list(const char *value, const char *separators, Strings *list) {
     AUTO_FREE char *copy = string_copy(value);
 
-    FOREACH_WORD (word, copy, separators)
+    FOREACH_WORD (word, copy, separators) {
+        /* A value may hold a comma, but none ends in one. */
+        if (ends_with(word, ","))
+            word[strlen(word) - 1] = '\0';
         if (*string_trim(word))
             strings_add(list, string_trim(word));
+    }
 }
 
 static int read_cves(const char *value, Strings *cves, Error *error) {

@@ -96,7 +96,11 @@ static int link_phrases(Linker *linker) {
         linker->heading = &phrase->heading;
         if (phrase->same_as && !flaw_phrase(linker->flaw, phrase->same_as))
             return error_set(linker->error, ENOENT,
-                             "this file has no [phrase %.80s] with a meaning of its own", phrase->same_as);
+                             "this file has no [phrase %.80s] with a meaning of its own%s", phrase->same_as,
+                             linker->knowledge->common &&
+                                     flaw_phrase(linker->knowledge->common, phrase->same_as)
+                                 ? "; it is shared, so reword it in a copy of " FLAW_COMMON ".conf"
+                                 : "");
         if (!phrase->same_as && check_part(linker, phrase->part) < 0)
             return -ENOENT;
     }
@@ -160,10 +164,11 @@ static int link_values(Linker *linker) {
         const ParameterInfo *parameter = knowledge_parameter(linker->knowledge, name);
         const char *text = starts_with(value->heading.name + strlen(name), "=");
         linker->heading = &value->heading;
-        if (!parameter || !streq(parameter->heading.name, name) || !text ||
-            parameter_level(parameter, or_else(value->same_as, text)) == LEVEL_UNKNOWN)
-            return error_set(linker->error, ENOENT, "no [parameter] lists the value '%.80s'",
-                             or_else(value->same_as, value->heading.name));
+        const bool is_named = parameter && streq(parameter->heading.name, name) && text;
+        if (!is_named || parameter_level(parameter, or_else(value->same_as, text)) == LEVEL_UNKNOWN)
+            return error_set(linker->error, ENOENT, "no [parameter] lists the value '%.80s'%s",
+                             is_named && value->same_as ? value->same_as : value->heading.name,
+                             is_named ? "" : "; write [value NAME=VALUE], with a parameter's name");
         if (check_protection_shows(linker, parameter->protection_id, value->runs) < 0)
             return -ENOENT;
         *LIST_ADD(&linker->knowledge->values) = value;

@@ -1,6 +1,5 @@
 #include "state/config.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -286,11 +285,9 @@ void config_values_clear(ConfigValues *values) {
 }
 
 char *program_path(void) {
-    char path[PATH_MAX] = "";
-    /* After an upgrade the link names a file that is gone. */
-    const bool exists = readlink("/proc/self/exe", path, sizeof path - 1) > 0 && access(path, F_OK) == 0;
+    char *path = realpath("/proc/self/exe", NULL);
 
-    return string_copy(exists ? path : MITAUDIT_BIN_DIR "/mitaudit");
+    return path ? path : string_copy(MITAUDIT_BIN_DIR "/mitaudit");
 }
 
 static char *beside_program_or(const char *name, const char *installed) {

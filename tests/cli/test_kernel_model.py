@@ -37,6 +37,13 @@ def test_a_new_switch(desk):
         ("srbds", "values_off = off", "values_off = off never", "srbds=off", "srbds=never"),
         ("spectre_v2", "values_off = off", "values_off = off none", "spectre_v2=off", "spectre_v2=none"),
         ("mds", "values_on = full", "values_on = all,nosmt full", "mds=full,nosmt", "mds=all,nosmt"),
+        ("srbds", "values_off = off", "values_off = off, none, no", "srbds=off", "srbds=none"),
+        ("common", "values_off = off\nvalues_on = auto", "values_off = off none\nvalues_on = auto")
+        + ("mitigations=off", "mitigations=none"),
+        ("common", "", "[value mitigations=paranoid]\nsame_as = auto,nosmt")
+        + ("mitigations=auto,nosmt", "mitigations=paranoid"),
+        ("retbleed", "", "[value retbleed=depth]\nsame_as = stuff")
+        + ("spectre_v2=retpoline retbleed=stuff,nosmt", "spectre_v2=retpoline retbleed=depth,nosmt"),
         (
             "spectre_v2",
             "",
@@ -57,10 +64,24 @@ def test_a_new_value_for_one_of_several_techniques_is_not_guessed(desk):
     assert foreseen(desk, "spectre_v2=future") is None
 
 
-def test_a_value_that_is_the_same_as_none_is_refused(desk):
-    text = (SOURCE / "conf/flaws/mds.conf").read_text()
-    write(desk.folder / "etc/flaws/mds.conf", text + "[value mds=all]\nsame_as = ful\n")
-    assert "no [parameter] lists the value 'ful'" in desk.run("config", status=2).stderr
+@pytest.mark.parametrize(
+    "added, message",
+    [
+        ("[value mds=all]\nsame_as = ful", "no [parameter] lists the value 'ful'"),
+        ("[value all]\nsame_as = full", "write [value NAME=VALUE]"),
+        ("[phrase Flush]\nsame_as = clear cpu buffers\nexample = Mitigation: Flush", "copy of common.conf"),
+        ("[phrase Mitigation: Flush]\ntechnique = x\nexample = Mitigation: Flush", "leave 'Mitigation:' out"),
+    ],
+)
+def test_a_slip_in_a_recipe_is_named(desk, added, message):
+    write(desk.folder / "etc/flaws/mds.conf", (SOURCE / "conf/flaws/mds.conf").read_text() + added)
+    assert message in desk.run("config", status=2).stderr
+
+
+@pytest.mark.parametrize("name, meant", [("msd", "mds"), ("tas", "tsa")])
+def test_swapped_letters_in_a_waiver_are_caught(desk, name, meant):
+    desk.configure(f"[waiver {name}]\nreason = a kiosk\n")
+    assert f"did you mean '{meant}'?" in desk.run("config", status=2).stderr
 
 
 def test_a_new_wording(desk):
@@ -95,6 +116,22 @@ def test_a_changed_vector(desk, flaw, old, new, vector, before, after):
     assert is_lost() == before
     edit(desk, flaw, old, new)
     assert is_lost() == after
+
+
+@pytest.mark.parametrize(
+    "flaw, line, vectors, cmdline",
+    [
+        ("tsa", "Mitigation: Clear CPU buffers", "none", "mitigations=off"),
+        ("spec_rstack_overflow", "Mitigation: Safe RET", "none", "mitigations=off"),
+        ("spec_rstack_overflow", "Mitigation: Safe RET", "user_user")
+        + ("mitigations=auto,no_user_kernel,no_guest_host",),
+    ],
+)
+def test_a_protection_of_several_parts_follows_its_file_too(desk, flaw, line, vectors, cmdline):
+    desk.boot(base={flaw: line}, cpu="5900X", kernel="7.3.8")
+    assert foreseen(desk, cmdline, kernel="7.3.8") == {flaw: "weakened"}
+    edit(desk, flaw, new=f"[protection {flaw}]\nvectors = {vectors}")
+    assert foreseen(desk, cmdline, kernel="7.3.8") == {}
 
 
 def test_bhi_keeps_its_part_for_guests_without_the_vector_of_its_file(desk):
