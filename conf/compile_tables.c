@@ -151,6 +151,7 @@ static void print_baseline(const Baseline *baseline) {
     PRINT_LIST("CpuRange", &baseline->members, print_range(item));
     PRINT_LIST("CpuRange", &baseline->neighbours, print_range(item));
     print_string(baseline->like);
+    print_string(baseline->efficiency_cores);
     PRINT_LIST("ListedPrice", &baseline->prices, print_price(item));
     PRINT_LIST("BaselineRun", &baseline->runs, print_run(item));
     printf(".is_built_in = true},\n");

@@ -23,7 +23,7 @@ _mitaudit() {
     :--config:* | :--expect:* | :--html:* | :--csv:*) kind=-f ;;
     :--flaw:*) words=$flaws ;;
     :--test:*) words=$("$1" hooks 2>/dev/null | awk '$2 == "runs" { print $1 }') ;;
-    :--since:* | :--reason:* | :--silent-after:* | :--gate:* | :--with:*) ;;
+    :--since:* | :--reason:* | :--silent-after:* | :--gate:* | :--with:* | :--on:* | :--off:*) ;;
     :--show:*)
         words='todo alerts next-boot rollouts silent missing warnings weaker microcode lost cost waivers groups
             hosts events all'
@@ -38,14 +38,16 @@ _mitaudit() {
         next-boot) words+=' --losses-only' ;;
         hooks) words+=' --test' ;;
         fleet) words+=' --flaw --html --csv --silent-after --show --since --expect --gate' ;;
+        probe) words+=' --save' ;;
+        baseline) words+=' --on --off' ;;
         daemon) words+=' --once' ;;
         esac
         ;;
     *::) words='status diff check history ack hooks config probe cost baseline next-boot fleet daemon' ;;
     *:status: | *:ack:) words="$flaws microcode" ;;
-    *:baseline:) words='list show export' ;;
+    *:baseline:) words='list show export import' ;;
     *:baseline:show) words=$("$1" baseline list 2>/dev/null | awk '/^$/ { exit } NR > 1 && /^  [^ ]/ { print $1 }') ;;
-    *:diff:* | *:fleet:* | *:config:) kind=-f ;;
+    *:diff:* | *:baseline:import | *:fleet:* | *:config:) kind=-f ;;
     esac
 
     if [[ $kind ]]; then

@@ -104,6 +104,7 @@ lower_sources = files(
   'cost/mechanisms.c',
   'cost/model.c',
   'cost/observed.c',
+  'cost/phoronix.c',
   'cost/prices.c',
   'cost/rounds.c',
   'cost/site.c',
@@ -184,6 +185,7 @@ core_sources = files(
 cli_sources = files(
   'cli/ack.c',
   'cli/baseline.c',
+  'cli/change_state.c',
   'cli/check.c',
   'cli/cli.c',
   'cli/config.c',

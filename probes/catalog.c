@@ -20,22 +20,22 @@ const Probe probes[] = {
     {"thread", NULL, run_thread, .every = 4},
     {"process", NULL, run_process, .every = 8},
     {"compute", NULL, run_compute, .every = 8},
-    {"verw", NULL, ON_X86(run_verw), .every = 8},
-    {"call", NULL, ON_X86(run_call), .every = 8},
-    {"retpoline", NULL, ON_X86(run_retpoline), .every = 8, .requirement = REQUIRES_PLAIN_STACK},
-    {"bhb_loop", NULL, ON_X86(run_bhb_loop), .every = 8},
-    {"rsb_fill", NULL, ON_X86(run_rsb_fill), .every = 8, .requirement = REQUIRES_PLAIN_STACK},
-    {"returns", NULL, ON_X86(run_returns), .every = 8},
-    {"return_thunk", NULL, ON_X86(run_return_thunk), .every = 8},
-    {"safe_ret", NULL, ON_X86(run_safe_ret), .every = 8, .requirement = REQUIRES_PLAIN_STACK},
-    {"its_thunks", NULL, ON_X86(run_its_thunks), .every = 8},
-    {"stuffing", NULL, ON_X86(run_stuffing), .every = 8},
-    {"loads", NULL, ON_X86(run_loads), .every = 8},
-    {"gather", NULL, ON_X86(run_gather), .every = 8, .requirement = REQUIRES_AVX2},
-    {"rdrand", NULL, ON_X86(run_rdrand), .every = 8, .requirement = REQUIRES_RDRAND},
-    {"store", NULL, run_store, .every = 8},
-    {"store_ssbd", NULL, run_store, .every = 8, .guard = GUARD_STORE_BYPASS},
-    {"call_stibp", NULL, ON_X86(run_call), .every = 8, .guard = GUARD_INDIRECT_BRANCH},
+    {"verw", NULL, ON_X86(run_verw), .is_replay = true},
+    {"call", NULL, ON_X86(run_call), .is_replay = true},
+    {"retpoline", NULL, ON_X86(run_retpoline), .is_replay = true, .requirement = REQUIRES_PLAIN_STACK},
+    {"bhb_loop", NULL, ON_X86(run_bhb_loop), .is_replay = true},
+    {"rsb_fill", NULL, ON_X86(run_rsb_fill), .is_replay = true, .requirement = REQUIRES_PLAIN_STACK},
+    {"returns", NULL, ON_X86(run_returns), .is_replay = true},
+    {"return_thunk", NULL, ON_X86(run_return_thunk), .is_replay = true},
+    {"safe_ret", NULL, ON_X86(run_safe_ret), .is_replay = true, .requirement = REQUIRES_PLAIN_STACK},
+    {"its_thunks", NULL, ON_X86(run_its_thunks), .is_replay = true},
+    {"stuffing", NULL, ON_X86(run_stuffing), .is_replay = true},
+    {"loads", NULL, ON_X86(run_loads), .is_replay = true},
+    {"gather", NULL, ON_X86(run_gather), .is_replay = true, .requirement = REQUIRES_AVX2},
+    {"rdrand", NULL, ON_X86(run_rdrand), .is_replay = true, .requirement = REQUIRES_RDRAND},
+    {"store", NULL, run_store, .is_replay = true},
+    {"store_ssbd", NULL, run_store, .is_replay = true, .guard = GUARD_STORE_BYPASS},
+    {"call_stibp", NULL, ON_X86(run_call), .is_replay = true, .guard = GUARD_INDIRECT_BRANCH},
     {"switch_ibpb", prepare_pipes, ON_X86(run_round_trip), .every = 8, .guard = GUARD_INDIRECT_BRANCH},
 };
 
@@ -59,6 +59,8 @@ Abilities abilities_read(bool may_opt_in) {
 const char *probe_obstacle(const Probe *probe, const Abilities *abilities) {
     if (!probe->run)
         return "x86 only";
+    if (abilities->only_replays && !probe->is_replay)
+        return "a short round has only the replays";
     if (probe->requirement == REQUIRES_PLAIN_STACK && abilities->shadow_stack)
         return "a shadow stack forbids this sequence";
     if ((probe->requirement == REQUIRES_AVX2 && !abilities->avx2) ||

@@ -14,6 +14,7 @@ typedef struct Abilities {
     bool rdrand;
     /* To IBPB and STIBP. One report found a machine slower long after a task had done so. */
     bool may_opt_in;
+    bool only_replays;
 } Abilities;
 
 Abilities abilities_read(bool may_opt_in);

@@ -23,11 +23,15 @@ enum {
     SLOTS_WANTED = 50,
     BATCH_LIMIT = 512,
     BATCHES_NEEDED = 5,
-
+    REPLAY_BATCHES_NEEDED = 3,
+    REPLAY_PASSES = 32,
     GATE_LIMIT = 16384,
 };
 
+/* Interrupts, a sibling and neighbours' use of the caches only ever add time. */
 #define LOW_QUANTILE 0.02
+/* Of a replay's few batches, the very lowest may have had its cycle misread. */
+#define REPLAY_QUANTILE 0.15
 
 typedef struct Batch {
     double cycles;
@@ -187,7 +191,7 @@ static bool run_batch(Harness *harness, const Probe *probe, Track *track) {
     const bool open = judge_gates(harness, before, after);
     if (r < 0)
         track->refusal = strerror(-r);
-    else if (open && near(before.cycle_ns, after.cycle_ns))
+    else if ((open || probe->is_replay) && near(before.cycle_ns, after.cycle_ns))
         track->batches[track->batch_count++] =
             (Batch){2 * ns / (before.cycle_ns + after.cycle_ns), ns, MIN(before.ipc, after.ipc),
                     MAX(before.ipc, after.ipc), harness->slot};
@@ -205,7 +209,8 @@ static bool run_slot(Harness *harness, double allowance_ms) {
     for (unsigned closed = 0; closed < 6 && clock_ns() < end_ns; harness->turn++) {
         const size_t index = harness->turn % PROBE_TOTAL, pass = harness->turn / PROBE_TOTAL;
         Track *track = &harness->tracks[index];
-        if (!track->refusal && track->batch_count < BATCH_LIMIT && (pass + index) % probes[index].every == 0)
+        if (!track->refusal && !probes[index].is_replay && track->batch_count < BATCH_LIMIT &&
+            (pass + index) % probes[index].every == 0)
             closed = run_batch(harness, &probes[index], track) ? 0 : closed + 1;
     }
     return true;
@@ -229,11 +234,11 @@ static unsigned quiet_slots(const Harness *harness) {
     return count;
 }
 
-static size_t counted_batches(const Track *track, double ipc, double *cycles, double *ns) {
+static size_t counted_batches(const Track *track, bool is_gated, double ipc, double *cycles, double *ns) {
     size_t count = 0;
 
     for (const Batch *batch = track->batches; batch < track->batches + track->batch_count; batch++)
-        if (counts(batch, ipc)) {
+        if (!is_gated || counts(batch, ipc)) {
             cycles[count] = batch->cycles;
             ns[count++] = batch->ns;
         }
@@ -256,8 +261,24 @@ static void update_gate(Harness *harness) {
     harness->gate_ipc = run->best_ipc > expected * (1 - GATE_TOLERANCE) ? run->best_ipc : expected;
 }
 
-static void measure(Harness *harness) {
+/* In turns, so that a replay and what it is compared with meet the same conditions. */
+static void measure_replays(Harness *harness) {
+    /* A full round has also prepared its operations by now. */
+    const double end_ms =
+        harness->run->replays_ms + (harness->run->abilities.only_replays ? 0 : spent_ms(harness));
+
+    for (unsigned pass = 0; pass < REPLAY_PASSES && spent_ms(harness) < end_ms; pass++) {
+        gate_read(harness->overhead_ns); /* the core has just woken */
+        for (size_t i = 0; i < PROBE_TOTAL; i++)
+            if (probes[i].is_replay && !harness->tracks[i].refusal)
+                run_batch(harness, &probes[i], &harness->tracks[i]);
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    }
+}
+
+static void measure_behind_gate(Harness *harness) {
     const Run *run = harness->run;
+    const double share_ms = run->budget_ms - spent_ms(harness);
 
     for (unsigned slot = 0, closed = 0; slot < SLOTS_AT_MOST; slot++) {
         const double left_ms = run->budget_ms - spent_ms(harness);
@@ -265,7 +286,7 @@ static void measure(Harness *harness) {
             break;
         harness->slot = slot;
         /* Quiet spells can be rare, so what closed slots saved is spent as soon as the gate opens. */
-        const double saved_ms = run->budget_ms * (slot + 1) / SLOTS - (run->budget_ms - left_ms);
+        const double saved_ms = share_ms * (slot + 1) / SLOTS - (share_ms - left_ms);
         const double allowance_ms = MIN(left_ms, MIN(saved_ms, SLOT_LIMIT_MS));
         closed = run_slot(harness, allowance_ms) ? 0 : closed + 1;
         if (closed > 0 && closed % SLOTS_BEFORE_MOVING == 0)
@@ -279,18 +300,20 @@ static void measure(Harness *harness) {
 
 static Result conclude(const Harness *harness, size_t index) {
     const Track *track = &harness->tracks[index];
+    const bool is_gated = !probes[index].is_replay;
     double cycles[BATCH_LIMIT], ns[BATCH_LIMIT];
     Result result = {.name = probes[index].name, .reason = track->refusal};
 
-    result.batches = counted_batches(track, harness->gate_ipc, cycles, ns);
-    if (!result.reason &&
+    result.batches = counted_batches(track, is_gated, harness->gate_ipc, cycles, ns);
+    if (!result.reason && is_gated &&
         (result.batches < BATCHES_NEEDED || quiet_slots(harness) < SLOTS_NEEDED || !is_trusted(harness->run)))
         result.reason = "the core was not quiet for long enough";
+    if (!result.reason && result.batches < REPLAY_BATCHES_NEEDED)
+        result.reason = "the core's clock did not hold still";
     if (result.reason)
         return result;
-    /* What the gate lets through, interrupts and neighbours' use of the caches, only ever adds time. */
-    result.cycles = quantile(cycles, result.batches, LOW_QUANTILE);
-    result.ns = quantile(ns, result.batches, LOW_QUANTILE);
+    result.cycles = quantile(cycles, result.batches, is_gated ? LOW_QUANTILE : REPLAY_QUANTILE);
+    result.ns = quantile(ns, result.batches, is_gated ? LOW_QUANTILE : REPLAY_QUANTILE);
     result.spread =
         (quantile(cycles, result.batches, 0.75) - quantile(cycles, result.batches, 0.25)) / result.cycles;
     return result;
@@ -314,7 +337,10 @@ int harness_run(Run *run) {
             prepare(&probes[i], &run->abilities, &harness->tracks[i]);
         madvise(harness, sizeof *harness, MADV_DONTFORK);
         harness->overhead_ns = clock_overhead_ns();
-        measure(harness);
+        measure_replays(harness);
+        /* A short round sees too little of the gate to tell later ones of its best. */
+        if (!run->abilities.only_replays)
+            measure_behind_gate(harness);
         for (size_t i = 0; i < PROBE_TOTAL; i++) {
             run->results[run->result_count++] = conclude(harness, i);
             fixture_release(&harness->tracks[i].fixture);

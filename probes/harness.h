@@ -1,5 +1,5 @@
-/* Runs every probe on one kind of core, in short batches spread over seconds, and keeps the batches
- * during which the gate was open. */
+/* Runs every probe on one kind of core, in short batches. The replays come first and always count. The rest
+ * is spread over seconds, and only the batches during which the gate was open are kept. */
 #pragma once
 
 #include "catalog.h"
@@ -18,6 +18,7 @@ typedef struct Run {
     const CoreKind *kind;
     Abilities abilities;
     double budget_ms;     /* of CPU time */
+    double replays_ms;    /* the part of it for the replays */
     double reference_ipc; /* from earlier rounds, or 0; raised if this round does better */
     bool no_sibling;      /* nothing else can share the core, so this round's best needs no reference */
 

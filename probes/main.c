@@ -1,8 +1,9 @@
 /* mitaudit-probe: one round of timings, as JSON on standard output.
  *
  * With --request it first reads lines of "KIND IPC" from standard input: the best rate of no-ops that
- * earlier rounds saw on each kind of core. It then opts in to IBPB only if a line says "ibpb 1". It is a
- * program of its own because a seccomp filter distorts timings, and the daemon's would be inherited. */
+ * earlier rounds saw on each kind of core. It then opts in to IBPB only if a line says "ibpb 1", and runs
+ * only the replays if one says "short 1". It is a program of its own because a seccomp filter distorts
+ * timings, and the daemon's would be inherited. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 
 enum {
     BUDGET_MS = 200, /* starting and ending the process must fit in 250 too */
+    REPLAYS_MS = 22, /* likewise in 30, with a last pass on each kind of core */
     TIME_LIMIT_S = 28,
     REQUEST_LIMIT_LINES = 16,
 };
@@ -29,6 +31,8 @@ static void read_request(Run *runs, size_t count) {
         for (size_t i = 0; i < count; i++)
             if (strcmp(line, "ibpb") == 0)
                 runs[i].abilities.may_opt_in = figure > 0;
+            else if (strcmp(line, "short") == 0)
+                runs[i].abilities.only_replays = figure > 0;
             else if (strcmp(runs[i].kind->name, line) == 0 && figure > 0 && figure < 64)
                 runs[i].reference_ipc = figure;
     }
@@ -101,6 +105,7 @@ int main(int argc, char **argv) {
         runs[i] = (Run){.kind = &kinds[i],
                         .abilities = abilities_read(!has_request),
                         .budget_ms = (double)BUDGET_MS / (double)count,
+                        .replays_ms = (double)REPLAYS_MS / (double)count,
                         .no_sibling = !may_be_guest() &&
                                       (strcmp(smt, "0") == 0 || strcmp(kinds[i].name, "efficiency") == 0)};
     if (has_request)
@@ -123,6 +128,6 @@ int main(int argc, char **argv) {
     printf("]}\n");
     if (getenv("JOURNAL_STREAM"))
         fprintf(stderr, "Probe round %s; %.0f ms of CPU time.\n",
-                runs[0].results[0].reason ? "inconclusive" : "done", cpu_time_ms());
+                runs[0].results[0].reason ? "done, with the replays only" : "done", cpu_time_ms());
     return fflush(stdout) == 0 ? 0 : 2;
 }

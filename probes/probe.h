@@ -35,6 +35,8 @@ typedef struct Probe {
     int (*prepare)(Fixture *fixture);
     int (*run)(const Fixture *fixture, unsigned count); /* NULL where the architecture lacks it */
     unsigned every; /* it runs in one pass of so many, to share out the time */
+    bool is_replay; /* plain instructions, whose price a busy sibling moves too little to wait for a quiet one
+                     */
     Guard guard;
     Requirement requirement;
     unsigned fixed_batch; /* where a batch has an overhead of its own, its size must not vary */

@@ -16,6 +16,7 @@ family_baselines = files(
   'families/bulldozer.conf',
   'families/cascade-lake.conf',
   'families/comet-lake.conf',
+  'families/gracemont.conf',
   'families/haswell.conf',
   'families/ice-lake.conf',
   'families/meteor-lake.conf',

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cost/baseline_file.h"
+#include "cost/phoronix.h"
 #include "output/baseline.h"
 
 static int list(const Invocation *invocation, View *view) {
@@ -53,31 +54,59 @@ static int show(const Invocation *invocation, View *view) {
                 name ? name : cpu_name);
 }
 
+static void print_file(const Invocation *invocation, const char *text) {
+    if (!invocation->options[OPTION_JSON]) {
+        fputs(text, stdout);
+        return;
+    }
+
+    Json *document = json_new_document();
+    json_put_string(document, "file", text);
+    print_json(document);
+}
+
 static int export(const Invocation *invocation, View *view) {
     const State *state = &view->state;
     const Setup setup = setup_of(&state->assessment);
     Error error;
 
-    if (state->assessment.snapshot.cpu.signature.stepping < 0 ||
-        !state->assessment.snapshot.cpu.signature.vendor[0])
-        return fail("this CPU has no vendor, family, model and stepping to file a baseline under");
     if (!rounds_latest(&state->rounds, &setup) && !invocation->options[OPTION_ROOT] &&
-        view_probe(view, state->assessment.mechanisms, NULL, &error) < 0)
+        view_probe(view, &error) < 0)
         return fail("%s", error.text);
 
     AUTO_FREE char *text = baseline_export(&state->assessment.snapshot.cpu, &state->rounds);
     if (!text)
-        return fail("there is no conclusive probe round to export; run 'mitaudit daemon --once' while the "
+        return fail("there is no conclusive probe round to export; run 'mitaudit probe --save' while the "
                     "machine is quiet");
     if (!rounds_latest(&state->rounds, &setup))
         fail("note: no round for the running kernel was conclusive, so only earlier ones are exported");
-    if (invocation->options[OPTION_JSON]) {
-        Json *document = json_new_document();
-        json_put_string(document, "file", text);
-        print_json(document);
-    } else {
-        fputs(text, stdout);
+    print_file(invocation, text);
+    return EXIT_SUCCESS;
+}
+
+static int import(const Invocation *invocation, View *view) {
+    const ImportRequest request = {operand(invocation, 1), invocation->options[OPTION_ON],
+                                   invocation->options[OPTION_OFF], &view->state.assessment,
+                                   &view->baselines};
+    CLEANUP(import_clear) Import result = {0};
+    Error error;
+
+    if (!request.path)
+        return fail("import needs the file that 'phoronix-test-suite result-file-to-json NAME' has written");
+    if (phoronix_import(&request, &result, &error) < 0) {
+        AUTO_FREE char *cpu = cpu_short_name(&request.machine->snapshot.cpu);
+        fail("%s", error.text);
+        if (result.runs.count > 0)
+            fprintf(stderr, "This CPU is the %s. The runs are:\n", cpu);
+        FOREACH (run, &result.runs)
+            fprintf(stderr, "  %s\n", *run);
+        return EXIT_TROUBLE;
     }
+    print_file(invocation, result.file.data);
+    if (result.unknown_count > 0)
+        fail("note: %zu of %zu tests have no known class, and are commented out%s", result.unknown_count,
+             result.unknown_count + result.test_count,
+             result.test_count == 0 ? "; the file can be used once one of them has a class" : "");
     return EXIT_SUCCESS;
 }
 
@@ -87,22 +116,29 @@ int verb_baseline(const Invocation *invocation) {
         int (*run)(const Invocation *invocation, View *view);
         unsigned needs;
         size_t most_operands;
+        bool prints_file;
     } actions[] = {
         {"list", list, NEED_BASELINES, 1},
         {"show", show, NEED_BASELINES | NEED_MACHINE, 2},
-        {"export", export, NEED_STATE | NEED_MACHINE, 1},
+        {"export", export, NEED_STATE | NEED_MACHINE, 1, true},
+        {"import", import, NEED_BASELINES | NEED_MACHINE, 2, true},
     };
     AUTO_VIEW View view = {0};
+    const Signature *cpu = &view.state.assessment.snapshot.cpu.signature;
     Error error;
 
     FOREACH_ROW (action, actions) {
         if (!streq(action->name, or_else(operand(invocation, 0), "list")) ||
             invocation->operands.count > action->most_operands)
             continue;
+        if (action->run != import && (invocation->options[OPTION_ON] || invocation->options[OPTION_OFF]))
+            return fail("--on and --off go with 'baseline import' only");
         if (view_load(invocation, action->needs, &view, &error) < 0)
             return fail("%s", error.text);
+        if (action->prints_file && (cpu->stepping < 0 || !cpu->vendor[0]))
+            return fail("this CPU has no vendor, family, model and stepping to file a baseline under");
         const int status = action->run(invocation, &view);
         return fail_on_problems(&view.problems) | status;
     }
-    return fail("usage: mitaudit baseline list | show [NAME] | export");
+    return fail("usage: mitaudit baseline list | show [NAME] | export | import FILE [--on RUN] [--off RUN]");
 }

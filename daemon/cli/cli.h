@@ -33,6 +33,9 @@ typedef enum Option {
     OPTION_TEST,
     OPTION_WITH,
     OPTION_LOSSES_ONLY,
+    OPTION_SAVE,
+    OPTION_ON,
+    OPTION_OFF,
     OPTION_COUNT,
 } Option;
 
@@ -111,9 +114,8 @@ void view_report(const View *view, const Invocation *invocation, Report *ret);
 /* Reads the boot files. Where only root may, it keeps what the service has found. */
 void view_read_boot_files(View *view, const char *root);
 
-/* Runs one round now, to price these mechanisms, and adds it to the view's rounds. `ret_output` may be NULL.
- */
-int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error);
+/* Runs one round now, and adds it to the view's rounds. */
+int view_probe(View *view, Error *error);
 
 /* For verbs that give a cost only by the way. A broken file does not fail them: `cost` and `status` name it.
  */

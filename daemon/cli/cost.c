@@ -9,8 +9,6 @@
 #include "output/terminal.h"
 #include "report/report.h"
 
-/* `cost --with`, and the cheaper technique that `cost` may mention. */
-
 static CostShift shift_of(const WhatIf *what_if, const Estimate *now) {
     return (CostShift){now->workloads[WORKLOAD_DESKTOP], what_if->estimate.workloads[WORKLOAD_DESKTOP]};
 }
@@ -152,33 +150,6 @@ static void what_if_print(const WhatIf *what_if, const Estimate *now, const Obse
     table_flush(&table);
 }
 
-static void alternative_to_json(const Alternative *alternative, Json *object) {
-    if (!alternative->caveat) {
-        json_put(object, "alternative", NULL);
-        return;
-    }
-
-    Json *json = json_put_object(object, "alternative");
-    json_put_string(json, "parameters", alternative->parameters);
-    json_put_number(json, "slowdown", alternative->desktop.slowdown.mid, 4);
-    json_put_string(json, "caveat", alternative->caveat);
-}
-
-static void alternative_add(Sheet *sheet, const Alternative *alternative) {
-    if (!alternative->caveat)
-        return;
-
-    AUTO_FREE char *text =
-        string_format("With %s, the kernel would report no less protection, and desktop benchmarks would be "
-                      "slowed by %s. %s "
-                      "See: mitaudit cost --with '%s'",
-                      alternative->parameters,
-                      figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
-                      alternative->caveat, alternative->parameters);
-    text_add(&sheet->text, "\n");
-    sheet_add(sheet, (Paragraph){0}, text);
-}
-
 /* Like time(1), it reports on standard error and leaves the command's output alone. JSON is asked for by
  * programs, and follows on standard output. */
 static int cost_of_command(const Invocation *invocation, const Estimate *estimate) {
@@ -225,21 +196,26 @@ static Units units_find(const Invocation *invocation, const Estimate *estimate, 
     return units;
 }
 
-static void cost_of_machine(const Invocation *invocation, const Present *present, const Observed *observed) {
+static void cost_of_machine(const Invocation *invocation, const Present *present, const State *state) {
     const Estimate *estimate = present->estimate;
+    const Observed *observed = &state->observed;
     const Alternative alternative = alternative_find(present);
     CLEANUP(units_clear) Units units = units_find(invocation, estimate, NULL);
-    AUTO_FREE char *sentence = cost_sentence(estimate, observed);
+    AUTO_FREE char *sentence = cost_sentence(estimate, observed),
+                   *advice = cost_advice(estimate, &alternative),
+                   *paragraph = string_format("%s %s", sentence, advice),
+                   *probing = probing_sentence(estimate, &state->rounds);
     Sheet sheet = {.screen = terminal_screen()};
 
     if (invocation->options[OPTION_JSON]) {
         Json *document = cost_to_json(estimate, observed);
         units_to_json(&units.costs, document);
-        alternative_to_json(&alternative, document);
+        advice_to_json(estimate, &alternative, document);
+        probing_to_json(&state->rounds, document);
         print_json(document);
         return;
     }
-    sheet_add(&sheet, (Paragraph){0}, sentence);
+    sheet_add(&sheet, (Paragraph){0}, paragraph);
     if (invocation->options[OPTION_ALL]) {
         sheet_flush(&sheet);
         observed_print(observed);
@@ -247,19 +223,23 @@ static void cost_of_machine(const Invocation *invocation, const Present *present
     } else {
         cost_add_overview(&sheet, estimate);
     }
-    alternative_add(&sheet, &alternative);
+    text_add(&sheet.text, "\n");
+    if (!estimate->no_basis && estimate->prices.active)
+        sheet_add(&sheet, (Paragraph){0},
+                  "Single programs differ widely; for one of yours, run 'mitaudit cost -- COMMAND'.");
+    sheet_add(&sheet, (Paragraph){0}, probing);
 
     const size_t taken = sheet_lines(&sheet) + LINES_AROUND_UNITS;
     if (!invocation->options[OPTION_ALL])
         units.costs.count = MIN(units.costs.count, SCREENFUL_LINES - MIN(taken, SCREENFUL_LINES));
     units_add(&sheet, &units.costs, usage_unpriced(estimate) != 0);
     if (!invocation->options[OPTION_ALL])
-        sheet_add(&sheet, (Paragraph){.colour = COLOUR_DIM},
-                  "More: 'mitaudit cost --all', 'mitaudit cost -- COMMAND'.");
+        sheet_add(&sheet, (Paragraph){.colour = COLOUR_DIM}, "More: 'mitaudit cost --all'.");
     sheet_flush(&sheet);
 }
 
-static int cost_with(const Invocation *invocation, const Present *present, const Observed *observed) {
+static int cost_with(const Invocation *invocation, const Present *present, const State *state) {
+    const Observed *observed = &state->observed;
     CLEANUP(what_if_clear) WhatIf what_if;
     Error error;
 
@@ -270,6 +250,8 @@ static int cost_with(const Invocation *invocation, const Present *present, const
         CLEANUP(units_clear) Units units = units_find(invocation, present->estimate, &what_if.estimate);
         units_to_json(&units.costs, document);
         alternative_to_json(&(Alternative){0}, document);
+        json_put(document, "advice", NULL);
+        probing_to_json(&state->rounds, document);
         print_json(document);
     } else {
         what_if_print(&what_if, present->estimate, observed);
@@ -292,8 +274,7 @@ int verb_cost(const Invocation *invocation) {
 
     /* Where the service has tried, its rounds stand; a failure only leaves the estimate modelled. */
     if (!invocation->options[OPTION_ROOT] && view.config.probes_enabled &&
-        state->rounds.attempts.count == 0 &&
-        view_probe(&view, state->assessment.mechanisms, NULL, &error) < 0)
+        state->rounds.attempts.count == 0 && view_probe(&view, &error) < 0)
         fail("%s", error.text);
     estimate_make(&state->assessment, &view.baselines, &state->rounds, &estimate);
     if (invocation->command) {
@@ -304,10 +285,13 @@ int verb_cost(const Invocation *invocation) {
     if (!state->has_boot_entry)
         view_read_boot_files(&view, invocation->options[OPTION_ROOT]);
 
+    if (!view.config.probes_enabled)
+        view.state.rounds.obstacle = OBSTACLE_SWITCHED_OFF;
+
     const Present present = {&state->assessment, &state->boot_entry.running_build, &view.config.policy,
                              &view.baselines, &estimate};
     if (invocation->options[OPTION_WITH])
-        return cost_with(invocation, &present, &state->observed) | fail_on_problems(&view.problems);
-    cost_of_machine(invocation, &present, &state->observed);
+        return cost_with(invocation, &present, state) | fail_on_problems(&view.problems);
+    cost_of_machine(invocation, &present, state);
     return fail_on_problems(&view.problems);
 }

@@ -1,48 +1,84 @@
-#include "cli/cli.h"
+#include "assess/assess.h"
+#include "cli/change_state.h"
 #include "output/cost.h"
 #include "service/helpers.h"
 
-int view_probe(View *view, MechanismSet to_price, Json **ret_output, Error *error) {
+static int run_round(const Rounds *earlier, const Assessment *machine, MechanismSet to_price,
+                     Json **ret_output, Round *ret, Error *error) {
+    AUTO_FREE char *request = rounds_request(earlier, to_price, false);
+
+    const int r = helper_run(HELPER_PROBE, &(HelperAccess){0}, request, ret_output, error);
+    return r < 0 ? r : round_from_probe(*ret_output, machine, ret, error);
+}
+
+int view_probe(View *view, Error *error) {
     State *state = &view->state;
-    AUTO_FREE char *request = rounds_request(&state->rounds, to_price);
     AUTO_JSON Json *output = NULL;
     Round round;
 
-    int r = helper_run(HELPER_PROBE, &(HelperAccess){0}, request, &output, error);
+    const int r =
+        run_round(&state->rounds, &state->assessment, state->assessment.mechanisms, &output, &round, error);
     if (r >= 0)
-        r = round_from_probe(output, &state->assessment, &round, error);
-    if (r < 0)
-        return r;
-    rounds_add(&state->rounds, &round);
-    probe_output_complete(output, &round);
-    if (ret_output)
-        *ret_output = TAKE(output);
-    return 0;
+        rounds_add(&state->rounds, &round);
+    return r;
 }
 
-static void print_round(Json *output, const Assessment *assessment) {
-    RoundNotes notes;
+/* A saved snapshot stays, so that it is the service that finds and logs any change since. */
+static int probe_and_keep(const Invocation *invocation, Auditor *auditor, Json *answer, Error *error) {
+    AUTO_SNAPSHOT Snapshot snapshot = {0};
+    AUTO_ASSESSMENT Assessment live = {0};
+    AUTO_JSON Json *output = NULL;
+    const Assessment *machine = &auditor->state.assessment;
     Round round;
-    Error error;
 
-    round_notes_from_probe(output, &notes);
-    if (round_from_probe(output, assessment, &round, &error) >= 0)
-        round_print(&round, &notes);
+    (void)invocation;
+    int r = snapshot_read(auditor->knowledge, NULL, now_read().real_s, &snapshot, error);
+    if (r < 0)
+        return r;
+    if (auditor->state.has_snapshot) {
+        live = assess(auditor->knowledge, &snapshot, machine);
+        machine = &live;
+    } else {
+        auditor_take_snapshot(auditor, &snapshot);
+    }
+    r = run_round(&auditor->state.rounds, machine, machine->mechanisms, &output, &round, error);
+    if (r >= 0)
+        auditor_take_round(auditor, &round);
+    json_put(answer, "output", TAKE(output));
+    return r;
+}
+
+static int run_saved_round(const Invocation *invocation, const Assessment *machine, Json **ret_output,
+                           Round *ret, Error *error) {
+    AUTO_JSON Json *request = json_new_document(), *answer = NULL;
+
+    json_put_string(request, "request", "probe");
+    const int r = change_state(invocation, request, probe_and_keep, &answer, error);
+    *ret_output = json_object_get(json_get(answer, "output"));
+    return r < 0 ? r : round_from_probe(*ret_output, machine, ret, error);
 }
 
 int verb_probe(const Invocation *invocation) {
+    const bool saves = invocation->options[OPTION_SAVE];
     AUTO_JSON Json *output = NULL;
     AUTO_VIEW View view = {0};
+    const Assessment *machine = &view.state.assessment;
+    RoundNotes notes;
+    Round round;
     Error error;
 
     if (invocation->options[OPTION_ROOT])
         return fail("a captured machine cannot be probed; leave out --root");
     if (view_load(invocation, NEED_STATE | NEED_MACHINE, &view, &error) < 0 ||
-        view_probe(&view, ~(MechanismSet)0, &output, &error) < 0)
+        (saves ? run_saved_round(invocation, machine, &output, &round, &error)
+               : run_round(&view.state.rounds, machine, ~(MechanismSet)0, &output, &round, &error)) < 0)
         return fail("%s", error.text);
+    probe_output_complete(output, &round);
+    json_put_bool(output, "saved", saves);
+    round_notes_from_probe(output, &notes);
     if (invocation->options[OPTION_JSON])
         print_json(TAKE(output));
     else
-        print_round(output, &view.state.assessment);
+        round_print(&round, &notes, saves);
     return fail_on_problems(&view.problems);
 }

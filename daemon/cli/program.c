@@ -55,6 +55,9 @@ static const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_TEST] = {"test", "NAME", "send that hook the event 'test'"},
     [OPTION_WITH] = {"with", "'PARAM...'", "what adding these boot parameters would change and cost"},
     [OPTION_LOSSES_ONLY] = {"losses-only", NULL, "exit with 1 only if a protection will be lost"},
+    [OPTION_SAVE] = {"save", NULL, "keep the round for the estimate; needs root"},
+    [OPTION_ON] = {"on", "RUN", "for import: the run with mitigations"},
+    [OPTION_OFF] = {"off", "RUN", "for import: the run without"},
 };
 
 static const Verb verbs[] = {
@@ -203,11 +206,14 @@ static const Verb verbs[] = {
         verb_baseline,
         0,
         2,
-        .usage = "list | show [NAME] | export",
+        TAKES(OPTION_ON) | TAKES(OPTION_OFF),
+        .usage = "list | show [NAME] | export | import FILE",
         .summary = "the measurements that estimates rest on",
-        .description = "Lists the baselines, shows one (by default this CPU's), or prints this\n"
-                       "machine's probe rounds as a baseline file for others of its kind.",
-        .examples = {"mitaudit baseline show i7-7700K", "mitaudit baseline export > site.conf"},
+        .description = "Lists the baselines, or shows one (by default this CPU's). export prints this\n"
+                       "machine's probe rounds as a baseline file for others of its kind, and import\n"
+                       "does that with the JSON of a Phoronix Test Suite result.",
+        .examples = {"mitaudit baseline show i7-7700K", "mitaudit baseline export > site.conf",
+                     "mitaudit baseline import results.json > site.conf"},
         .page = "cost.md",
         .is_rare = true,
     },
@@ -216,11 +222,12 @@ static const Verb verbs[] = {
         verb_probe,
         0,
         0,
-        .usage = "",
+        TAKES(OPTION_SAVE),
+        .usage = "[--save]",
         .summary = "time one round now",
         .description = "Times the kernel's operations and the mitigations' own sequences on this CPU.\n"
-                       "On a busy core it says so and gives no figure. Nothing is saved.",
-        .examples = {"mitaudit probe"},
+                       "On a busy core only the sequences get a figure.",
+        .examples = {"mitaudit probe", "sudo mitaudit probe --save"},
         .page = "cost.md",
         .is_rare = true,
     },

@@ -96,12 +96,23 @@ const Baseline *baselines_family_of_x86(const Baselines *baselines, const Signat
     return found;
 }
 
-const Baseline *baselines_parent(const Baselines *baselines, const Baseline *family) {
+const Baseline *baselines_family_named(const Baselines *baselines, const char *name) {
     FOREACH (baseline, baselines)
-        if (baseline->is_family && !baseline->is_site && baseline != family && family->like &&
-            strcasecmp(baseline->name, family->like) == 0)
+        if (name && baseline->is_family && !baseline->is_site && strcasecmp(baseline->name, name) == 0)
             return baseline;
     return NULL;
+}
+
+const Baseline *baselines_parent(const Baselines *baselines, const Baseline *family) {
+    const Baseline *parent = baselines_family_named(baselines, family->like);
+
+    return parent != family ? parent : NULL;
+}
+
+const Baseline *baselines_efficiency_family(const Baselines *baselines, const Baseline *family) {
+    for (int depth = 0; family && !family->efficiency_cores && depth < FAMILY_DEPTH_LIMIT; depth++)
+        family = baselines_parent(baselines, family);
+    return family ? baselines_family_named(baselines, family->efficiency_cores) : NULL;
 }
 
 static void add_range(Text *text, const CpuRange *range) {

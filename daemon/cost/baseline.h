@@ -70,8 +70,9 @@ typedef struct Baseline {
     bool is_site; /* it counts on its own CPU only */
     Signature cpu;
     CpuRanges members;
-    CpuRanges neighbours; /* it stands in for these, if no family has them as members */
-    const char *like;     /* the family whose prices it takes where it lists none */
+    CpuRanges neighbours;         /* it stands in for these, if no family has them as members */
+    const char *like;             /* the family whose prices it takes where it lists none */
+    const char *efficiency_cores; /* the family whose prices hold on those */
     LIST(ListedPrice) prices;
     LIST(BaselineRun) runs;
     bool is_built_in; /* it owns nothing */
@@ -104,8 +105,14 @@ const Baseline *baselines_family(const Baselines *baselines, const Signature *cp
 /* For an x86 CPU of any make: in the end, the family that is like no other. */
 const Baseline *baselines_family_of_x86(const Baselines *baselines, const Signature *cpu);
 
+/* A shared family by its name, which may be NULL. */
+const Baseline *baselines_family_named(const Baselines *baselines, const char *name);
+
 /* The family that this one is like, or NULL. */
 const Baseline *baselines_parent(const Baselines *baselines, const Baseline *family);
+
+/* The nearest that this family or one like it names for its efficiency cores, or NULL. */
+const Baseline *baselines_efficiency_family(const Baselines *baselines, const Baseline *family);
 
 /* Families may name each other in a circle, so whoever follows `like` stops after so many. */
 #define FAMILY_DEPTH_LIMIT 12

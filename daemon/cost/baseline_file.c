@@ -201,8 +201,10 @@ static int take_family_line(BaselineReader *reader, const IniLine *line, Error *
         baseline->name = keep(reader, line->value);
     else if (streq(line->key, "like"))
         baseline->like = keep(reader, line->value);
+    else if (streq(line->key, "efficiency_cores"))
+        baseline->efficiency_cores = keep(reader, line->value);
     else if (line->key)
-        return ini_unknown(error, "key", line->key, "name cpu neighbour like");
+        return ini_unknown(error, "key", line->key, "name cpu neighbour like efficiency_cores");
     return 0;
 }
 
@@ -297,6 +299,14 @@ static bool is_same_folder(const char *a, const char *b) {
     return streq(left, right);
 }
 
+static void name_missing_family(const Baseline *baseline, const char *key, const char *name,
+                                Strings *problems) {
+    strings_add_owned(
+        problems,
+        string_format("%s: %s: there is no family '%.60s'; 'mitaudit baseline list' shows those that exist",
+                      baseline->path, key, name));
+}
+
 void baselines_load(Baselines *baselines, const char *own_folder, const char *site_folder,
                     Strings *problems) {
     const bool has_own = !is_empty(own_folder);
@@ -311,11 +321,23 @@ void baselines_load(Baselines *baselines, const char *own_folder, const char *si
         baselines_add_built_in(baselines, has_own);
     if (site_folder && !(has_own && is_same_folder(own_folder, site_folder)))
         add_folder(baselines, site_folder, SCOPE_SITE, problems);
-    FOREACH (baseline, baselines)
-        if (!baseline->is_built_in && baseline->like && !baselines_parent(baselines, baseline))
-            strings_add_owned(problems, string_format("%s: like: there is no family '%.60s'; 'mitaudit "
-                                                      "baseline list' shows those that exist",
-                                                      baseline->path, baseline->like));
+    FOREACH (baseline, baselines) {
+        if (baseline->is_built_in)
+            continue;
+        if (baseline->like && !baselines_parent(baselines, baseline))
+            name_missing_family(baseline, "like", baseline->like, problems);
+        if (baseline->efficiency_cores && !baselines_efficiency_family(baselines, baseline))
+            name_missing_family(baseline, "efficiency_cores", baseline->efficiency_cores, problems);
+    }
+}
+
+void baseline_begin_text(Text *text, const Cpu *cpu, const char *remark) {
+    AUTO_FREE char *name = cpu_short_name(cpu);
+
+    text_add(text,
+             "# A site baseline. Put it in /etc/mitaudit/baselines/, under a name that ends in .conf.\n");
+    text_add(text, "# %s\n[baseline]\nname = %s\ncpu = %s\n", remark, name,
+             signature_format(&cpu->signature).text);
 }
 
 static void export_run(Text *text, const Rounds *rounds, const Round *latest) {
@@ -323,30 +345,25 @@ static void export_run(Text *text, const Rounds *rounds, const Round *latest) {
                    *label = mechanisms_format(latest->setup.mechanisms, "+");
     AUTO_FREE char *sandbox = sandbox_format(&latest->sandbox);
     Timings timings;
-    const size_t count = rounds_timings(rounds, &latest->setup, &timings);
+    const size_t count = rounds_timings(rounds, &latest->setup, false, &timings);
 
     text_add(text, "\n[run site %s]\n", label);
     text_add(text, "source = mitaudit probe, median of %zu round%s until %s\n", count, plural(count),
              date_format(latest->time_s).text);
     text_add(text, "kernel = %s\nsandbox = \"%s\"\nmechanisms = %s\n", latest->setup.kernel, sandbox, names);
-    /* The file may go to machines that still run release 1.0.0, and prices need none of the new probes. */
     FOREACH_PROBE (id)
         if (!isnan(timings.cycles[id]))
-            text_add(text, "%sprobe.%s = %.2f\n", probe_infos[id].is_new ? "# " : "", probe_infos[id].name,
-                     timings.cycles[id]);
+            text_add(text, "probe.%s = %.2f\n", probe_infos[id].name, timings.cycles[id]);
 }
 
 char *baseline_export(const Cpu *cpu, const Rounds *rounds) {
-    AUTO_FREE char *name = cpu_short_name(cpu);
     const Round *all = rounds->conclusive.items;
     Text text = {0};
 
     if (rounds->conclusive.count == 0)
         return NULL;
-    text_add(&text,
-             "# A site baseline. Put it in /etc/mitaudit/baselines/, under a name that ends in .conf.\n"
-             "# It gives prices once this or another file also has a run with mitigations=off.\n");
-    text_add(&text, "[baseline]\nname = %s\ncpu = %s\n", name, signature_format(&cpu->signature).text);
+    baseline_begin_text(&text, cpu,
+                        "It gives prices once this or another file also has a run with mitigations=off.");
     for (size_t i = 0; i < rounds->conclusive.count; i++) {
         size_t later = i + 1;
         while (later < rounds->conclusive.count && all[later].setup.mechanisms != all[i].setup.mechanisms)

@@ -21,5 +21,8 @@ void baselines_add_text(Baselines *baselines, const char *path, char *text, Base
  * the families, where that folder has none. */
 void baselines_load(Baselines *baselines, const char *own_folder, const char *site_folder, Strings *problems);
 
+/* All that stands before the runs in a site's file for this CPU. */
+void baseline_begin_text(Text *text, const Cpu *cpu, const char *remark);
+
 /* A file with a run for each set of mechanisms that these rounds saw; NULL without rounds. */
 char *baseline_export(const Cpu *cpu, const Rounds *rounds);

@@ -8,10 +8,10 @@
  * has the 20 cycles a return of a like operation that was. */
 const ProbeInfo probe_infos[PROBE_COUNT] = {
     [PROBE_SYSCALL] = {"syscall", "empty system call", OPERATION(250), .steady = true},
-    [PROBE_READ] = {"read", "small read", OPERATION(590), .is_new = true},
+    [PROBE_READ] = {"read", "small read", OPERATION(590)},
     [PROBE_SWITCH] = {"switch", "pipe round trip", OPERATION(8100), .steady = true},
     [PROBE_SOCKET] = {"socket", "local socket round trip", OPERATION(14100), .steady = true},
-    [PROBE_TCP] = {"tcp", "TCP round trip", OPERATION(12500), .is_new = true},
+    [PROBE_TCP] = {"tcp", "TCP round trip", OPERATION(12500)},
     [PROBE_FAULT] = {"fault", "page fault", OPERATION(2900)},
     [PROBE_FILE] = {"file", "small file", OPERATION(9300)},
     [PROBE_THREAD] = {"thread", "thread creation", OPERATION(32000)},
@@ -22,14 +22,14 @@ const ProbeInfo probe_infos[PROBE_COUNT] = {
     [PROBE_RETPOLINE] = {"retpoline", "indirect call as a retpoline"},
     [PROBE_BHB_LOOP] = {"bhb_loop", "branch history clearing"},
     [PROBE_RSB_FILL] = {"rsb_fill", "return stack filling"},
-    [PROBE_RETURNS] = {"returns", "eight small functions", .is_new = true},
-    [PROBE_RETURN_THUNK] = {"return_thunk", "the same with a return thunk", .is_new = true},
-    [PROBE_SAFE_RET] = {"safe_ret", "the same with safe RET", .is_new = true},
-    [PROBE_ITS_THUNKS] = {"its_thunks", "the same with aligned thunks", .is_new = true},
-    [PROBE_STUFFING] = {"stuffing", "the same with call depth tracking", .is_new = true},
-    [PROBE_LOADS] = {"loads", "eight indexed loads", .is_new = true},
-    [PROBE_GATHER] = {"gather", "the same as one gather", .is_new = true},
-    [PROBE_RDRAND] = {"rdrand", "RDRAND", .is_new = true},
+    [PROBE_RETURNS] = {"returns", "eight small functions"},
+    [PROBE_RETURN_THUNK] = {"return_thunk", "the same with a return thunk"},
+    [PROBE_SAFE_RET] = {"safe_ret", "the same with safe RET"},
+    [PROBE_ITS_THUNKS] = {"its_thunks", "the same with aligned thunks"},
+    [PROBE_STUFFING] = {"stuffing", "the same with call depth tracking"},
+    [PROBE_LOADS] = {"loads", "eight indexed loads"},
+    [PROBE_GATHER] = {"gather", "the same as one gather"},
+    [PROBE_RDRAND] = {"rdrand", "RDRAND"},
     [PROBE_STORE] = {"store", "store and load"},
     [PROBE_STORE_SSBD] = {"store_ssbd", "store and load with SSBD"},
     [PROBE_CALL_STIBP] = {"call_stibp", "indirect call with STIBP"},
@@ -182,9 +182,14 @@ void counts_of_workloads(int kernel, Counts ret[WORKLOAD_COUNT]) {
     }
 }
 
-/* Kernel code returns and branches about equally often whatever it does, so its time tells how often. */
+/* The probes' hot loops return once in 24 cycles. Real programs find the kernel's code and data cold: sampled
+ * under safe RET, at 40 cycles a return, nine of them lost 0.39 of their kernel time, which makes it one
+ * in 62. */
+#define CYCLES_PER_RETURN_IN_PROGRAMS 62
+
+/* Its time tells how often the kernel returns, and indirect branches keep their usual proportion to that. */
 Counts counts_of_work(const Work *work, const Counts *typical) {
-    const double scale = work->kernel_cycles / counts_kernel_cycles(typical);
+    const double scale = work->kernel_cycles / CYCLES_PER_RETURN_IN_PROGRAMS / typical->of[ON_RETURN];
 
     return (Counts){{
         [ON_ENTRY] = work->entries,

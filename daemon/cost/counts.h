@@ -48,7 +48,6 @@ typedef struct ProbeInfo {
     ProbeKind kind;
     double plain_cycles; /* of an operation without mitigations */
     bool steady;         /* repeats within a few percent from round to round */
-    bool is_new;         /* release 1.0.0 refuses a baseline file that names it */
 } ProbeInfo;
 
 extern const ProbeInfo probe_infos[PROBE_COUNT];

@@ -130,7 +130,7 @@ void estimate_clear(Estimate *estimate) {
 }
 
 static void begin(Estimate *estimate) {
-    *estimate = (Estimate){.timings = timings_none()};
+    *estimate = (Estimate){.timings = timings_none(), .efficiency_timings = timings_none()};
     FOREACH_ROW (figure, estimate->workloads)
         figure->slowdown = RANGE_UNKNOWN;
     FOREACH_ROW (figure, estimate->operations)
@@ -296,21 +296,37 @@ static void estimate_workloads(const Assessment *machine, const Baselines *basel
         compare_pages(&workloads, &sources->left_out, estimate);
 }
 
+/* The figures stay the performance cores'. */
+static void reach_efficiency_cores(const PriceList *list, const Baseline *own_family, Estimate *estimate) {
+    const PriceList own_list = {list->baselines, own_family ? own_family : list->family, list->kernel,
+                                list->cpu};
+    Prices prices;
+
+    prices_make(&own_list, estimate->prices.active, &estimate->efficiency_timings, &prices);
+    prices_reach_efficiency_cores(&estimate->prices, &prices);
+    FOREACH_OPERATION (id) {
+        const Range there = prices_slowdown(&prices, id, estimate->efficiency_timings.cycles[id]);
+        Range *slowdown = &estimate->operations[id].slowdown;
+        *slowdown = (Range){fmin(slowdown->low, there.mid), slowdown->mid, fmax(slowdown->high, there.high)};
+    }
+}
+
 /* `present` is NULL unless this is another state of that machine. */
 static void estimate_machine(const Assessment *machine, const Baselines *baselines, const Timings *timings,
                              const Estimate *present, Estimate *estimate) {
     const Baseline *family = machine->snapshot.cpu.architecture == ARCHITECTURE_X86
                                  ? baselines_family_of_x86(baselines, &machine->snapshot.cpu.signature)
                                  : NULL;
+    const PriceList list = {baselines, family, kernel_version(machine->snapshot.host.kernel),
+                            &machine->snapshot.cpu};
+    const Baseline *efficiency_family = baselines_efficiency_family(baselines, family);
     CLEANUP(sources_clear) Sources sources;
 
     estimate->machine = machine;
     sources_gather(baselines, &machine->snapshot.cpu, &sources);
     estimate->left_out = TAKE(sources.reasons);
     estimate->site_files = TAKE(sources.site_files);
-    prices_make(&(PriceList){baselines, family, kernel_version(machine->snapshot.host.kernel),
-                             &machine->snapshot.cpu},
-                machine->mechanisms, timings, &estimate->prices);
+    prices_make(&list, machine->mechanisms, timings, &estimate->prices);
     if (present)
         carry_over(&present->prices, &estimate->prices);
 
@@ -336,6 +352,12 @@ static void estimate_machine(const Assessment *machine, const Baselines *baselin
             id, present ? cycles_in_other_state(present, &estimate->prices, id) : timings->cycles[id], &pair,
             estimate);
     expect_untimed_operations(estimate);
+    /* Only efficiency cores have RFDS, which shows them also where the kernel's list of them is hidden. */
+    if (!estimate->efficiency_origin && efficiency_family &&
+        (machine->snapshot.cpu.hybrid || machine->mechanisms & MECHANISM_BIT(MECHANISM_VERW_RFDS)))
+        estimate->efficiency_origin = ORIGIN_ASSUMED;
+    if (estimate->efficiency_origin)
+        reach_efficiency_cores(&list, efficiency_family, estimate);
     estimate_workloads(machine, baselines, &sources, estimate);
 }
 
@@ -344,7 +366,9 @@ void estimate_make(const Assessment *assessment, const Baselines *baselines, con
     const Setup setup = setup_of(assessment);
 
     begin(ret);
-    ret->round_count = rounds_timings(rounds, &setup, &ret->timings);
+    ret->round_count = rounds_timings(rounds, &setup, false, &ret->timings);
+    if (rounds_timings(rounds, &setup, true, &ret->efficiency_timings) > 0)
+        ret->efficiency_origin = ORIGIN_PROBE;
     estimate_machine(assessment, baselines, &ret->timings, NULL, ret);
 }
 
@@ -353,10 +377,12 @@ void estimate_other_state(const Estimate *present, const Assessment *other, cons
     /* Replays time the CPU, and hold in any state. Operations time the kernel as it runs now. */
     begin(ret);
     ret->timings = present->timings;
+    ret->efficiency_timings = present->efficiency_timings;
+    ret->efficiency_origin = present->efficiency_origin;
     ret->round_count = present->round_count;
     FOREACH_PROBE (id)
         if (probe_infos[id].kind != PROBE_KIND_MECHANISM)
-            ret->timings.cycles[id] = NAN;
+            ret->timings.cycles[id] = ret->efficiency_timings.cycles[id] = NAN;
     estimate_machine(other, baselines, &ret->timings, present, ret);
 }
 

@@ -41,7 +41,9 @@ typedef struct Estimate {
     bool smt_is_charged;                   /* a mitigation switched it off, so the workloads include that */
     LIST(PageCost) pages;
 
-    Timings timings;
+    Timings timings; /* on a hybrid CPU, the performance cores' */
+    Timings efficiency_timings;
+    Origin efficiency_origin; /* none without such cores; otherwise assumed, until a round has timed them */
     size_t round_count;
     const char *no_basis; /* why the figures are unknown */
 } Estimate;

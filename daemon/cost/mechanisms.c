@@ -22,7 +22,11 @@ const MechanismInfo mechanism_infos[MECHANISM_COUNT] = {
     [MECHANISM_EIBRS] = {"enhanced IBRS", ROLE_KERNEL, ON_ENTRY},
     [MECHANISM_IBRS] = {"legacy IBRS", ROLE_KERNEL, ON_ENTRY},
     [MECHANISM_STUFFING] = {"call depth tracking", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_STUFFING)}},
-    [MECHANISM_SAFE_RET] = {"safe RET", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_SAFE_RET)}},
+    /* In User-Mode Linux on Zen 5, twelve kernel operations paid 33 to 45 cycles where the replay took 29. */
+    [MECHANISM_SAFE_RET] = {"safe RET",
+                            ROLE_KERNEL,
+                            ON_RETURN,
+                            {PER_RETURN(PROBE_SAFE_RET), .in_kernel = 1.4}},
     [MECHANISM_RETURN_THUNK] = {"the return thunk", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_RETURN_THUNK)}},
     [MECHANISM_ITS_THUNKS] = {"aligned thunks", ROLE_KERNEL, ON_RETURN, {PER_RETURN(PROBE_ITS_THUNKS)}},
     [MECHANISM_BHI_DIS_S] = {"branch history control", ROLE_KERNEL, ON_KERNEL_WORK},

@@ -19,8 +19,9 @@ typedef enum Role {
 typedef struct Replay {
     unsigned events; /* 0 if no probe prices it */
     ProbeId probe;
-    ProbeId less;  /* PROBE_COUNT for none */
-    bool may_miss; /* user space may not get the effect, so a price below the listed range shows nothing */
+    ProbeId less;     /* PROBE_COUNT for none */
+    bool may_miss;    /* user space may not get the effect, so a price below the listed range shows nothing */
+    double in_kernel; /* how many times the replay's price the kernel was seen to pay; 0 if never compared */
 } Replay;
 
 typedef struct MechanismInfo {

@@ -223,9 +223,20 @@ const char *const evidence_names[EVIDENCE_COUNT] = {
 /* SMT's cost rests on one machine, and depends on how many cores the work can fill. */
 #define SMT_MARGIN(slowdown) (0.05 + fabs(slowdown))
 
+static Anchor *anchor_of(const Workloads *workloads, const ModelTest *test) {
+    return &workloads->anchors[test - workloads->model->tests.items];
+}
+
+static bool is_in_basket(const Workloads *workloads, const ModelTest *test, Workload workload) {
+    if (workload == WORKLOAD_DESKTOP)
+        return test->in_desktop;
+    return test->class == workload &&
+           (!workloads->is_sites[workload] || anchor_of(workloads, test)->is_sites);
+}
+
 #define FOREACH_IN_BASKET(test, workloads, workload) \
     FOREACH (test, &(workloads)->model->tests)       \
-        if ((workload) == WORKLOAD_DESKTOP ? (test)->in_desktop : (test)->class == (workload))
+        if (is_in_basket((workloads), test, (workload)))
 
 Evidence evidence_of_part(double local, double whole) {
     return local > whole / 2 ? EVIDENCE_CALIBRATED : EVIDENCE_MODELLED;
@@ -247,10 +258,6 @@ bool run_has_mechanisms(const BaselineRun *run, MechanismSet set) {
     return mechanisms_comparable(run->mechanisms) == mechanisms_comparable(set);
 }
 
-static Anchor *anchor_of(const Workloads *workloads, const ModelTest *test) {
-    return &workloads->anchors[test - workloads->model->tests.items];
-}
-
 static double kernel_load(const Load *load, Workload class) {
     return load->of[class].of[FEATURE_CROSSING] + load->of[class].of[FEATURE_STRETCH];
 }
@@ -267,6 +274,10 @@ void workloads_anchor(Workloads *workloads, const Baselines *baselines, const Fi
         const ModelTest *test = model_find(workloads->model, result->test);
         const double load = kernel_load(&loads.mid, test->class);
         Anchor *anchor = anchor_of(workloads, test);
+        /* The site's runs come after the published ones. */
+        if (fitted->baseline->is_site && !anchor->is_sites)
+            *anchor = (Anchor){.is_sites = true};
+        workloads->is_sites[test->class] |= anchor->is_sites;
         if (matches) {
             anchor->matching_sum += result->slowdown;
             anchor->matching_count++;

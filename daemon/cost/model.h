@@ -108,6 +108,7 @@ typedef struct Anchor {
     double residual_sum; /* what the model missed, over runs with SMT on */
     double load_sum;
     double count;
+    bool is_sites; /* then the sums have none of the published runs */
 } Anchor;
 
 typedef struct Workloads {
@@ -117,6 +118,8 @@ typedef struct Workloads {
     Loads loads;
     Load local;      /* from the prices of this machine alone */
     Anchor *anchors; /* parallel to the model's tests */
+    bool
+        is_sites[WORKLOAD_COUNT]; /* the site has results in this class, and only its tests then make it up */
 } Workloads;
 
 void workloads_clear(Workloads *workloads);

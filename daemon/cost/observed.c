@@ -21,23 +21,39 @@
 /* A hot loop hides the refilling of TLBs and predictors that real programs pay on top. */
 #define AMPLIFICATION 3
 #define AMPLIFICATION_WITH_PTI 7
-/* Time spent copying, clearing or waiting for memory has few returns in it. */
+/* Of returns. Programs that copy or wait for memory have half the usual, and sqlite3 has more. */
 #define LEAST_DENSITY 0.5
+#define MOST_DENSITY 1.25
+/* Of a short process, most time goes on starting and ending it. The weight is in timer ticks. */
+#define SHORT_PROCESS_IN_KERNEL 0.6
+#define SHORT_PROCESS_WEIGHT 2
+#define TICKS_TO_TELL 20
+#define ALONE_FACTOR 1.25
 #define MOST_LOST 0.9
+#define NOTABLE_GUEST_PART 0.1
 
 static double cycle_s(const Estimate *estimate) {
     return (isnan(estimate->timings.cycle_ns) ? ASSUMED_CYCLE_NS : estimate->timings.cycle_ns) / 1e9;
 }
 
+static double time_inside(const Prices *prices, const Counts *counts) {
+    return counts_kernel_cycles(counts) +
+           tariff_charge_for(&prices->total, counts, GROWS_WITH_KERNEL_TIME).mid;
+}
+
 /* What one entry takes in a real program on this machine. It does more than the probe's operation does, by
- * the same factor as where the constants were measured; the price on entry is paid only once. */
+ * the same factor as where the constants were measured; the price on entry is paid only once, and that on
+ * returns less densely. */
 static double cycles_per_entry(const Estimate *estimate, ProbeId operation, double reference_cycles) {
     const Counts counts = counts_of_operation(operation, estimate->prices.kernel);
     const double cycles = estimate->operation_cycles[operation];
     const double fixed = fmin(tariff_charge_for(&estimate->prices.total, &counts, GROWS_WITH_CROSSINGS).mid,
                               MOST_LOST * cycles);
+    const Counts real = counts_of_work(&(Work){.kernel_cycles = reference_cycles}, &counts);
 
-    return (cycles - fixed) * reference_cycles / counts_kernel_cycles(&counts) + fixed / counts.of[ON_ENTRY];
+    return (cycles - fixed) * time_inside(&estimate->prices, &real) /
+               time_inside(&estimate->prices, &counts) +
+           fixed / counts.of[ON_ENTRY];
 }
 
 static void infer_counts(const Estimate *estimate, double system_cycles, Usage *usage) {
@@ -81,6 +97,7 @@ static Range lost_s(const Estimate *estimate, const Work *work, bool calls_were_
     Range inside = tariff_charge_for(&prices->total, &counts, GROWS_WITH_KERNEL_TIME);
 
     inside.low *= LEAST_DENSITY;
+    inside.high *= MOST_DENSITY;
     if (calls_were_counted)
         crossings.high *=
             prices->active & MECHANISM_BIT(MECHANISM_PTI) ? AMPLIFICATION_WITH_PTI : AMPLIFICATION;
@@ -126,27 +143,82 @@ MechanismSet usage_unpriced(const Estimate *estimate) {
            (estimate->smt_is_charged ? mechanisms_in_role(active, ROLE_SMT) : 0);
 }
 
+/* Exits from guests have prices of their own, and no counter that any user may read. */
+bool guests_pay(const Estimate *estimate) {
+    const MechanismSet active = estimate->prices.active;
+
+    return mechanisms_in_role(active, ROLE_GUESTS) ||
+           mechanisms_comparable(mechanisms_in_role(active, ROLE_KERNEL));
+}
+
+static bool runs_guests_that_pay(const Estimate *estimate, double guest_s, double busy_s) {
+    return guest_s > NOTABLE_GUEST_PART * busy_s && guests_pay(estimate);
+}
+
+/* As if the processes were of one length, and those that saw no tick like the others. */
+static double hidden_among_alike_s(const CommandRun *run, double total_s) {
+    const double seen_s = total_s * fmin(total_s / (run->processes * run->tick_s), 1);
+    const double weight_s = SHORT_PROCESS_WEIGHT * run->tick_s;
+
+    return (total_s - seen_s) * (fmin(run->usage.system_s, seen_s) + SHORT_PROCESS_IN_KERNEL * weight_s) /
+           (seen_s + weight_s);
+}
+
+/* The kernel divides a process's time by what it was doing at the timer's ticks, and books all of one that
+ * saw none as user time. Gives the system time that hides there. The machine's own counters have every tick,
+ * so they tell it if little else ran. At most, each process has run for half a tick, all of it in the kernel.
+ */
+static Range hidden_system_s(const CommandRun *run) {
+    const double total_s = run->usage.system_s + run->usage.user_s;
+    const bool ran_alone =
+        run->machine_busy_s > TICKS_TO_TELL * run->tick_s && run->machine_busy_s < ALONE_FACTOR * total_s;
+
+    if (!(run->processes > 0))
+        return (Range){0};
+
+    const double mid_s = ran_alone
+                             ? total_s * run->machine_system_s / run->machine_busy_s - run->usage.system_s
+                             : hidden_among_alike_s(run, total_s);
+    const double most_s = fmin(run->processes * run->tick_s / 4, run->usage.user_s);
+    return (Range){0, fmin(fmax(mid_s, 0), most_s), most_s};
+}
+
+static UsageCost cost_with_more_system_time(const Estimate *estimate, const CommandRun *run, double more_s) {
+    Usage usage = run->usage;
+
+    usage.system_s = fmax(usage.system_s + more_s - run->counting_s, 0);
+    usage.user_s -= more_s;
+    return usage_cost(estimate, &usage);
+}
+
 /* A command that runs in parallel loses its share of the CPU time; one that waits, of the whole. */
 CommandCost command_cost(const Estimate *estimate, const CommandRun *run) {
     const double time_s =
         fmax(fmax(run->elapsed_s, run->usage.system_s + run->usage.user_s) - run->counting_s, 1e-6);
-    Usage usage = run->usage;
+    const Range hidden_s = hidden_system_s(run);
+    const bool has_guests =
+        runs_guests_that_pay(estimate, run->guest_s, run->usage.system_s + run->usage.user_s);
 
     if (estimate->no_basis)
         return (CommandCost){RANGE_UNKNOWN, {RANGE_UNKNOWN, EVIDENCE_UNKNOWN}};
-    usage.system_s -= run->counting_s;
 
-    const UsageCost cost = usage_cost(estimate, &usage);
+    const UsageCost cost = cost_with_more_system_time(estimate, run, hidden_s.mid);
     const Counts counts = counts_of_work(&cost.work, &estimate->prices.typical[WORKLOAD_DESKTOP]);
     const Tariff local = prices_of_set(&estimate->prices, estimate->prices.local);
-    const Range lost = cost.lost_s;
+    const Range lost = {
+        fmin(cost_with_more_system_time(estimate, run, hidden_s.mid / 2).lost_s.low, cost.lost_s.low),
+        cost.lost_s.mid,
+        fmin(fmax(cost_with_more_system_time(estimate, run, hidden_s.high).lost_s.high, cost.lost_s.high),
+             MOST_LOST * time_s)};
     return (CommandCost){
         .lost_s = lost,
         .figure = {{lost.low / (time_s - lost.low), lost.mid / (time_s - lost.mid),
                     lost.high / (time_s - lost.high)},
                    evidence_of_part(tariff_charge(&local, &counts).mid,
                                     tariff_charge(&estimate->prices.total, &counts).mid),
-                   usage_unpriced(estimate) != 0},
+                   usage_unpriced(estimate) || has_guests},
+        .hidden_system_s = hidden_s,
+        .has_guests = has_guests,
         .clock_is_assumed = isnan(estimate->timings.cycle_ns),
     };
 }
@@ -155,8 +227,6 @@ CommandCost command_cost(const Estimate *estimate, const CommandRun *run) {
 #define TELLING_BUSY_S (10.0 * MINUTE_S)
 /* Of one CPU. Below it, what runs is mostly timers and housekeeping, which is nearly all in the kernel. */
 #define IDLE_PART 0.02
-/* Exits from guests have prices of their own, and no counter that any user may read. */
-#define NOTABLE_GUEST_PART 0.1
 #define UNIT_LIMIT 10
 #define LEAST_UNIT_LOSS_S 0.001
 
@@ -185,10 +255,6 @@ static void period_add(Period *sum, const Period *more) {
     sum->has_guests |= more->has_guests;
 }
 
-static bool protects_from_guests(const Estimate *estimate) {
-    return mechanisms_in_role(estimate->prices.active, ROLE_GUESTS) != 0;
-}
-
 /* 0 if the counters do not tell. */
 static double awake_between(const Counters *from, const Counters *to) {
     const double awake_s = to->cpu_count > 0 ? (to->awake_s - from->awake_s) / (double)to->cpu_count : 0;
@@ -198,8 +264,7 @@ static double awake_between(const Counters *from, const Counters *to) {
 
 static Period price_interval(const Counters *from, const Counters *to, const Estimate *estimate) {
     const double busy_s = to->busy_s - from->busy_s, system_s = fmin(to->system_s - from->system_s, busy_s);
-    const bool has_guests =
-        to->guest_s - from->guest_s > NOTABLE_GUEST_PART * busy_s && protects_from_guests(estimate);
+    const bool has_guests = runs_guests_that_pay(estimate, to->guest_s - from->guest_s, busy_s);
     const UsageCost cost =
         usage_cost(estimate, &(Usage){.switches = fmax(to->switches - from->switches, 0),
                                       .faults = to->faults >= from->faults ? to->faults - from->faults : NAN,
@@ -323,7 +388,7 @@ Period period_repriced(const Period *period, const Estimate *estimate) {
     other.busy_s += other.lost_s.mid - period->lost_s.mid;
     other.system_s = fmax(other.system_s + other.lost_s.mid - period->lost_s.mid, 0);
     other.lost_s.high = fmin(other.lost_s.high, other.busy_s);
-    other.has_guests = period->has_guests && protects_from_guests(estimate);
+    other.has_guests = period->has_guests && guests_pay(estimate);
     other.open_ended = usage_unpriced(estimate) || other.has_guests;
     return other;
 }

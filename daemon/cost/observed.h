@@ -22,9 +22,13 @@ UsageCost usage_cost(const Estimate *estimate, const Usage *usage);
 /* Counts and times say nothing of what sandboxes, or the want of SMT, cost a program. */
 MechanismSet usage_unpriced(const Estimate *estimate);
 
+bool guests_pay(const Estimate *estimate);
+
 typedef struct CommandCost {
     Range lost_s;
     Figure figure;
+    Range hidden_system_s; /* that short processes have spent, and the kernel has booked as user time */
+    bool has_guests;
     bool clock_is_assumed;
 } CommandCost;
 

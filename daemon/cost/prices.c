@@ -15,6 +15,7 @@ const char *const origin_names[ORIGIN_COUNT] = {
 /* A replay runs hot and alone, so the kernel more often pays more than less. */
 #define REPLAY_LOW 0.8
 #define REPLAY_HIGH 1.5
+#define CORRECTED_REPLAY_HIGH 1.25
 
 Range tariff_charge_for(const Tariff *tariff, const Counts *counts, Growth growth) {
     Range sum = {0};
@@ -88,6 +89,7 @@ static Price price_one(const PriceList *list, Mechanism mechanism, const Timings
     const Mechanism effective = in_effect(list, mechanism);
     const MechanismInfo *info = &mechanism_infos[effective];
     const double replayed = replayed_cycles(&info->replay, timings);
+    const double paid = replayed * fmax(info->replay.in_kernel, 1);
     Price price = listed_price(list, effective);
     Range *chief = &price.tariff.cycles[info->event];
     const bool replay_missed = info->replay.may_miss && replayed < chief->low;
@@ -102,7 +104,9 @@ static Price price_one(const PriceList *list, Mechanism mechanism, const Timings
     price.origin = ORIGIN_PROBE;
     /* What a replay hides altogether still takes room in the kernel's caches. */
     if (info->role == ROLE_KERNEL)
-        *chief = (Range){replayed * REPLAY_LOW, replayed, fmax(replayed * REPLAY_HIGH, chief->low)};
+        *chief = (Range){
+            paid * REPLAY_LOW, paid,
+            fmax(paid * (info->replay.in_kernel > 0 ? CORRECTED_REPLAY_HIGH : REPLAY_HIGH), chief->low)};
     return price;
 }
 
@@ -180,6 +184,21 @@ void prices_make(const PriceList *list, MechanismSet active, const Timings *timi
     prices_add_up(ret);
     if (timings && !isnan(timings->cycles[PROBE_SYSCALL]))
         fit_into_syscall(ret, timings->cycles[PROBE_SYSCALL]);
+}
+
+void prices_reach_efficiency_cores(Prices *prices, const Prices *efficiency) {
+    FOREACH_MECHANISM (mechanism, mechanisms_in_role(prices->active & ~prices->unpriced, ROLE_KERNEL)) {
+        Price *price = &prices->of[mechanism];
+        const Price *other = &efficiency->of[mechanism];
+        price->efficiency_cycles = prices_shown_cycles(efficiency, mechanism);
+        price->efficiency_origin = other->origin == ORIGIN_PROBE ? ORIGIN_PROBE : ORIGIN_ASSUMED;
+        FOREACH_EVENT (event) {
+            Range *cycles = &price->tariff.cycles[event];
+            cycles->low = fmin(cycles->low, other->tariff.cycles[event].mid);
+            cycles->high = fmax(cycles->high, other->tariff.cycles[event].high);
+        }
+    }
+    prices_add_up(prices);
 }
 
 double prices_shown_cycles(const Prices *prices, Mechanism mechanism) {

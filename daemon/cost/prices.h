@@ -26,6 +26,9 @@ typedef struct Price {
     Tariff tariff;
     Origin origin;
     double replayed_cycles; /* NaN if no probe has timed it */
+    /* The rest is the performance cores' on a hybrid CPU. On any other, this origin is none. */
+    Origin efficiency_origin;
+    double efficiency_cycles;
 } Price;
 
 typedef struct Prices {
@@ -52,6 +55,9 @@ void prices_make(const PriceList *list, MechanismSet active, const Timings *timi
 
 /* For whoever has changed a mechanism's tariff. */
 void prices_add_up(Prices *prices);
+
+/* Widens each range to take in the price on the other kind of core. */
+void prices_reach_efficiency_cores(Prices *prices, const Prices *efficiency);
 
 /* Whether safe RET runs beside the return thunk, whose work it includes. */
 bool prices_share_one_thunk(const Prices *prices);

@@ -2,9 +2,21 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 /* Half as much again as the probe's own tolerance, since each of two rounds may be off. */
 #define GATE_AGREEMENT 0.03
+#define REPLAY_ROUND_LIMIT 9
+
+const char *const obstacle_names[OBSTACLE_COUNT] = {
+    [OBSTACLE_JUST_STARTED] = "the machine had just started or woken",
+    [OBSTACLE_BATTERY] = "the machine runs on battery",
+    [OBSTACLE_BUDGET] = "the day's CPU time for probing is used up",
+    [OBSTACLE_BUSY] = "the machine is busy",
+    [OBSTACLE_NOT_QUIET] = "no core was quiet for long enough",
+    [OBSTACLE_FAILURE] = "the probe failed, as the journal tells",
+    [OBSTACLE_SWITCHED_OFF] = "the configuration switches probes off",
+};
 
 Setup setup_of(const Assessment *assessment) {
     const Snapshot *snapshot = &assessment->snapshot;
@@ -25,7 +37,9 @@ bool setup_equal(const Setup *a, const Setup *b) {
 
 void rounds_clear(Rounds *rounds) {
     LIST_CLEAR(&rounds->conclusive);
+    LIST_CLEAR(&rounds->replays_only);
     LIST_CLEAR(&rounds->attempts);
+    rounds->obstacle = OBSTACLE_NONE;
 }
 
 static double positive_or_nan(double value) {
@@ -100,20 +114,38 @@ bool round_is_conclusive(const Round *round) {
     return round->core_count > 0;
 }
 
-/* The oldest round of the setup that has most, so that earlier setups stay to be compared with. */
-static size_t most_dispensable(const Rounds *rounds) {
-    size_t found = 0, most = 0;
+static bool has_any_figure(const Round *round) {
+    for (size_t i = 0; i < round->core_count; i++)
+        FOREACH_PROBE (id)
+            if (!isnan(round->cores[i].timings.cycles[id]))
+                return true;
+    return false;
+}
 
-    for (size_t i = 0; i < rounds->conclusive.count; i++) {
+/* The oldest round of the setup that has most makes room, so that earlier setups stay to be compared with. */
+static void add_within(RoundList *list, size_t limit, const Round *round) {
+    size_t dispensable = 0, most = limit / 3;
+
+    *LIST_ADD(list) = *round;
+    if (list->count <= limit)
+        return;
+    for (size_t i = 0; i < list->count; i++) {
         size_t alike = 0;
-        FOREACH (other, &rounds->conclusive)
-            alike += setup_equal(&other->setup, &rounds->conclusive.items[i].setup);
+        FOREACH (other, list)
+            alike += setup_equal(&other->setup, &list->items[i].setup);
         if (alike > most) {
             most = alike;
-            found = i;
+            dispensable = i;
         }
     }
-    return most > ROUND_LIMIT / 3 ? found : 0;
+    LIST_REMOVE(list, dispensable);
+}
+
+static void keep(Rounds *rounds, const Round *round) {
+    if (round_is_conclusive(round))
+        add_within(&rounds->conclusive, ROUND_LIMIT, round);
+    else if (has_any_figure(round))
+        add_within(&rounds->replays_only, REPLAY_ROUND_LIMIT, round);
 }
 
 void rounds_add(Rounds *rounds, const Round *round) {
@@ -126,14 +158,10 @@ void rounds_add(Rounds *rounds, const Round *round) {
     }
     while (rounds->attempts.count > ATTEMPT_LIMIT)
         LIST_REMOVE(&rounds->attempts, 0);
-
-    if (round_is_conclusive(round))
-        *LIST_ADD(&rounds->conclusive) = *round;
-    while (rounds->conclusive.count > ROUND_LIMIT)
-        LIST_REMOVE(&rounds->conclusive, most_dispensable(rounds));
+    keep(rounds, round);
 }
 
-char *rounds_request(const Rounds *rounds, MechanismSet to_price) {
+char *rounds_request(const Rounds *rounds, MechanismSet to_price, bool is_short) {
     static const char *const kinds[] = {"uniform", "performance", "efficiency"};
     Text text = {0};
 
@@ -146,20 +174,39 @@ char *rounds_request(const Rounds *rounds, MechanismSet to_price) {
         if (best > 0)
             text_add(&text, "%s %.3f\n", *kind, best);
     }
-    FOREACH_MECHANISM (mechanism, mechanisms_in_role(to_price, ROLE_KERNEL))
+    FOREACH_MECHANISM (mechanism, is_short ? 0 : mechanisms_in_role(to_price, ROLE_KERNEL))
         if (mechanism_infos[mechanism].replay.probe == PROBE_SWITCH_IBPB)
             text_add(&text, "ibpb 1\n");
+    if (is_short)
+        text_add(&text, "short 1\n");
     return text_take(&text);
 }
 
-const Round *rounds_latest(const Rounds *rounds, const Setup *setup) {
-    for (size_t i = rounds->conclusive.count; i-- > 0;)
-        if (setup_equal(&rounds->conclusive.items[i].setup, setup))
-            return &rounds->conclusive.items[i];
+static const Round *latest_in(const RoundList *list, const Setup *setup) {
+    for (size_t i = list->count; i-- > 0;)
+        if (setup_equal(&list->items[i].setup, setup))
+            return &list->items[i];
     return NULL;
 }
 
-bool rounds_comparable(const Round *a, const Round *b) {
+const Round *rounds_latest(const Rounds *rounds, const Setup *setup) {
+    return latest_in(&rounds->conclusive, setup);
+}
+
+bool rounds_have_prices(const Rounds *rounds, const Setup *setup) {
+    return latest_in(&rounds->conclusive, setup) || latest_in(&rounds->replays_only, setup);
+}
+
+static int64_t last_time_s(const RoundList *list) {
+    return list->count > 0 ? list->items[list->count - 1].time_s : 0;
+}
+
+int64_t rounds_last_time_s(const Rounds *rounds) {
+    return MAX(last_time_s(&rounds->conclusive), last_time_s(&rounds->replays_only));
+}
+
+/* Whether two rounds were timed alike: in the same sandbox, on the same cores, at the same gate. */
+static bool rounds_comparable(const Round *a, const Round *b) {
     for (size_t i = 0; a->core_count == b->core_count && i < a->core_count; i++)
         if (!streq(a->cores[i].kind, b->cores[i].kind) ||
             fabs(a->cores[i].gate_ipc - b->cores[i].gate_ipc) > GATE_AGREEMENT * a->cores[i].gate_ipc)
@@ -179,15 +226,12 @@ double median(double *values, size_t count) {
     return count > 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : NAN;
 }
 
-static Timings mean_over_cores(const Round *round) {
-    Timings mean = {0};
-
-    for (size_t i = 0; i < round->core_count; i++) {
-        mean.cycle_ns += round->cores[i].timings.cycle_ns / (double)round->core_count;
-        FOREACH_PROBE (id)
-            mean.cycles[id] += round->cores[i].timings.cycles[id] / (double)round->core_count;
-    }
-    return mean;
+/* NULL if the round has not timed such a core. */
+static const Timings *timings_on(const Round *round, bool efficiency_cores) {
+    for (size_t i = 0; i < round->core_count; i++)
+        if (streq(round->cores[i].kind, "efficiency") == efficiency_cores)
+            return &round->cores[i].timings;
+    return NULL;
 }
 
 static double median_of_known(double *values, size_t count) {
@@ -199,22 +243,31 @@ static double median_of_known(double *values, size_t count) {
     return median(values, known);
 }
 
-size_t rounds_timings(const Rounds *rounds, const Setup *setup, Timings *ret) {
+size_t rounds_timings(const Rounds *rounds, const Setup *setup, bool of_efficiency_cores, Timings *ret) {
     const Round *latest = rounds_latest(rounds, setup);
-    double cycles[PROBE_COUNT][ROUND_LIMIT], cycle_ns[ROUND_LIMIT];
+    const Timings *taken[ROUND_LIMIT + REPLAY_ROUND_LIMIT];
+    double values[ELEMENTS(taken)];
     size_t count = 0;
 
-    FOREACH (round, &rounds->conclusive) {
-        if (count == ROUND_LIMIT || !setup_equal(&round->setup, setup) || !rounds_comparable(round, latest))
-            continue;
-        const Timings timings = mean_over_cores(round);
-        FOREACH_PROBE (id)
-            cycles[id][count] = timings.cycles[id];
-        cycle_ns[count++] = timings.cycle_ns;
+    FOREACH (round, &rounds->conclusive)
+        if (setup_equal(&round->setup, setup) && rounds_comparable(round, latest) &&
+            timings_on(round, of_efficiency_cores))
+            taken[count++] = timings_on(round, of_efficiency_cores);
+
+    /* Where the gate opened only briefly, a round's few operations are not to be trusted. */
+    const size_t conclusive_count = count;
+    FOREACH (round, &rounds->replays_only)
+        if (setup_equal(&round->setup, setup) && timings_on(round, of_efficiency_cores))
+            taken[count++] = timings_on(round, of_efficiency_cores);
+    FOREACH_PROBE (id) {
+        const size_t usable = probe_infos[id].kind == PROBE_KIND_MECHANISM ? count : conclusive_count;
+        for (size_t i = 0; i < usable; i++)
+            values[i] = taken[i]->cycles[id];
+        ret->cycles[id] = median_of_known(values, usable);
     }
-    FOREACH_PROBE (id)
-        ret->cycles[id] = median_of_known(cycles[id], count);
-    ret->cycle_ns = median_of_known(cycle_ns, count);
+    for (size_t i = 0; i < conclusive_count; i++)
+        values[i] = taken[i]->cycle_ns;
+    ret->cycle_ns = median_of_known(values, conclusive_count);
     return count;
 }
 
@@ -248,6 +301,11 @@ void rounds_to_json(const Rounds *rounds, Json *object) {
 
     FOREACH (round, &rounds->conclusive)
         round_to_json(round, json_append_object(conclusive));
+    /* Under a key of their own, since release 1.1.0 would drop them from the others. */
+    Json *replays = json_put_array(object, "replay_rounds");
+    FOREACH (round, &rounds->replays_only)
+        round_to_json(round, json_append_object(replays));
+    json_put_string(object, "probe_obstacle", obstacle_names[rounds->obstacle]);
     FOREACH (attempt, &rounds->attempts) {
         Json *json = json_append_object(attempts);
         json_put_time(json, "time", attempt->time_s);
@@ -275,8 +333,7 @@ static bool round_from_json(Json *json, Round *round) {
                 positive_or_nan(json_get_number(json_get(entry, "cycles"), probe_infos[id].name));
     }
     return parse_unsigned(json_get_string(json, "setup"), 16, &round->setup.hash) &&
-           mechanisms_parse(json_get_string(json, "mechanisms"), &round->setup.mechanisms, &ignored) >= 0 &&
-           round_is_conclusive(round);
+           mechanisms_parse(json_get_string(json, "mechanisms"), &round->setup.mechanisms, &ignored) >= 0;
 }
 
 static void attempt_from_json(Json *json, Attempt *attempt) {
@@ -297,11 +354,16 @@ static void attempt_from_json(Json *json, Attempt *attempt) {
 /* Timings can be taken again, so a round that makes no sense is dropped and is no reason to distrust the
  * file. */
 void rounds_from_json(Json *object, Rounds *ret) {
-    JSON_FOREACH (json, json_get(object, "rounds")) {
-        Round round = {0};
-        if (ret->conclusive.count < ROUND_LIMIT && round_from_json(json, &round))
-            *LIST_ADD(&ret->conclusive) = round;
-    }
+    static const char *const keys[] = {"rounds", "replay_rounds"};
+
+    FOREACH_ROW (key, keys)
+        JSON_FOREACH (json, json_get(object, *key)) {
+            Round round = {0};
+            if (round_from_json(json, &round))
+                keep(ret, &round);
+        }
+    ret->obstacle =
+        (Obstacle)MAX(NAME_LOOKUP(obstacle_names, or_empty(json_get_string(object, "probe_obstacle"))), 0);
     JSON_FOREACH (json, json_get(object, "attempts"))
         if (ret->attempts.count < ATTEMPT_LIMIT)
             attempt_from_json(json, LIST_ADD(&ret->attempts));
@@ -317,6 +379,9 @@ enum {
 #define LEAST_SHIFT_STEADY 0.08
 #define LEAST_SHIFT_OTHERS 0.20
 #define LEAST_SHIFT_CONTROL 0.05
+/* On a Zen 5 guest one round in five had its system calls a quarter slower, for no cause that was found.
+ * Three such rounds in a row would come after one update in 125, and six after one in 15,000. */
+#define LARGEST_STRAY 0.35
 
 typedef struct Side {
     const Round *rounds[ROUND_LIMIT];
@@ -344,7 +409,8 @@ static size_t values_of(const Side *side, size_t core, ProbeId probe, double *va
     return count;
 }
 
-/* Moved means: by more than twice the spread of either side, so that no two rounds overlap. */
+/* Whatever disturbs a round makes it slower, so each side's quickest round stands for it, and one stray round
+ * hides no step. The way from there to the median is the side's noise. */
 static bool has_moved(const Side *before, const Side *after, size_t core, size_t needed, double least_shift,
                       Move *move) {
     double old[ROUND_LIMIT], new[ROUND_LIMIT];
@@ -353,12 +419,15 @@ static bool has_moved(const Side *before, const Side *after, size_t core, size_t
 
     if (old_count < needed || new_count < needed)
         return false;
-    move->before_cycles = median(old, old_count);
-    move->after_cycles = median(new, new_count);
 
-    const double noise = fmax(old[old_count - 1] - old[0], new[new_count - 1] - new[0]);
-    return fabs(move->after_cycles - move->before_cycles) >
-           fmax(2 * noise, least_shift * move->before_cycles);
+    const double old_median = median(old, old_count), new_median = median(new, new_count);
+    const double noise = fmax(old_median - old[0], new_median - new[0]), shift = fabs(new[0] - old[0]);
+    const size_t slower_count = new[0] > old[0] ? new_count : old_count;
+    const bool may_be_stray = move->probe != PROBE_COMPUTE && shift < LARGEST_STRAY * fmin(old[0], new[0]) &&
+                              slower_count < ROUNDS_FOR_OTHERS;
+    move->before_cycles = old[0];
+    move->after_cycles = new[0];
+    return !may_be_stray && shift > fmax(4 * noise, least_shift * old[0]);
 }
 
 bool step_find(const Rounds *rounds, Step *ret) {

@@ -44,9 +44,28 @@ typedef struct Attempt {
     double best_ipc[CORE_KIND_LIMIT];
 } Attempt;
 
+/* Why a full round that was due has not run, or has timed no operation. */
+typedef enum Obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_JUST_STARTED,
+    OBSTACLE_BATTERY,
+    OBSTACLE_BUDGET,
+    OBSTACLE_BUSY,
+    OBSTACLE_NOT_QUIET,
+    OBSTACLE_FAILURE,
+    OBSTACLE_SWITCHED_OFF,
+    OBSTACLE_COUNT,
+} Obstacle;
+
+extern const char *const obstacle_names[OBSTACLE_COUNT];
+
+typedef LIST(Round) RoundList; /* oldest first */
+
 typedef struct Rounds {
-    LIST(Round) conclusive; /* oldest first */
+    RoundList conclusive;
+    RoundList replays_only; /* short rounds, and those on a core that was not quiet */
     LIST(Attempt) attempts;
+    Obstacle obstacle;
 } Rounds;
 
 void rounds_clear(Rounds *rounds);
@@ -63,22 +82,25 @@ typedef struct RoundNotes {
 
 void round_notes_from_probe(Json *output, RoundNotes *ret);
 
+/* Whether it has timed the kernel's operations, and not only the replays. */
 bool round_is_conclusive(const Round *round);
 
-/* Records the attempt, and the round itself if it was conclusive. */
+/* Records the attempt, and the round itself if it has any figure. */
 void rounds_add(Rounds *rounds, const Round *round);
 
 /* What to tell mitaudit-probe: the gates of earlier rounds, and whether to opt in to IBPB. It does that only
  * where one of these mechanisms is priced by it. */
-char *rounds_request(const Rounds *rounds, MechanismSet to_price);
+char *rounds_request(const Rounds *rounds, MechanismSet to_price, bool is_short);
 
+/* The latest conclusive one. */
 const Round *rounds_latest(const Rounds *rounds, const Setup *setup);
+bool rounds_have_prices(const Rounds *rounds, const Setup *setup);
+/* Of any setup; 0 if there is none. */
+int64_t rounds_last_time_s(const Rounds *rounds);
 
-/* Whether two rounds were timed alike: in the same sandbox, on the same cores, at the same gate. */
-bool rounds_comparable(const Round *a, const Round *b);
-
-/* The median over this setup's rounds, and the mean over kinds of core. Returns how many rounds. */
-size_t rounds_timings(const Rounds *rounds, const Setup *setup, Timings *ret);
+/* The median over this setup's rounds, on the efficiency cores or else on the others. Returns how many rounds
+ * have timed those. */
+size_t rounds_timings(const Rounds *rounds, const Setup *setup, bool of_efficiency_cores, Timings *ret);
 
 /* Sorts the values. NaN if there are none. */
 double median(double *values, size_t count);
@@ -91,7 +113,7 @@ void rounds_from_json(Json *object, Rounds *ret);
 typedef struct Move {
     ProbeId probe;
     const char *core_kind;
-    double before_cycles;
+    double before_cycles; /* each in its side's quickest round */
     double after_cycles;
 } Move;
 

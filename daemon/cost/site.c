@@ -139,6 +139,14 @@ void site_apply(const SitePair *pair, Prices *prices) {
     const double stretch = isnan(measured) ? fmin(modelled_stretch, added / plain) : measured;
     share_out(prices, fmax(added - stretch * plain, 0), entries, ON_ENTRY, ENTRY_SPREAD);
     share_out(prices, stretch * WORK_CYCLES, stretches, ON_KERNEL_WORK, STRETCH_SPREAD);
+    /* What is paid on returns or branches goes back to those, which real programs have less densely. */
+    FOREACH_MECHANISM (mechanism, timed) {
+        const KernelEvent event = mechanism_infos[mechanism].event;
+        Range *cycles = prices->of[mechanism].tariff.cycles;
+        if (event == ON_RETURN || event == ON_INDIRECT)
+            cycles[event] =
+                range_scale(TAKE(cycles[ON_KERNEL_WORK]), typical.of[ON_KERNEL_WORK] / typical.of[event]);
+    }
     prices->unpriced &= ~mechanisms_in_role(prices->active, ROLE_KERNEL);
     prices->local |= timed;
     prices->bounded = false;

@@ -18,6 +18,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "machine/counters.h"
 
 /* Counts every system call of the programs that this process starts. Only root may. */
 
@@ -101,6 +102,7 @@ enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNALLED = 128,
+    LEAST_FAULTS_OF_A_PROCESS = 15,
 };
 
 /* Ours include those of the children that we have reaped. */
@@ -110,6 +112,14 @@ static double reads_and_writes(void) {
 
     return reads && writes ? strtod(reads + strlen("syscr:"), NULL) + strtod(writes + strlen("syscw:"), NULL)
                            : 0;
+}
+
+/* The whole machine's, with its threads. */
+static double tasks_started(void) {
+    AUTO_TEXT Text stat = {0};
+    Error ignored;
+
+    return file_read("/proc/stat", MIB, &stat, &ignored) < 0 ? NAN : counter_in(stat.data, "processes");
 }
 
 static double seconds(struct timeval time) {
@@ -123,6 +133,7 @@ typedef struct Process {
     double faults;
     double user_s; /* these include the children that it has reaped */
     double system_s;
+    double children_guest_s;
 } Process;
 
 typedef LIST(Process) Processes;
@@ -138,6 +149,7 @@ static bool read_process(const char *id, Process *ret) {
         SYSTEM = 12,
         CHILDREN_USER = 13,
         CHILDREN_SYSTEM = 14,
+        CHILDREN_GUEST = 41,
         FIELD_COUNT,
     };
     AUTO_FREE char *path = string_format("proc/%s/stat", id), *line = file_read_value(NULL, path);
@@ -158,6 +170,7 @@ static bool read_process(const char *id, Process *ret) {
             fields[MINOR_FAULTS] + fields[MINOR_FAULTS + 1] + fields[MAJOR_FAULTS] + fields[MAJOR_FAULTS + 1],
         .user_s = (fields[USER] + fields[CHILDREN_USER]) / ticks_per_s,
         .system_s = (fields[SYSTEM] + fields[CHILDREN_SYSTEM]) / ticks_per_s,
+        .children_guest_s = fields[CHILDREN_GUEST] / ticks_per_s,
     };
     return count == FIELD_COUNT;
 }
@@ -268,6 +281,9 @@ static int spawn_and_wait(char *const *argv, int *ret_status) {
 }
 
 int command_run(char *const *argv, CommandRun *ret, Error *error) {
+    struct timespec tick = {0};
+    Counters machine_before, machine_after;
+    Process self;
     double overhead_s = 0;
     uint64_t syscalls = 0;
     int status = 0;
@@ -279,6 +295,8 @@ int command_run(char *const *argv, CommandRun *ret, Error *error) {
 
     AUTO_CLOSE int counter = syscall_counter_open(&overhead_s);
     const Usage before = usage_of_descendants();
+    const double tasks_before = tasks_started();
+    const bool has_counters = counters_read(NULL, 0, &machine_before);
     const int64_t start_us = clock_read_us(CLOCK_MONOTONIC);
     const int r = spawn_and_wait(argv, &status);
     *ret = (CommandRun){.elapsed_s = (double)(clock_read_us(CLOCK_MONOTONIC) - start_us) / 1e6};
@@ -295,6 +313,18 @@ int command_run(char *const *argv, CommandRun *ret, Error *error) {
     if (counted)
         ret->usage.syscalls = (double)syscalls;
     ret->counting_s = fmin((double)syscalls * overhead_s, ret->usage.system_s);
+    /* Others start tasks too. But each of ours has ended with a switch, and unlike a thread taken many
+     * faults. */
+    ret->processes =
+        fmin(tasks_started() - tasks_before, fmin(ret->usage.switches - ret->usage.preemptions,
+                                                  ret->usage.faults / LEAST_FAULTS_OF_A_PROCESS));
+    if (has_counters && counters_read(NULL, 0, &machine_after)) {
+        ret->machine_busy_s = machine_after.busy_s - machine_before.busy_s;
+        ret->machine_system_s = machine_after.system_s - machine_before.system_s;
+    }
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    ret->tick_s = (double)tick.tv_nsec / 1e9;
+    ret->guest_s = read_process("self", &self) ? self.children_guest_s : 0;
     ret->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     ret->interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
     return 0;

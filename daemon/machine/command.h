@@ -16,6 +16,11 @@ typedef struct Usage {
 typedef struct CommandRun {
     Usage usage; /* with that of what it has left running, up to its own end */
     double elapsed_s;
+    double processes;      /* an upper bound of how many it started, with itself */
+    double tick_s;         /* of the timer by which the kernel tells user time from system time */
+    double machine_busy_s; /* these two are the whole machine's meanwhile, or 0 */
+    double machine_system_s;
+    double guest_s;    /* the part of its user time in virtual machines */
     double counting_s; /* what counting its system calls added to its time */
     int exit_status;   /* as a shell would give it; also set on failure */
     bool interrupted;  /* it died of SIGINT */

@@ -9,6 +9,11 @@ void cost_summary_to_json(const Estimate *estimate, const Observed *observed, Js
 Json *cost_to_json(const Estimate *estimate, const Observed *observed);
 void units_to_json(const UnitCosts *units, Json *object);
 
+/* These add "alternative"; that and "advice"; and "probing". */
+void alternative_to_json(const Alternative *alternative, Json *object);
+void advice_to_json(const Estimate *estimate, const Alternative *alternative, Json *object);
+void probing_to_json(const Rounds *rounds, Json *object);
+
 /* Adds "cost". */
 void cost_shift_to_json(const CostShift *shift, Json *object);
 
@@ -24,4 +29,4 @@ char *command_cost_text(const Estimate *estimate, const CommandRun *run, const C
 /* To mitaudit-probe's own output, adds "conclusive" and "probes", which are those of the first kind of core.
  */
 void probe_output_complete(Json *output, const Round *round);
-void round_print(const Round *round, const RoundNotes *notes);
+void round_print(const Round *round, const RoundNotes *notes, bool is_saved);

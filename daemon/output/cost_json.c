@@ -75,6 +75,11 @@ static void put_mechanism(const Estimate *estimate, Mechanism mechanism, Json *a
     json_put_string(json, "origin", origin_names[price->origin]);
     json_put_bool(json, "included", !(estimate->prices.unpriced & MECHANISM_BIT(mechanism)) && !by_hand);
     json_put_number(json, "desktop", by_hand ? 0 : estimate->desktop_share[mechanism], RATIO_DECIMALS);
+    if (price->efficiency_origin) {
+        Json *efficiency = json_put_object(json, "efficiency_cores");
+        json_put_number(efficiency, "cycles", price->efficiency_cycles, 1);
+        json_put_string(efficiency, "origin", origin_names[price->efficiency_origin]);
+    }
     if (mechanism_infos[mechanism].role == ROLE_INSTRUCTIONS) {
         const Figure figure = estimate_instruction(estimate, mechanism);
         put_figure(json, "such_code", &figure);
@@ -140,6 +145,32 @@ Json *cost_to_json(const Estimate *estimate, const Observed *observed) {
     json_put_strings(document, "site_baselines", &estimate->site_files);
     json_put_strings(document, "left_out", &estimate->left_out);
     return document;
+}
+
+void alternative_to_json(const Alternative *alternative, Json *object) {
+    if (!alternative->caveat) {
+        json_put(object, "alternative", NULL);
+        return;
+    }
+
+    Json *json = json_put_object(object, "alternative");
+    json_put_string(json, "parameters", alternative->parameters);
+    json_put_number(json, "slowdown", alternative->desktop.slowdown.mid, RATIO_DECIMALS);
+    json_put_string(json, "caveat", alternative->caveat);
+}
+
+void advice_to_json(const Estimate *estimate, const Alternative *alternative, Json *object) {
+    AUTO_FREE char *advice = cost_advice(estimate, alternative);
+
+    alternative_to_json(alternative, object);
+    json_put_string(object, "advice", advice);
+}
+
+void probing_to_json(const Rounds *rounds, Json *object) {
+    Json *json = json_put_object(object, "probing");
+
+    json_put_time(json, "last", rounds_last_time_s(rounds));
+    json_put_string(json, "obstacle", obstacle_names[rounds->obstacle]);
 }
 
 void units_to_json(const UnitCosts *units, Json *object) {

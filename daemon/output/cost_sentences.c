@@ -325,6 +325,43 @@ char *cost_sentence(const Estimate *estimate, const Observed *observed) {
     return text_take(&text);
 }
 
+char *cost_advice(const Estimate *estimate, const Alternative *alternative) {
+    const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
+
+    if (alternative->caveat)
+        return string_format(
+            "Booting with %s would bring desktop benchmarks' slowdown from %s to %s, and the kernel "
+            "would report no less protection. %s See: mitaudit cost --with '%s'",
+            alternative->parameters, percent_format(desktop->slowdown.mid).text,
+            figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
+            alternative->caveat, alternative->parameters);
+    if (!desktop->open_ended && desktop->slowdown.mid < LEAST_SAVING)
+        return string_copy("The cost is too small to matter.");
+    return string_copy("No safe saving is known.");
+}
+
+char *probing_sentence(const Estimate *estimate, const Rounds *rounds) {
+    const int64_t last_s = rounds_last_time_s(rounds);
+    Text text = {0};
+
+    if (last_s == 0)
+        text_add(&text, "This machine has not been probed");
+    else
+        text_add(&text, "Last probed %s%s", time_format(last_s).text,
+                 estimate->round_count == 0 ? ", before the mitigations or the kernel changed" : "");
+    if (rounds->obstacle)
+        text_add(&text, "%s: %s", last_s == 0 ? "" : "; no full round has run since it was due",
+                 obstacle_names[rounds->obstacle]);
+    text_add(&text, ".");
+    if (estimate->efficiency_origin && estimate->prices.active)
+        text_add(&text,
+                 " The figures are the performance cores'; the ranges reach the efficiency cores', whose "
+                 "prices are %s.",
+                 estimate->efficiency_origin == ORIGIN_PROBE ? "probed apart"
+                                                             : "assumed until they are probed");
+    return text_take(&text);
+}
+
 char *cost_shift_sentence(const CostShift *shift, bool is_ahead) {
     const Figure *before = &shift->before, *after = &shift->after;
     const ShortText from = figure_format(before->slowdown, before->open_ended),
@@ -337,15 +374,12 @@ char *cost_shift_sentence(const CostShift *shift, bool is_ahead) {
         return string_copy("");
 
     /* A lower bound beside a figure would read as a move the other way. */
-    const bool priced_part_falls =
-        rounded_percent(after->slowdown.mid)<rounded_percent(before->slowdown.mid),
-                                             priced_part_rises = rounded_percent(after->slowdown.mid)>
-            rounded_percent(before->slowdown.mid);
-    if (after->open_ended && !before->open_ended && !priced_part_falls)
+    const double priced_move = rounded_percent(after->slowdown.mid) - rounded_percent(before->slowdown.mid);
+    if (after->open_ended && !before->open_ended && priced_move >= 0)
         return string_format(
             "The slowdown of desktop benchmarks %s from %s by an unknown amount: what %s has no price.",
             is_ahead ? "would rise" : "rises", from.text, is_ahead ? "would start" : "starts");
-    if (before->open_ended && !after->open_ended && !priced_part_rises)
+    if (before->open_ended && !after->open_ended && priced_move <= 0)
         return string_format(
             "The slowdown of desktop benchmarks %s by an unknown amount to %s: what %s has no price.",
             is_ahead ? "would fall" : "falls", to.text, is_ahead ? "would end" : "ends");

@@ -4,6 +4,7 @@
 #include "cost/observed.h"
 #include "cost/rounds.h"
 #include "output/sentences.h"
+#include "report/report.h"
 
 /* Rounded to what a range supports: "under 1%", "7%", "45%". */
 ShortText percent_format(double fraction);
@@ -24,6 +25,11 @@ char *unpriced_words(const Estimate *estimate, MechanismSet set, Detail detail);
 /* `observed` may be NULL. It leads, once there is enough of it. */
 char *cost_sentence(const Estimate *estimate, const Observed *observed);
 char *period_sentence(const Period *period);
+
+/* What to do about it. It never advises switching protection off. */
+char *cost_advice(const Estimate *estimate, const Alternative *alternative);
+/* When this machine was last probed, and what keeps it from the next round. */
+char *probing_sentence(const Estimate *estimate, const Rounds *rounds);
 
 /* Empty if the figure does not move. */
 char *cost_shift_sentence(const CostShift *shift, bool is_ahead);

@@ -127,6 +127,16 @@ static void print_mechanisms(const Estimate *estimate) {
                                                                        : COLOUR_NONE,
                   "%s", apart ? apart : percent_format(part).text);
         add_bar(&table, apart ? 0 : part);
+
+        const Price *price = &estimate->prices.of[mechanism];
+        if (!price->efficiency_origin)
+            continue;
+        table_add(&table, COLOUR_DIM, "%s", "  on efficiency cores");
+        add_cycles(&table, price->efficiency_cycles, "");
+        table_add(&table, COLOUR_NONE, "%s", mechanism_per(mechanism));
+        table_add(&table, COLOUR_NONE, "%s", origins[price->efficiency_origin]);
+        table_add(&table, COLOUR_DIM, "%s", "only in the range");
+        add_bar(&table, 0);
     }
     table_flush(&table);
     if (estimate->prices.bounded)
@@ -138,8 +148,12 @@ static void print_mechanisms(const Estimate *estimate) {
 static void print_instructions(const Estimate *estimate) {
     const MechanismSet set = mechanisms_in_role(estimate->prices.active, ROLE_INSTRUCTIONS);
 
-    if (set)
+    if (set || guests_pay(estimate))
         print_heading("Apart from the rest");
+    /* On an Alder Lake and a Ryzen 6000: lore.kernel.org/kvm/ZzcQYoExgpAzItdp@mias.mediconcil.de */
+    if (guests_pay(estimate))
+        puts("  Virtual machines also pay at each exit to this kernel. On two other CPUs an exit took 1.4 to "
+             "2.8 times as long.");
     FOREACH_MECHANISM (mechanism, set) {
         const MechanismInfo *info = &mechanism_infos[mechanism];
         const Figure figure = estimate_instruction(estimate, mechanism);
@@ -222,8 +236,6 @@ void cost_print_tables(const Estimate *estimate) {
         print_heading("Site baselines that are not used");
     FOREACH (reason, &estimate->unused_site_files)
         printf("  %s.\n", *reason);
-    if (estimate->round_count == 0)
-        puts("\nNo figure comes from this machine's probes: there is no conclusive round for this kernel.");
 }
 
 static void add_period(Table *table, const Period *period) {
@@ -276,7 +288,7 @@ void units_add(Sheet *sheet, const UnitCosts *units, bool open_ended) {
     sheet_add_table(sheet, &table);
 }
 
-void round_print(const Round *round, const RoundNotes *notes) {
+void round_print(const Round *round, const RoundNotes *notes, bool is_saved) {
     for (size_t core = 0; core < round->core_count; core++) {
         const Timings *timings = &round->cores[core].timings;
         Table table = TABLE({"probe"}, {""}, {"cycles", ALIGN_RIGHT}, {"ns", ALIGN_RIGHT}, {""});
@@ -292,13 +304,16 @@ void round_print(const Round *round, const RoundNotes *notes) {
         }
         table_flush(&table);
     }
-    printf("The round was %s and took %.0f ms of CPU time%s.\n",
-           round_is_conclusive(round) ? "conclusive" : "inconclusive", round->cpu_ms,
-           notes->seccomp ? ", under a seccomp filter that slows it" : "");
+    printf("The round was %s and took %.0f ms of CPU time%s.%s\n",
+           round_is_conclusive(round) ? "conclusive"
+                                      : "inconclusive for the operations, gave the replayed prices,",
+           round->cpu_ms, notes->seccomp ? ", under a seccomp filter that slows it" : "",
+           is_saved ? " It is saved." : "");
 }
 
 /* `cost -- COMMAND`. */
 
+#define NOTABLE_HIDDEN_PART 0.1
 #define NOT_COUNTED "system calls other than reads and writes, which only root can count"
 
 static void list_not_included(const Estimate *estimate, Strings *names) {
@@ -322,6 +337,7 @@ Json *command_cost_to_json(const Estimate *estimate, const CommandRun *run, cons
     json_put_number(document, "user_s", run->usage.user_s, 6);
     json_put_number(document, "system_s", run->usage.system_s, 6);
     json_put_number(document, "counting_s", run->counting_s, 6);
+    json_put_number(document, "hidden_system_s", cost->hidden_system_s.mid, 6);
     json_put_number(document, "lost_s", cost->lost_s.mid, 6);
     json_put_number(document, "low_s", cost->lost_s.low, 6);
     json_put_number(document, "high_s", cost->lost_s.high, 6);
@@ -332,6 +348,8 @@ Json *command_cost_to_json(const Estimate *estimate, const CommandRun *run, cons
     json_put_bool(document, "open_ended", cost->figure.open_ended);
     json_put_bool(document, "clock_assumed", cost->clock_is_assumed);
     list_not_included(estimate, &missing);
+    if (cost->has_guests)
+        strings_add_once(&missing, mechanism_names[MECHANISM_GUESTS]);
     json_put_strings(document, "not_included", &missing);
     json_put_strings(document, "site_baselines", &estimate->site_files);
     return document;
@@ -371,7 +389,15 @@ char *command_cost_text(const Estimate *estimate, const CommandRun *run, const C
         add_loss(&text, estimate, cost);
     if (!usage->has_all_syscalls)
         text_add(&text, "Not counted: " NOT_COUNTED ". Their number is estimated from the system time.\n");
+    if (run->processes > 1 &&
+        cost->hidden_system_s.high > NOTABLE_HIDDEN_PART * (usage->system_s + usage->user_s))
+        text_add(&text,
+                 "The kernel books the time of very short processes as user time. Of that, about %.3f s is "
+                 "taken to be system time, and the range allows for %.3f s.\n",
+                 cost->hidden_system_s.mid, cost->hidden_system_s.high);
     if (missing[0])
         text_add(&text, "Not included: %s.\n", missing);
+    if (cost->has_guests)
+        text_add(&text, "Not included: what its virtual machines paid at their exits to the kernel.\n");
     return text_take(&text);
 }

@@ -135,7 +135,12 @@ Entry entry_for_cost(const Report *report) {
         add_number(&entry, "BUSY_S", lately.busy_s, 1);
         add_number(&entry, "LOST_S", lately.lost_s.mid, 1);
     }
-    add_json(&entry, cost_to_json(estimate, report->observed));
+
+    const Alternative alternative = report_alternative(report);
+    Json *json = cost_to_json(estimate, report->observed);
+    advice_to_json(estimate, &alternative, json);
+    entry_add(&entry, "ADVICE", json_get_string(json, "advice"));
+    add_json(&entry, json);
     return entry;
 }
 

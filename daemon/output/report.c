@@ -44,6 +44,7 @@ static void summary_to_json(const Report *report, Json *object) {
 }
 
 Json *report_to_json(const Report *report) {
+    const Alternative alternative = report_alternative(report);
     Json *document = json_new_document();
     AUTO_STRINGS Strings active = {0};
 
@@ -60,6 +61,7 @@ Json *report_to_json(const Report *report) {
         record_to_json(kernel_update_fields, update, json_append_object(updates));
     waivers_to_json(report->policy, &report->assessment->snapshot, json_put_array(document, "waivers"));
     cost_summary_to_json(&report->estimate, report->observed, json_put_object(document, "cost"));
+    alternative_to_json(&alternative, json_get(document, "cost"));
     microcode_status_to_json(&report->microcode, json_put_object(document, "microcode"));
     next_boot_to_json(&report->next_boot, json_put_object(document, "next_boot"));
     return document;

@@ -47,6 +47,7 @@ void report_complete(Report *report, const Baselines *baselines, const Rounds *r
     find_with_remedies(report, report->policy, &report->findings);
     microcode_add_finding(&report->microcode, report->assessment, report->policy, &report->findings);
     waivers_expiry_notes(&report->policy->waivers, &report->assessment->snapshot, &report->expiry_notes);
+    report->baselines = baselines;
     estimate_make(report->assessment, baselines, rounds, &report->estimate);
 }
 
@@ -56,9 +57,6 @@ const char *report_waiting_kernel(const Report *report) {
     return entry->known && !streq(entry->kernel, report->assessment->snapshot.host.kernel) ? entry->kernel
                                                                                            : "";
 }
-
-/* Of the desktop slowdown. Less is within the model's error, and not worth a reboot. */
-#define LEAST_SAVING 0.02
 
 void what_if_clear(WhatIf *what_if) {
     estimate_clear(&what_if->estimate);
@@ -126,7 +124,11 @@ Alternative alternative_find(const Present *present) {
 
     FOREACH (each, &present->assessment->knowledge->values) {
         const ValueInfo *value = *each;
-        if (!value->caveat)
+        AUTO_FREE char *name = string_until(value->heading.name, "=");
+        const ProtectionId id = knowledge_parameter(present->assessment->knowledge, name)->protection_id;
+        /* Each try is a whole prediction and estimate, which `status` has no time to waste on. */
+        if (!value->caveat || !level_is_running(protection_level(present->assessment, id)) ||
+            !(present->estimate->workloads[WORKLOAD_DESKTOP].slowdown.mid >= LEAST_SAVING))
             continue;
 
         AUTO_FREE char *together = string_format("%s %s", value->heading.name, or_empty(value->may_need));
@@ -135,4 +137,9 @@ Alternative alternative_find(const Present *present) {
             consider(present, together, value, &best);
     }
     return best;
+}
+
+Alternative report_alternative(const Report *report) {
+    return alternative_find(&(Present){report->assessment, &report->next_boot.entry->running_build,
+                                       report->policy, report->baselines, &report->estimate});
 }

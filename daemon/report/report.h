@@ -31,6 +31,7 @@ typedef struct Report {
     const Observed *observed;
     const KernelUpdates *kernel_updates;
     const GoodKernels *good_kernels;
+    const Baselines *baselines;
     Findings findings;
     Strings expiry_notes;
     Estimate estimate;
@@ -76,6 +77,9 @@ void what_if_clear(WhatIf *what_if);
 /* Adds the parameters after the running ones. Fails if none of them concerns a mitigation. */
 int what_if_make(const Present *present, const char *parameters, WhatIf *ret, Error *error);
 
+/* Of the desktop slowdown. Less is within the model's error, and not worth a reboot. */
+#define LEAST_SAVING 0.02
+
 /* A technique that is certain to protect this machine no less by the kernel's account, for clearly less. */
 typedef struct Alternative {
     char parameters[160]; /* empty if there is none */
@@ -84,3 +88,4 @@ typedef struct Alternative {
 } Alternative;
 
 Alternative alternative_find(const Present *present);
+Alternative report_alternative(const Report *report);

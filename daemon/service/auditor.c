@@ -307,6 +307,7 @@ void auditor_take_round(Auditor *auditor, const Round *round) {
     Step step;
 
     rounds_add(&state->rounds, round);
+    state->rounds.obstacle = round_is_conclusive(round) ? OBSTACLE_NONE : OBSTACLE_NOT_QUIET;
     state->run.dirty = true;
     if (!round_is_conclusive(round) || !step_find(&state->rounds, &step) ||
         !state_mark(state, MARK_STEP, step_id(&step)))

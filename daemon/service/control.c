@@ -7,7 +7,7 @@
 
 #define SOCKET_NAME "control"
 #define MESSAGE_LIMIT_BYTES (16 * KIB)
-#define ANSWER_TIMEOUT_S 30
+#define ANSWER_TIMEOUT_S 40 /* longer than a probe round may take */
 
 static int receive_json(int fd, Json **ret, Error *error) {
     char message[MESSAGE_LIMIT_BYTES];
@@ -25,21 +25,38 @@ static int send_json(int fd, Json *json) {
     return send(fd, text, strlen(text), MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
+/* The answer may be NULL. */
+static void dismiss(ControlServer *server, size_t slot, Json *answer) {
+    if (server->clients[slot] && answer)
+        send_json(sd_event_source_get_io_fd(server->clients[slot]), answer);
+    if (server->clients[slot])
+        shutdown(sd_event_source_get_io_fd(server->clients[slot]), SHUT_RDWR);
+    server->clients[slot] = sd_event_source_unref(server->clients[slot]);
+    server->is_waiting[slot] = false;
+}
+
 static int on_request(sd_event_source *source, int fd, uint32_t ready, void *userdata) {
     ControlServer *server = userdata;
-    AUTO_JSON Json *request = NULL;
+    AUTO_JSON Json *request = NULL, *answer = NULL;
+    size_t slot = 0;
     Error ignored;
 
     (void)ready;
-    if (receive_json(fd, &request, &ignored) >= 0) {
-        AUTO_JSON Json *answer = server->handler(server->userdata, request);
-        send_json(fd, answer);
-    }
-    shutdown(fd, SHUT_RDWR);
-    FOREACH_ROW (client, server->clients)
-        if (*client == source)
-            *client = sd_event_source_unref(source);
+    while (server->clients[slot] != source)
+        slot++;
+    /* It counts as waiting from the start, since a job that cannot even begin answers at once. */
+    server->is_waiting[slot] = true;
+    if (receive_json(fd, &request, &ignored) >= 0)
+        answer = server->handler(server->userdata, request);
+    if (answer || !request)
+        dismiss(server, slot, answer);
     return 0;
+}
+
+void control_answer_waiting(ControlServer *server, Json *answer) {
+    for (size_t slot = 0; slot < CONTROL_CLIENT_LIMIT; slot++)
+        if (server->is_waiting[slot])
+            dismiss(server, slot, answer);
 }
 
 /* A client that never speaks is pushed out by later ones. */
@@ -51,8 +68,8 @@ static int on_connection(sd_event_source *source, int listener_fd, uint32_t read
     if (fd < 0)
         return 0;
 
+    dismiss(server, server->next_slot % CONTROL_CLIENT_LIMIT, NULL);
     sd_event_source **slot = &server->clients[server->next_slot++ % CONTROL_CLIENT_LIMIT];
-    *slot = sd_event_source_unref(*slot);
     if (sd_event_add_io(sd_event_source_get_event(source), slot, fd, EPOLLIN, on_request, server) >= 0) {
         sd_event_source_set_io_fd_own(*slot, true);
         sd_event_source_set_priority(*slot, SD_EVENT_PRIORITY_IMPORTANT);

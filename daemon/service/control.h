@@ -8,6 +8,7 @@
 
 #define CONTROL_CLIENT_LIMIT 8
 
+/* With an answer of NULL, the client waits for control_answer_waiting(). */
 typedef Json *(*ControlHandler)(void *userdata, Json *request);
 
 typedef struct ControlServer {
@@ -16,10 +17,12 @@ typedef struct ControlServer {
     const char *folder;
     sd_event_source *listener;
     sd_event_source *clients[CONTROL_CLIENT_LIMIT];
+    bool is_waiting[CONTROL_CLIENT_LIMIT];
     size_t next_slot;
 } ControlServer;
 
 int control_listen(ControlServer *server, sd_event *loop, Error *error);
+void control_answer_waiting(ControlServer *server, Json *answer);
 void control_close(ControlServer *server);
 
 /* Fails with -ESRCH if no daemon listens, or if it went away without answering. */

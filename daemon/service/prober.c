@@ -6,6 +6,7 @@
 
 /* Each is cut down to the interval, where that is shorter. */
 #define SETTLE_S (5 * MINUTE_S)
+#define FIRST_PRICES_S MINUTE_S
 #define FIRST_SPREAD_S (10 * MINUTE_S)
 #define RETRY_S (30 * MINUTE_S)
 
@@ -19,15 +20,20 @@ static double spent_today_ms(const Rounds *rounds, int64_t now_s) {
     return total_ms;
 }
 
-const char *schedule_obstacle(const Rounds *rounds, int64_t interval_s, int64_t now_s,
-                              const Conditions *conditions) {
-    if (conditions->undisturbed_s < MIN(SETTLE_S, interval_s))
-        return "the machine has just started or woken";
+Obstacle schedule_obstacle(const Rounds *rounds, int64_t interval_s, int64_t now_s,
+                           const Conditions *conditions) {
     if (conditions->on_battery)
-        return "the machine runs on battery";
+        return OBSTACLE_BATTERY;
     if (spent_today_ms(rounds, now_s) + ROUND_BUDGET_MS > DAY_BUDGET_MS)
-        return "the day's CPU time is used up";
-    return conditions->busy_cpus > fmin(0.4 * conditions->cpus, 2) ? "the machine is busy" : NULL;
+        return OBSTACLE_BUDGET;
+    if (conditions->undisturbed_s < MIN(SETTLE_S, interval_s))
+        return OBSTACLE_JUST_STARTED;
+    return conditions->busy_cpus > fmin(0.4 * conditions->cpus, 2) ? OBSTACLE_BUSY : OBSTACLE_NONE;
+}
+
+bool schedule_wants_short_round(const Rounds *rounds, const Setup *setup, int64_t now_s) {
+    return !rounds_have_prices(rounds, setup) &&
+           spent_today_ms(rounds, now_s) + SHORT_ROUND_BUDGET_MS <= DAY_BUDGET_MS;
 }
 
 static int64_t part_of(int64_t whole_s, double fraction) {
@@ -35,13 +41,18 @@ static int64_t part_of(int64_t whole_s, double fraction) {
 }
 
 int64_t schedule_delay_s(const Rounds *rounds, const Setup *setup, int64_t interval_s, const Now *now,
-                         bool after_failure, double jitter) {
+                         Obstacle last, double jitter) {
     const Round *latest = rounds_latest(rounds, setup);
     const int64_t earliest_s =
         MAX(MIN(SETTLE_S, interval_s) - now->boot_s, 0) + part_of(MIN(FIRST_SPREAD_S, interval_s), jitter);
+    const int64_t first_prices_s = MIN(FIRST_PRICES_S, interval_s);
 
-    if (after_failure)
-        return MAX(part_of(MIN(RETRY_S, interval_s), 1 + jitter / 2), 1);
+    /* A laptop may not stay awake for the half hour of another retry. */
+    if (last != OBSTACLE_NONE)
+        return MAX(
+            part_of(MIN(last == OBSTACLE_JUST_STARTED ? SETTLE_S : RETRY_S, interval_s), 1 + jitter / 2), 1);
+    if (!rounds_have_prices(rounds, setup))
+        return MAX(first_prices_s - now->boot_s, 0) + part_of(first_prices_s, jitter / 2);
     if (!latest)
         return earliest_s;
 
@@ -65,53 +76,94 @@ static bool may_probe(const Prober *prober) {
     return auditor->config.probes_enabled && !prober->access->root && auditor->state.has_snapshot;
 }
 
-static void schedule(Prober *prober, bool after_failure) {
+static void schedule(Prober *prober, Obstacle last) {
     const Auditor *auditor = &prober->ledger->auditor;
     const Now now = now_read();
 
     if (!may_probe(prober))
         return;
-
-    const Setup setup = setup_of(&auditor->state.assessment);
+    prober->scheduled_setup = setup_of(&auditor->state.assessment);
     timer_set(&prober->round_timer,
-              1000 * schedule_delay_s(&auditor->state.rounds, &setup, auditor->config.probe_interval_s, &now,
-                                      after_failure, random_fraction()));
+              1000 * schedule_delay_s(&auditor->state.rounds, &prober->scheduled_setup,
+                                      auditor->config.probe_interval_s, &now, last, random_fraction()));
 }
 
 void prober_schedule(Prober *prober) {
-    schedule(prober, false);
+    schedule(prober, OBSTACLE_NONE);
+}
+
+void prober_follow_setup(Prober *prober) {
+    if (!may_probe(prober))
+        return;
+
+    const Setup setup = setup_of(&prober->ledger->auditor.state.assessment);
+    if (!setup_equal(&setup, &prober->scheduled_setup))
+        prober_schedule(prober);
+}
+
+static void answer_clients(Prober *prober, Json *output, const char *failure) {
+    AUTO_JSON Json *answer = json_new_document();
+
+    if (!failure && (prober->ledger->auditor.state.run.dirty || prober->ledger->store.frozen))
+        failure = "the round ran, but the service cannot save its state";
+    json_put_string(answer, "error", failure);
+    json_put(answer, "output", json_object_get(output));
+    control_answer_waiting(prober->control, answer);
 }
 
 static void on_answer(void *userdata, Json *answer, const char *failure) {
     Prober *prober = userdata;
     Ledger *ledger = prober->ledger;
-    Round round = {.cpu_ms = ROUND_BUDGET_MS}; /* one that failed is charged in full */
+    Rounds *rounds = &ledger->auditor.state.rounds;
+    /* One that failed is charged in full. */
+    Round round = {.cpu_ms = prober->shortened_by ? SHORT_ROUND_BUDGET_MS : ROUND_BUDGET_MS};
     Error error;
 
     if (answer && round_from_probe(answer, &ledger->auditor.state.assessment, &round, &error) < 0)
         failure = error.text;
     round.time_s = now_read().real_s;
     /* The mitigations moved under the probe, so its timings belong to neither state. */
-    if (!failure && !setup_equal(&round.setup, &prober->probed_setup))
+    const bool has_moved = !failure && !setup_equal(&round.setup, &prober->probed_setup);
+    if (has_moved)
         round.core_count = 0;
 
     AUTO_FREE char *message = failure ? string_format("A probe round was lost: %s.", failure) : NULL;
     ledger_trouble(ledger, TROUBLE_PROBE, message);
     auditor_take_round(&ledger->auditor, &round);
+    if (failure || prober->shortened_by)
+        rounds->obstacle = failure ? OBSTACLE_FAILURE : prober->shortened_by;
     ledger->cost_is_due = true;
     ledger_commit(ledger);
-    schedule(prober, !round_is_conclusive(&round));
+    answer_clients(prober, answer,
+                   has_moved ? "the mitigations changed during the round; try again" : failure);
+    schedule(prober, has_moved ? OBSTACLE_NONE : rounds->obstacle);
+}
+
+static void start_round(Prober *prober, Obstacle shortened_by) {
+    const State *state = &prober->ledger->auditor.state;
+    AUTO_FREE char *request =
+        rounds_request(&state->rounds, state->assessment.mechanisms, shortened_by != OBSTACLE_NONE);
+
+    prober->probed_setup = setup_of(&state->assessment);
+    prober->shortened_by = shortened_by;
+    helper_start(HELPER_PROBE, prober->access, request, &prober->job, prober->loop, on_answer, prober);
 }
 
 void prober_start_round(Prober *prober) {
-    const State *state = &prober->ledger->auditor.state;
+    if (may_probe(prober) && !job_is_running(&prober->job))
+        start_round(prober, OBSTACLE_NONE);
+}
 
-    if (!may_probe(prober) || job_is_running(&prober->job))
-        return;
-
-    AUTO_FREE char *request = rounds_request(&state->rounds, state->assessment.mechanisms);
-    prober->probed_setup = setup_of(&state->assessment);
-    helper_start(HELPER_PROBE, prober->access, request, &prober->job, prober->loop, on_answer, prober);
+int prober_force_round(Prober *prober, Error *error) {
+    if (prober->access->root)
+        return error_set(error, EINVAL, "the service reads a captured machine, which cannot be probed");
+    if (!prober->ledger->auditor.state.has_snapshot || prober->ledger->is_settling)
+        return error_set(error, EAGAIN, "the service has not yet audited this boot; try again in a minute");
+    if (job_is_running(&prober->job) && prober->shortened_by)
+        job_cancel(&prober->job);
+    if (!job_is_running(&prober->job))
+        start_round(prober, OBSTACLE_NONE);
+    return 0;
 }
 
 void prober_check_for_resume(Prober *prober) {
@@ -133,8 +185,11 @@ static void on_round_due(void *userdata) {
 
 static void on_load_measured(void *userdata) {
     Prober *prober = userdata;
-    const Auditor *auditor = &prober->ledger->auditor;
+    Auditor *auditor = &prober->ledger->auditor;
+    Rounds *rounds = &auditor->state.rounds;
 
+    if (!may_probe(prober) || job_is_running(&prober->job))
+        return;
     prober_check_for_resume(prober);
     const Now now = now_read();
     const CpuTicks ticks = machine_ticks();
@@ -147,16 +202,26 @@ static void on_load_measured(void *userdata) {
         .undisturbed_s = now.awake_s - prober->resumed_at_s,
     };
 
-    if (schedule_obstacle(&auditor->state.rounds, auditor->config.probe_interval_s, now.real_s, &conditions))
-        schedule(prober, true);
-    else
-        prober_start_round(prober);
+    const Obstacle obstacle =
+        schedule_obstacle(rounds, auditor->config.probe_interval_s, now.real_s, &conditions);
+    const Setup setup = setup_of(&auditor->state.assessment);
+    if (obstacle == OBSTACLE_NONE || schedule_wants_short_round(rounds, &setup, now.real_s)) {
+        start_round(prober, obstacle);
+        return;
+    }
+    if (rounds->obstacle != obstacle) {
+        rounds->obstacle = obstacle;
+        auditor->state.run.dirty = true;
+        ledger_commit(prober->ledger);
+    }
+    schedule(prober, obstacle);
 }
 
-int prober_init(Prober *prober, Ledger *ledger, const HelperAccess *access, sd_event *loop) {
+int prober_init(Prober *prober, Ledger *ledger, const HelperAccess *access, ControlServer *control,
+                sd_event *loop) {
     const Now now = now_read();
 
-    *prober = (Prober){ledger, access, loop, .suspended_s = now.boot_s - now.awake_s};
+    *prober = (Prober){ledger, access, loop, .control = control, .suspended_s = now.boot_s - now.awake_s};
     const int r = timer_init(&prober->round_timer, loop, on_round_due, prober);
     return r < 0 ? r : timer_init(&prober->load_timer, loop, on_load_measured, prober);
 }

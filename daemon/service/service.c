@@ -241,9 +241,15 @@ static void acknowledge(Ledger *ledger, Json *request, Json *answer) {
 static Json *on_control(void *userdata, Json *request) {
     Service *service = userdata;
     const char *name = json_get_string(request, "request");
-    Json *answer = json_new_document();
+    Error error;
 
-    if (streq(name, "boot-files-changed"))
+    if (streq(name, "probe") && prober_force_round(&service->prober, &error) >= 0)
+        return NULL;
+
+    Json *answer = json_new_document();
+    if (streq(name, "probe"))
+        json_put_string(answer, "error", error.text);
+    else if (streq(name, "boot-files-changed"))
         timer_set(&service->boot_reader.timer, DEBOUNCE_MS);
     else if (streq(name, "ack"))
         acknowledge(&service->ledger, request, answer);
@@ -312,8 +318,8 @@ static void on_audit_due(void *userdata) {
     if (r > 0)
         return;
     boot_reader_count_audit(&service->boot_reader);
-    if (TAKE(service->settle_until_s) != 0)
-        prober_schedule(&service->prober);
+    service->settle_until_s = 0;
+    prober_follow_setup(&service->prober);
 }
 
 static void on_device_event(void *userdata) {
@@ -367,7 +373,8 @@ static int set_up_loop(Service *service) {
     if (r >= 0)
         r = timer_init(&service->audit_timer, service->loop, on_audit_due, service);
     if (r >= 0)
-        r = prober_init(&service->prober, &service->ledger, &service->access, service->loop);
+        r = prober_init(&service->prober, &service->ledger, &service->access, &service->control,
+                        service->loop);
     if (r >= 0)
         r = hook_runner_init(&service->hook_runner, &service->ledger, &service->access, service->loop);
     if (r >= 0)

@@ -37,9 +37,12 @@ void learning_keep_alerts(State *state, const Strings *rejudged) {
 }
 
 static void move_rounds(Rounds *rounds, const Setup *from, const Setup *to) {
-    FOREACH (round, &rounds->conclusive)
-        if (setup_equal(&round->setup, from))
-            round->setup = *to;
+    RoundList *const lists[] = {&rounds->conclusive, &rounds->replays_only};
+
+    FOREACH_ROW (list, lists)
+        FOREACH (round, *list)
+            if (setup_equal(&round->setup, from))
+                round->setup = *to;
 }
 
 void learning_keep_rounds(State *state, const MechanismSet *mechanisms_then) {

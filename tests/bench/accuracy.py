@@ -13,6 +13,15 @@ from support import BUILD, PROGRAM, make_machine, run, write
 
 TAX = BUILD / "tests/bench-tax"
 TAX_STEPS = 230
+# Each replay, and what is taken off it to give a price. Those with None serve only for that.
+REPLAYS = {
+    **dict.fromkeys(["call", "returns", "loads", "store"]),
+    **dict.fromkeys(["verw", "bhb_loop", "rsb_fill", "rdrand"], ""),
+    **dict.fromkeys(["safe_ret", "return_thunk", "its_thunks", "stuffing"], "returns"),
+    "retpoline": "call",
+    "gather": "loads",
+    "store_ssbd": "store",
+}
 
 
 class Prober:
@@ -21,8 +30,8 @@ class Prober:
     def __init__(self):
         self.best = {}
 
-    def round(self, *prefix):
-        request = "".join(f"{kind} {ipc}\n" for kind, ipc in self.best.items())
+    def round(self, *prefix, request=""):
+        request += "".join(f"{kind} {ipc}\n" for kind, ipc in self.best.items())
         command = [*prefix, BUILD / "mitaudit-probe", "--request"]
         result = json.loads(run(*command[1:], program=command[0], input=request).stdout)
         for core in result["cores"]:
@@ -86,6 +95,23 @@ def repeatability(_):
     yield "most CPU time in a round", f"{max(result['cpu_ms'] for result in rounds):.0f} ms", "at most 250 ms"
 
 
+def replays(_):
+    """Half of the rounds are short ones, and half of each kind run beside stress-ng."""
+    prober, rounds, short_ms = Prober(), [], []
+    for number in range(40):
+        with stress() if number % 4 >= 2 else contextlib.nullcontext():
+            rounds.append(prober.round(request="short 1\n" * (number % 2)))
+        short_ms += [rounds[-1]["cpu_ms"]] * (number % 2)
+    available = [name for name in REPLAYS if any(cycles(result, name) for result in rounds)]
+    whole = [result for result in rounds if all(cycles(result, name) for name in available)]
+    yield "rounds with every replayed price, of 40", str(len(whole)), "at least 39"
+    for name, less in REPLAYS.items():
+        if less is not None and name in available:
+            prices = [cycles(result, name) - (cycles(result, less) if less else 0) for result in whole]
+            yield f"  {name}, highest over lowest (cycles)", spread(prices), "at most 1.2"
+    yield "most CPU time in a short round", f"{max(short_ms):.1f} ms", "at most 30 ms"
+
+
 def false_steps(_):
     """Only an update can be given a step, so the unchanged machine is said to get one every ten rounds."""
     prober = Prober()
@@ -119,7 +145,7 @@ def elapsed_s(command):
 
 def known_cost(scratch):
     prober, plain, taxed = Prober(), [TAX, "0"], [TAX, str(TAX_STEPS)]
-    before, after = prober.conclusive_rounds(3, *plain), prober.conclusive_rounds(3, *taxed)
+    before, after = prober.conclusive_rounds(3, *plain), prober.conclusive_rounds(6, *taxed)
     found = steps_found([("6.1", result) for result in before] + [("6.2", result) for result in after])
     yield "cost-change entries for the added cost", str(len(found)), "detected"
     for message in found:

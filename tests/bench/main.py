@@ -14,6 +14,7 @@ from support import BUILD
 
 BENCHMARKS = {
     "repeat": accuracy.repeatability,
+    "replays": accuracy.replays,
     "false-steps": accuracy.false_steps,
     "tax": accuracy.known_cost,
     "model": accuracy.leave_one_out,

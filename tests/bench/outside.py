@@ -8,7 +8,7 @@ import os
 import statistics
 from pathlib import Path
 
-from support import SOURCE, run_json, write
+from support import SOURCE, run, run_json, write
 
 CORPORA = Path(os.environ.get("MITAUDIT_CORPORA", SOURCE.parent / "shared/data"))
 # The machines whose results set or bounded a price in conf/baselines/families. Their scores are in-sample.
@@ -19,12 +19,16 @@ SET_A_PRICE = {
     "clx-guest-6.8-eibrs": "the top of enhanced IBRS's range",
     "epyc-7b12-6.12": "the top of STIBP's range",
     "xeon-6338-6.15": "ITS thunks",
+    "i9-12900k-7.2": "Alder Lake's prices",
+    "r5-5600g-6.2-ibpb": "IBPB on Zen 3",
 }
 NOTHING = {"slowdown": 0, "low": 0, "high": 0}
 
 
-def estimates(scratch):
-    hosts, config = json.loads((CORPORA / "later-hosts.json").read_text()), write(scratch / "etc/conf", "")
+def estimates(scratch, corpus):
+    hosts, config = json.loads((CORPORA / f"{corpus}-hosts.json").read_text()), write(
+        scratch / "etc/conf", ""
+    )
     for name, host in hosts.items():
         for path, text in {**hosts.get(host.get("like"), {}).get("files", {}), **host["files"]}.items():
             write(scratch / name / path, text)
@@ -48,7 +52,7 @@ def compare(row, costs, section, name):
 
 def score(rows, key):
     hits = sum(row[key] for row in rows)
-    return f"{hits} of {len(rows)} ({hits / len(rows):.0%})"
+    return f"{hits} of {len(rows)} ({hits / len(rows):.0%})" if rows else "none"
 
 
 def summarise(title, rows, key, target):
@@ -62,18 +66,39 @@ def later_results(scratch):
     if not (CORPORA / "published/later-results.csv").exists():
         yield "skipped: MITAUDIT_CORPORA has no published/later-results.csv", "", ""
         return
-    costs = estimates(scratch)
-    with open(CORPORA / "published/later-results.csv") as file:
+    yield from one_file(scratch, "later", "80%")
+    yield from one_file(scratch, "newer", "4 of 7")
+    yield from share_of_system_time(scratch)
+
+
+def share_of_system_time(scratch):
+    """Ordinary counters: a fault for each 4 us of system time, and a switch for each 100."""
+    root, state = scratch / "r7-3700x-7.0", ["--state-dir", scratch / "state"]
+    options = ["--root", root, "--config", scratch / "etc/conf", *state]
+    for hours in (0, 1):
+        write(root / "proc/stat", f"cpu  {hours * 300000} 0 {hours * 100000} 0 0 0 0\nctxt {hours * 10**7}\n")
+        write(root / "proc/vmstat", f"pgfault {hours * 25 * 10**7}\n")
+        run("daemon", "--once", *options)
+    observed = run_json("cost", *options)["observed"]
+    share = observed["lost_s"] / observed["system_s"]
+    yield "observed cost over system time, under safe RET", f"{share:.2f}", "0.33 to 0.47"
+
+
+def one_file(scratch, corpus, operations_target):
+    costs = estimates(scratch, corpus)
+    yield f"{corpus}-results.csv", "", ""
+    with open(CORPORA / f"published/{corpus}-results.csv") as file:
         rows = list(csv.DictReader(file))
     operations = [compare(row, costs, "operations", row["operation"]) for row in rows if row["operation"]]
     programs = [compare(row, costs, "workloads", row["class"]) for row in rows if row["kind"] == "app"]
 
-    yield from summarise("operations within 3 points or a factor of two", operations, "close", "80%")
-    yield from summarise("applications, by class, likewise", programs, "close", "55%")
-    yield from summarise("applications within the range", programs, "covered", "65%")
+    yield from summarise(
+        "operations within 3 points or a factor of two", operations, "close", operations_target
+    )
+    yield from summarise("applications, by class, likewise", programs, "close", "")
+    yield from summarise("applications within the range", programs, "covered", "75%")
     width = statistics.median(row["width"] for row in programs)
     yield "  the ranges' median width", f"{width * 100:.1f} points", ""
-    yield "all these rows stand in family baselines, where they move no figure", "", ""
     for machine in dict.fromkeys(row["machine"] for row in operations + programs):
         yield machine + (f" (in-sample: {SET_A_PRICE[machine]})" if machine in SET_A_PRICE else ""), "", ""
         for key, chosen in (("operation", operations), ("class", programs)):

@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from support import BUILD, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, run, run_json, write
+from support import BUILD, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, only, run, run_json, write
 
 RETPOLINES = "Mitigation: Full generic retpoline, IBPB: conditional, IBRS_FW, STIBP: {}, RSB filling"
 
@@ -165,3 +165,37 @@ def test_without_privilege_it_says_what_it_could_not_count(desk):
     drop = ["--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
     result = run(*drop, BUILD / "mitaudit", *desk.options, "--json", "cost", "--", "true", program="setpriv")
     assert "only root can count" in json.loads(result.stdout)["not_counted"][0]
+
+
+def test_a_sites_results_decide_their_class(desk):
+    before = desk.json("cost")
+    write(
+        desk.folder / "etc/baselines/site.conf",
+        "[baseline]\nname = i7-7700K\ncpu = GenuineIntel 6/158/9\n[run ours]\nsource = us\n"
+        f"mechanisms = {' '.join(before['mechanisms'])}\n"
+        "browser.intranet = 1%\nbrowser.selenium-octane-firefox = 2%\n",
+    )
+    browser = workloads(desk)["browser"]
+    assert before["workloads"]["browser"]["slowdown"] > 0.04
+    assert browser["slowdown"] == pytest.approx(0.015, abs=0.0005) and browser["evidence"] == "published"
+    assert desk.json("cost", "--with", "retbleed=stuff")["workloads"]["browser"]["slowdown"] < 0.025
+
+
+@pytest.mark.parametrize(
+    "facts, advice",
+    [
+        ({}, "Booting with retbleed=stuff would bring"),
+        (as_in_2020("i7-7700K", True), "No safe saving is known."),
+        ({"lines": SWITCHED_OFF, "cmdline": "mitigations=off"}, "The cost is too small to matter."),
+    ],
+)
+def test_the_first_paragraph_ends_with_advice(desk, facts, advice):
+    cost = desk.boot(**facts).json("cost")
+    assert cost["advice"].startswith(advice)
+    assert " ".join(desk.run("cost").stdout.split("\n\n")[0].split()).endswith(cost["advice"])
+    assert desk.json("status")["cost"]["alternative"] == cost["alternative"]
+    entries = desk.audit()
+    assert (
+        json.loads(only(entries, "status")[0]["MITAUDIT_JSON"])["cost"]["alternative"] == cost["alternative"]
+    )
+    assert only(entries, "cost")[0]["MITAUDIT_ADVICE"] == cost["advice"]

@@ -26,6 +26,7 @@ def answer(syscall):
     probes = {"syscall": {"conclusive": True, "cycles": syscall, "ns": 100}, "switch": {"cycles": 9000}}
     return json.dumps(
         {
+            "schema": 1,
             "cpu_ms": 240,
             "context": {"seccomp": False},
             "cores": [{"kind": "uniform", "best_ipc": 3.93, "gate_ipc": 3.93, "probes": probes}],
@@ -71,8 +72,16 @@ def test_a_sandbox_a_refused_prctl_and_a_closed_gate():
     probes = result["cores"][0]["probes"]
     assert result["context"]["seccomp"] and "does not let" in probes["store_ssbd"]["reason"]
     assert "not quiet" in probes["syscall"]["reason"]
-    for probe in probes.values():
+    for probe in (probes[name] for name in ("syscall", "switch", "fault", "process", "compute")):
         assert (probe["conclusive"], probe["cycles"], probe["ns"]) == (False, None, None) and probe["reason"]
+    assert "not quiet" not in probes["store"].get("reason", "")
+
+
+def test_a_short_round_has_the_replays_and_nothing_else():
+    result = json.loads(run("--request", program=BUILD / "tests/probe-open-gate", input="short 1\n").stdout)
+    probes = result["cores"][0]["probes"]
+    assert probes["store"]["cycles"] > 0 and "short round" in probes["syscall"]["reason"]
+    assert result["cores"][0]["best_ipc"] == 0
 
 
 @pytest.mark.parametrize(
@@ -100,6 +109,42 @@ def test_rounds_are_kept_passed_on_and_exported(desk, live):
 
     write(desk.folder / "etc/baselines/site.conf", run("baseline", "export", *live).stdout)
     assert run_json("baseline", "show", *live)["runs"][0]["probes"] == {"syscall": 1000, "switch": 9000}
+
+
+@pytest.mark.parametrize("audited", [False, True])
+def test_a_saved_round_without_a_service(desk, live, audited):
+    desk.configure("[probes]\nenabled = no\n")
+    program = with_probe(desk, f"echo '{answer(900)}'")
+    if audited:
+        run("daemon", "--once", *live, program=program)
+    assert not run_json("probe", *live, program=program)["saved"]
+    assert run_json("cost", *live)["probing"] == {
+        "last": None,
+        "obstacle": "the configuration switches probes off",
+    }
+    assert "It is saved." in run("probe", "--save", *live, program=program).stdout
+    cost = run_json("cost", *live)
+    assert cost["probes"]["syscall"]["cycles"] == 900 and cost["probing"]["last"]
+
+
+def test_a_saved_round_leaves_a_change_for_the_service_to_log(desk, live):
+    desk.audit()
+    before = json.loads((desk.state / "state.json").read_text())
+    run("probe", "--save", *live, program=with_probe(desk, f"echo '{answer(900)}'"))
+    after = json.loads((desk.state / "state.json").read_text())
+    assert after["snapshot"] == before["snapshot"] and len(after["rounds"]) == 1
+
+
+@pytest.mark.parametrize("script, status", [(f"sleep 1; echo '{answer(900)}'", 0), ("exit 1", 2)])
+def test_a_saved_round_goes_through_the_service(desk, live, script, status):
+    desk.configure("[probes]\nenabled = no\n")
+    with desk.daemon(live, program=with_probe(desk, script)):
+        result = run("probe", "--save", "--json", *live, status=status)
+    if status:
+        assert "without an answer" in result.stderr
+    else:
+        assert json.loads(result.stdout)["probes"]["syscall"]["cycles"] == 900
+    assert run_json("cost", *live)["rounds"] == (0 if status else 1)
 
 
 def test_probes_can_be_switched_off(desk, live):

@@ -245,3 +245,28 @@ def test_check_trusts_a_service_that_sees_another_boot_id(container):
     time.sleep(20)
     assert "stopped auditing" not in container.sh("systemctl stop mitaudit; mitaudit check", None)
     container.await_success("mitaudit check | grep 'stopped auditing'")
+
+
+def test_a_laptop_on_battery_has_its_own_prices_soon(container):
+    """libudev finds the mock battery among the unit's own mounts."""
+    for name, value in {"uevent": "", "type": "Battery", "status": "Discharging"}.items():
+        write(container.root / "opt/sys/devices/BAT0" / name, value + "\n")
+    (container.root / "opt/sys/devices/BAT0/subsystem").symlink_to("../../../class/power_supply")
+    (container.root / "opt/sys/class/power_supply").mkdir(parents=True)
+    (container.root / "opt/sys/class/power_supply/BAT0").symlink_to("../../devices/virtual/BAT0")
+    write(
+        container.root / "etc/systemd/system/mitaudit.service.d/battery.conf",
+        "[Service]\nEnvironment=SYSTEMD_DEVICE_VERIFY_SYSFS=0\n"
+        "BindReadOnlyPaths=/opt/sys/class:/sys/class /opt/sys/devices:/sys/devices/virtual\n",
+    )
+    container.start().install()
+    container.await_success("jq -e '.replay_rounds[0]' /var/lib/mitaudit/state.json", 120)
+    cost = json.loads(container.sh("mitaudit cost --json"))
+    assert cost["rounds"] == 1 and cost["probing"]["last"] and "battery" in cost["probing"]["obstacle"]
+    state = json.loads(container.sh("cat /var/lib/mitaudit/state.json"))
+    assert len(state["attempts"]) == 1 and "syscall" not in state["replay_rounds"][0]["cores"][0]["cycles"]
+
+    assert "needs root" in container.sh("runuser -u nobody -- mitaudit probe --save", None)
+    assert "It is saved." in container.sh("mitaudit probe --save")
+    cost = json.loads(container.sh("mitaudit cost --json"))
+    assert cost["rounds"] == 2 and "battery" not in (cost["probing"]["obstacle"] or "")

@@ -13,6 +13,8 @@
     ((Cpu){{VENDOR_AMD, (family), (model), 0}, ARCHITECTURE_X86, "AMD", 1, TRISTATE_YES})
 #define ZEN_2_CPU AMD_CPU(0x17, 0x71)
 #define ZEN_3_CPU AMD_CPU(0x19, 0x21)
+#define ALDER_LAKE_CPU \
+    ((Cpu){{VENDOR_INTEL, 6, 0x97, 2}, ARCHITECTURE_X86, "Intel", 1, TRISTATE_YES, .hybrid = true})
 
 #define RETPOLINES "spectre_v2=Mitigation: Retpolines; IBPB: conditional; STIBP: always-on; RSB filling\n"
 #define SAFE_RET "spec_rstack_overflow=Mitigation: Safe RET\n"

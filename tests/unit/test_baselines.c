@@ -69,7 +69,9 @@ static void every_cpu_has_a_baseline_and_is_told_how_near_it_is(void **state) {
         {INTEL_CPU(0x55), "Skylake", MATCH_FAMILY},
         {INTEL_CPU(0xa5), "Comet Lake", MATCH_FAMILY},
         {INTEL_CPU(0xb7), "Raptor Lake", MATCH_NEIGHBOUR},
-        {INTEL_CPU(0xfe), "Ice Lake", MATCH_NEIGHBOUR},
+        {INTEL_CPU(0x97), "Alder Lake", MATCH_FAMILY},
+        {INTEL_CPU(0xbe), "Gracemont", MATCH_NEIGHBOUR},
+        {INTEL_CPU(0xfe), "Alder Lake", MATCH_NEIGHBOUR},
         {AMD_CPU(0x17, 0x08), "Zen 1", MATCH_FAMILY},
         {AMD_CPU(0x17, 0x90), "Zen 2", MATCH_FAMILY},
         {AMD_CPU(0x19, 0x50), "Zen 3", MATCH_FAMILY},
@@ -207,7 +209,7 @@ static void a_folder_in_place_of_the_shipped_ones_keeps_the_families(void **stat
     assert_true(c.estimate.workloads[WORKLOAD_BUILD].slowdown.mid > 0.2 && isnan(desktop_of(&c).mid));
 }
 
-static void an_export_loads_again_and_names_no_probe_that_the_first_release_lacks(void **state) {
+static void an_export_loads_again_with_all_its_probes(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.12", "", SKYLAKE_2020);
     Round round = make_round(c.machine, 1200);
 
@@ -218,7 +220,7 @@ static void an_export_loads_again_and_names_no_probe_that_the_first_release_lack
     AUTO_FREE char *text = baseline_export(&c.machine->snapshot.cpu, &c.rounds);
     case_add_site(&c, "site.conf", text);
     const Timings *timings = c.baselines.items[c.baselines.count - 1].runs.items[0].timings;
-    assert_true(timings->cycles[PROBE_SYSCALL] == 1200 && isnan(timings->cycles[PROBE_TCP]));
+    assert_true(timings->cycles[PROBE_SYSCALL] == 1200 && timings->cycles[PROBE_TCP] == 20000);
 }
 
 int main(void) {
@@ -232,7 +234,7 @@ int main(void) {
         cmocka_unit_test(a_site_may_list_prices_for_its_own_family),
         scratch_test(a_mistake_in_a_family_is_named),
         scratch_test(a_folder_in_place_of_the_shipped_ones_keeps_the_families),
-        cmocka_unit_test(an_export_loads_again_and_names_no_probe_that_the_first_release_lacks),
+        cmocka_unit_test(an_export_loads_again_with_all_its_probes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,7 +31,7 @@ static void a_replay_prices_returns_and_each_probe_has_its_own_share(void **stat
 
     (void)state;
     cycles[PROBE_RETURNS] = 60;
-    cycles[PROBE_SAFE_RET] = 60 + 8 * 40;
+    cycles[PROBE_SAFE_RET] = 60 + 8 * 40 / 1.4;
     cycles[PROBE_TCP] = 40000;
     case_take_round(&c, &round);
     assert_near(prices_shown_cycles(&c.estimate.prices, MECHANISM_SAFE_RET), 40, 1e-9);
@@ -74,9 +74,10 @@ static void prices_must_fit_inside_the_system_call(void **state) {
 static void noisy_and_foreign_rounds_do_not_count(void **state) {
     AUTO_CASE Case c = make_case(SKYLAKE_CPU, "6.1", "", SKYLAKE_2020);
     AUTO_ASSESSMENT Assessment earlier = make_assessment("5.10", "", SKYLAKE_2020);
-    const Round rounds[] = {make_round(c.machine, NAN), make_round(&earlier, 370)};
+    Round rounds[] = {make_round(c.machine, NAN), make_round(&earlier, 370)};
 
     (void)state;
+    rounds[0].cores[0].timings = timings_none();
     FOREACH_ROW (round, rounds) {
         case_take_round(&c, round);
         assert_int_equal(c.estimate.round_count, 0);
@@ -84,11 +85,93 @@ static void noisy_and_foreign_rounds_do_not_count(void **state) {
     }
 }
 
+static void a_round_of_replays_alone_gives_prices_and_is_stored(void **state) {
+    AUTO_CASE Case c = make_case(ZEN_3_CPU, "6.12", "", "spec_rstack_overflow=Mitigation: Safe RET\n");
+    AUTO_JSON Json *json = json_new_object();
+    CLEANUP(rounds_clear) Rounds rounds = {0}, loaded = {0};
+    Round round = make_round(c.machine, NAN);
+
+    (void)state;
+    round.cores[0].timings.cycles[PROBE_RETURNS] = 60;
+    round.cores[0].timings.cycles[PROBE_SAFE_RET] = 60 + 8 * 25;
+    round.cores[0].timings.cycles[PROBE_TCP] = 40000;
+    case_take_round(&c, &round);
+    assert_near(prices_shown_cycles(&c.estimate.prices, MECHANISM_SAFE_RET), 25 * 1.4, 1e-9);
+    assert_int_equal(c.estimate.workloads[WORKLOAD_DESKTOP].evidence, EVIDENCE_CALIBRATED);
+    assert_true(isnan(c.estimate.timings.cycles[PROBE_TCP]));
+
+    for (int i = 0; i < 50; i++)
+        rounds_add(&rounds, &round);
+    rounds.obstacle = OBSTACLE_BATTERY;
+    rounds_to_json(&rounds, json);
+    rounds_from_json(json, &loaded);
+    assert_int_equal(json_length(json_get(json, "rounds")), 0);
+    assert_int_equal(loaded.replays_only.count, 9);
+    assert_int_equal(loaded.obstacle, OBSTACLE_BATTERY);
+    assert_true(rounds_have_prices(&loaded, &round.setup) && !rounds_latest(&loaded, &round.setup));
+}
+
+static void a_hybrid_cpus_figure_is_the_performance_cores_and_its_range_reaches_the_others(void **state) {
+    AUTO_CASE Case c =
+        make_case(ALDER_LAKE_CPU, "6.12", "", "reg_file_data_sampling=Mitigation: Clear Register File\n");
+    const Price *price = &c.estimate.prices.of[MECHANISM_VERW_RFDS];
+    const Range *call = &c.estimate.operations[PROBE_SYSCALL].slowdown;
+    Round round = make_round(c.machine, 400);
+
+    (void)state;
+    assert_int_equal(c.estimate.match, MATCH_FAMILY);
+    assert_int_equal(price->efficiency_origin, ORIGIN_ASSUMED);
+    assert_near(call->mid, 14 / 250.0, 1e-9);
+    assert_true(call->high > 200 / 250.0);
+
+    round.core_count = 2;
+    round.cores[1] = make_round(c.machine, 1200).cores[0];
+    STRING_SET(round.cores[0].kind, "performance");
+    STRING_SET(round.cores[1].kind, "efficiency");
+    round.cores[0].timings.cycles[PROBE_VERW] = 20;
+    round.cores[1].timings.cycles[PROBE_VERW] = 800;
+    case_take_round(&c, &round);
+    assert_int_equal(price->efficiency_origin, ORIGIN_PROBE);
+    assert_true(price->tariff.cycles[ON_ENTRY].mid == 20 && price->efficiency_cycles == 800);
+    assert_near(call->mid, 20 / 380.0, 1e-9);
+    assert_true(call->high >= 2 && desktop_of(&c).mid < 0.01 && desktop_of(&c).high > 0.04);
+}
+
+/* Each letter is a round: 'o' a usual one, 'X' a quarter slower, '#' slower by as much again, and '|' an
+ * update. */
+static bool shows_step(const char *story) {
+    AUTO_ASSESSMENT Assessment before = make_assessment("6.1", "", SKYLAKE_2020),
+                               after = make_assessment("6.2", "", SKYLAKE_2020);
+    CLEANUP(rounds_clear) Rounds rounds = {0};
+    bool found = false;
+    Step step;
+
+    for (const char *at = story; *at; at++) {
+        const Round round = make_round(strchr(at, '|') ? &before : &after, *at == 'X'   ? 620
+                                                                           : *at == '#' ? 775
+                                                                                        : 495);
+        if (*at != '|')
+            rounds_add(&rounds, &round);
+        found |= step_find(&rounds, &step);
+    }
+    return found;
+}
+
+static void stray_rounds_neither_make_a_step_nor_hide_one(void **state) {
+    (void)state;
+    assert_false(shows_step("ooo|XXXXXooo"));
+    assert_false(shows_step("XXX|oooooooo"));
+    assert_false(shows_step("oXoo|XoXXXXXX"));
+    assert_true(shows_step("ooo|XXXXXX"));
+    assert_true(shows_step("ooXo|XX#XXX"));
+    assert_true(shows_step("ooo|###"));
+}
+
 static void a_round_opts_in_to_ibpb_only_where_that_prices_something(void **state) {
     AUTO_ASSESSMENT Assessment usual = make_assessment("6.1", "", SKYLAKE_2020);
     AUTO_ASSESSMENT Assessment on_entry = make_assessment("6.1", "", "retbleed=Mitigation: IBPB\n");
-    AUTO_FREE char *plain = rounds_request(&(Rounds){0}, usual.mechanisms);
-    AUTO_FREE char *opting = rounds_request(&(Rounds){0}, on_entry.mechanisms);
+    AUTO_FREE char *plain = rounds_request(&(Rounds){0}, usual.mechanisms, false);
+    AUTO_FREE char *opting = rounds_request(&(Rounds){0}, on_entry.mechanisms, false);
 
     (void)state;
     assert_true(usual.mechanisms & MECHANISM_BIT(MECHANISM_IBPB_ON_REQUEST));
@@ -113,7 +196,7 @@ static void a_round_of_the_first_release_still_counts_and_is_stored_as_it_was(vo
     assert_int_equal(json_parse(stored, strlen(stored), &json, &error), 0);
     rounds_from_json(json, &rounds);
     setup.hash = 0xab;
-    assert_int_equal(rounds_timings(&rounds, &setup, &timings), 1);
+    assert_int_equal(rounds_timings(&rounds, &setup, false, &timings), 1);
     assert_true(timings.cycles[PROBE_SYSCALL] == 1200 && isnan(timings.cycles[PROBE_TCP]));
     rounds_to_json(&rounds, again);
     assert_contains(json_compact(again), "\"seccomp off (0 filters); ; \"");
@@ -135,10 +218,12 @@ static void each_kind_of_core_keeps_its_own_reference(void **state) {
     round.cores[0].best_ipc = 3;
     rounds_add(&rounds, &round);
 
-    AUTO_FREE char *request = rounds_request(&rounds, machine.mechanisms);
+    AUTO_FREE char *request = rounds_request(&rounds, machine.mechanisms, false);
     assert_string_equal(request, "performance 5.900\nefficiency 4.000\n");
-    assert_int_equal(rounds_timings(&rounds, &round.setup, &timings), 2);
-    assert_true(timings.cycles[PROBE_SYSCALL] == 400);
+    assert_int_equal(rounds_timings(&rounds, &round.setup, false, &timings), 2);
+    assert_true(timings.cycles[PROBE_SYSCALL] == 300);
+    assert_int_equal(rounds_timings(&rounds, &round.setup, true, &timings), 2);
+    assert_true(timings.cycles[PROBE_SYSCALL] == 500);
 }
 
 typedef struct Scenario {
@@ -183,7 +268,7 @@ static void a_step_is_reported_once_and_only_if_real(void **state) {
         if (scenario != scenarios)
             continue;
         const char *message = entry_get(auditor.state.owed.items, "MESSAGE");
-        assert_non_null(strstr(message, "empty system call 1005 to 1500 cycles (+49%)"));
+        assert_non_null(strstr(message, "empty system call 1000 to 1490 cycles (+49%)"));
         assert_non_null(
             strstr(message, "the start of legacy IBRS, the end of retpolines, with kernel 5.10 to 6.1"));
     }
@@ -194,7 +279,7 @@ static void a_step_that_only_microcode_explains_is_put_down_to_it(void **state) 
     CLEANUP(auditor_clear) Auditor auditor = {0};
 
     (void)state;
-    for (int i = 0; i < 6; i++) {
+    for (int i = 0; i < 9; i++) {
         machine.snapshot.cpu.microcode = i < 3 ? 0xf0 : 0xf4;
         const Round round = make_round(&machine, i < 3 ? 1000 : 1300);
         auditor_take_round(&auditor, &round);
@@ -208,6 +293,9 @@ int main(void) {
         cmocka_unit_test(probed_prices_move_the_figure_and_calibrate_it_if_they_are_most_of_it),
         cmocka_unit_test(a_replay_prices_returns_and_each_probe_has_its_own_share),
         cmocka_unit_test(a_verw_that_clears_nothing_in_user_space_does_not_price_tsa),
+        cmocka_unit_test(a_round_of_replays_alone_gives_prices_and_is_stored),
+        cmocka_unit_test(a_hybrid_cpus_figure_is_the_performance_cores_and_its_range_reaches_the_others),
+        cmocka_unit_test(stray_rounds_neither_make_a_step_nor_hide_one),
         cmocka_unit_test(a_round_opts_in_to_ibpb_only_where_that_prices_something),
         cmocka_unit_test(a_round_of_the_first_release_still_counts_and_is_stored_as_it_was),
         cmocka_unit_test(prices_must_fit_inside_the_system_call),

@@ -89,10 +89,10 @@ static void the_sentence_says_what_the_figure_is_and_rests_on(void **state) {
         Cpu cpu;
         const char *cmdline, *lines, *words;
     } cases[] = {
-        {ZEN_2_CPU, "", SAFE_RET, "desktop benchmarks by about 14% (7-22%) and web browsers by about"},
+        {ZEN_2_CPU, "", SAFE_RET, "desktop benchmarks by about 18% (10-28%) and web browsers by about"},
         {ZEN_2_CPU, "", SAFE_RET,
          "protection against Inception. Estimated from published results for Zen 2."},
-        {INTEL_CPU(0xb7), "", EIBRS, "results for Ice Lake, the nearest to Raptor Lake"},
+        {INTEL_CPU(0xb7), "", EIBRS, "results for Alder Lake, the nearest to Raptor Lake"},
         {INTEL_CPU(0x3a), "", PTI_AND_VERW, "Haswell, a similar CPU"},
         {SKYLAKE_CPU, "", PTI_AND_VERW "brand_new=Mitigation: Moat\n",
          "leaves out the protection against brand_new"},
@@ -196,7 +196,7 @@ static void baselines_and_rounds_are_printed(void **state) {
     STRING_SET(notes.reasons[0][PROBE_TCP], "Network is unreachable");
     AUTO_FREE char *list = PRINTED(baselines_print(&c.baselines)),
                    *one = PRINTED(baseline_print(c.estimate.baseline)),
-                   *probed = PRINTED(round_print(&round, &notes));
+                   *probed = PRINTED(round_print(&round, &notes, false));
     assert_contains(list, "i9-9900KS");
     assert_contains(list, "Raptor Lake");
     assert_contains(one, "Zen 2, AuthenticAMD 23/48-79, ");

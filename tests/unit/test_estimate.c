@@ -40,13 +40,24 @@ static void safe_ret_stretches_all_kernel_time(void **state) {
 
 /* https://github.com/ClangBuiltLinux/linux/issues/1708 */
 static void ibpb_on_entry_is_the_dearest_setting(void **state) {
-    const Cpu cpus[] = {AMD_CPU(0x15, 1), AMD_CPU(0x17, 8), ZEN_2_CPU, ZEN_3_CPU};
+    const Cpu cpus[] = {AMD_CPU(0x15, 1), AMD_CPU(0x17, 8), ZEN_2_CPU};
 
     (void)state;
     FOREACH_ROW (cpu, cpus)
         FOREACH_WORKLOAD (workload)
             assert_true(slowdown_of(*cpu, "", RETPOLINES "retbleed=Mitigation: IBPB\n", workload) >
                         slowdown_of(*cpu, "", RETPOLINES SAFE_RET RETURN_THUNK, workload));
+}
+
+/* UnixBench on a Ryzen 5600G, in https://github.com/comsec-group/inception */
+static void from_zen_3_on_the_code_after_the_barrier_is_no_slower(void **state) {
+    const Cpu cpus[] = {ZEN_3_CPU, AMD_CPU(0x19, 0x61)};
+
+    (void)state;
+    FOREACH_ROW (cpu, cpus) {
+        AUTO_CASE Case c = make_case(*cpu, "6.2", "", "retbleed=Mitigation: IBPB\n");
+        assert_near(c.estimate.operations[PROBE_PROCESS].slowdown.mid, 0.07, 0.02);
+    }
 }
 
 /* https://github.com/ublue-os/bazzite/issues/1633 */
@@ -227,6 +238,7 @@ int main(void) {
         cmocka_unit_test(every_kernel_has_counts_for_every_operation),
         cmocka_unit_test(safe_ret_stretches_all_kernel_time),
         cmocka_unit_test(ibpb_on_entry_is_the_dearest_setting),
+        cmocka_unit_test(from_zen_3_on_the_code_after_the_barrier_is_no_slower),
         cmocka_unit_test(the_return_thunk_has_a_figure_and_safe_ret_includes_it),
         cmocka_unit_test(legacy_ibrs_about_doubles_the_cost_of_skylake),
         cmocka_unit_test(forced_isolation_runs_and_costs),

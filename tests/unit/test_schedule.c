@@ -11,15 +11,31 @@ static void rounds_wait_for_a_good_moment(void **state) {
     const Rounds none = {0};
 
     (void)state;
-    assert_null(schedule_obstacle(&none, INTERVAL_S, START_S, &calm));
-    assert_non_null(
-        strstr(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){true, 0, 8, HOUR_S}), "battery"));
-    assert_non_null(
-        strstr(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 2.5, 32, HOUR_S}), "busy"));
-    assert_non_null(
-        strstr(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 1, 2, HOUR_S}), "busy"));
-    assert_non_null(
-        strstr(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 0, 8, 200}), "woken"));
+    assert_int_equal(schedule_obstacle(&none, INTERVAL_S, START_S, &calm), OBSTACLE_NONE);
+    assert_int_equal(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){true, 0, 8, HOUR_S}),
+                     OBSTACLE_BATTERY);
+    assert_int_equal(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 2.5, 32, HOUR_S}),
+                     OBSTACLE_BUSY);
+    assert_int_equal(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 1, 2, HOUR_S}),
+                     OBSTACLE_BUSY);
+    assert_int_equal(schedule_obstacle(&none, INTERVAL_S, START_S, &(Conditions){false, 0, 8, 200}),
+                     OBSTACLE_JUST_STARTED);
+}
+
+static void each_setup_gets_one_short_round(void **state) {
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.1", "", SKYLAKE_2020),
+                               updated = make_assessment("6.2", "", SKYLAKE_2020);
+    CLEANUP(rounds_clear) Rounds rounds = {0};
+    const Round round = make_round(&machine, NAN);
+    const Setup next = setup_of(&updated);
+
+    (void)state;
+    assert_true(schedule_wants_short_round(&rounds, &round.setup, START_S));
+    rounds_add(&rounds, &round);
+    assert_false(schedule_wants_short_round(&rounds, &round.setup, START_S));
+    assert_true(schedule_wants_short_round(&rounds, &next, START_S));
+    rounds_add(&rounds, &(Round){.time_s = START_S, .cpu_ms = DAY_BUDGET_MS - 10});
+    assert_false(schedule_wants_short_round(&rounds, &next, START_S));
 }
 
 static void the_day_has_a_budget(void **state) {
@@ -33,9 +49,9 @@ static void the_day_has_a_budget(void **state) {
             count++;
         }
     assert_int_equal(count, 8);
-    assert_non_null(schedule_obstacle(&rounds, 1, START_S - HOUR_S, &calm));
-    assert_null(schedule_obstacle(&rounds, 1, START_S + DAY_S, &calm));
-    assert_null(schedule_obstacle(&rounds, 1, START_S - 365 * DAY_S, &calm));
+    assert_int_equal(schedule_obstacle(&rounds, 1, START_S - HOUR_S, &calm), OBSTACLE_BUDGET);
+    assert_false(schedule_obstacle(&rounds, 1, START_S + DAY_S, &calm));
+    assert_false(schedule_obstacle(&rounds, 1, START_S - 365 * DAY_S, &calm));
 }
 
 static void rounds_are_spread_and_retried(void **state) {
@@ -46,12 +62,18 @@ static void rounds_are_spread_and_retried(void **state) {
               set_back = {START_S - 365 * DAY_S, HOUR_S, HOUR_S};
 
     (void)state;
-    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &at_boot, false, 0), 280);
-    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &at_boot, false, 1), 880);
-    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &later, true, 0), 30 * MINUTE_S);
+    /* The first prices come within a short session, and a full round within a quarter of an hour. */
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &at_boot, OBSTACLE_NONE, 0), 40);
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &at_boot, OBSTACLE_NONE, 1), 70);
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &at_boot, OBSTACLE_JUST_STARTED, 1),
+                     450);
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &later, OBSTACLE_BUSY, 0),
+                     30 * MINUTE_S);
     rounds_add(&rounds, &round);
-    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &later, false, 0.5), 5 * HOUR_S);
-    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &set_back, false, 0.5), INTERVAL_S);
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &later, OBSTACLE_NONE, 0.5),
+                     5 * HOUR_S);
+    assert_int_equal(schedule_delay_s(&rounds, &round.setup, INTERVAL_S, &set_back, OBSTACLE_NONE, 0.5),
+                     INTERVAL_S);
 }
 
 static void only_the_system_battery_counts(void **state) {
@@ -130,6 +152,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rounds_wait_for_a_good_moment),
         cmocka_unit_test(the_day_has_a_budget),
+        cmocka_unit_test(each_setup_gets_one_short_round),
         cmocka_unit_test(rounds_are_spread_and_retried),
         cmocka_unit_test(only_the_system_battery_counts),
         cmocka_unit_test(a_quiet_day_logs_one_entry_whatever_the_clock_does),

@@ -13,8 +13,45 @@ static void counted_events_are_priced_and_system_time_is_stretched(void **state)
 
     (void)state;
     assert_near(usage_cost(&entries.estimate, &usage).lost_s.mid, 1e6 * (382 + 518) / 3e9, 1e-6);
-    /* 28 cycles on a return in every 23 is a little over half of the time that results. */
-    assert_near(usage_cost(&returns.estimate, &usage).lost_s.mid, 1.1, 0.1);
+    /* 28 cycles on a return in every 62 is 28 in 90 of the time that results. */
+    assert_near(usage_cost(&returns.estimate, &usage).lost_s.mid, 2 * 28 / 90.0, 0.02);
+}
+
+static void the_kernel_time_of_short_processes_is_not_lost(void **state) {
+    AUTO_CASE Case c = make_case(ZEN_3_CPU, "6.12", "", SAFE_RET);
+    /* 1,000 children that each spend 1.7 ms in the kernel. At 250 Hz, 425 of them see a tick. */
+    CommandRun run = {{.has_all_syscalls = true, .system_s = 0.7225, .user_s = 0.9775},
+                      1.7,
+                      .processes = 1000,
+                      .tick_s = 0.004};
+    const CommandRun seen = {
+        {.has_all_syscalls = true, .system_s = 1.7}, 1.7, .processes = 1, .tick_s = 0.004};
+
+    (void)state;
+    assert_near(command_cost(&c.estimate, &run).lost_s.mid, command_cost(&c.estimate, &seen).lost_s.mid,
+                0.01);
+
+    /* With one long process beside them, only the range can allow for it. */
+    run.usage.user_s += 8;
+    run.elapsed_s += 8;
+    const CommandCost mixed = command_cost(&c.estimate, &run);
+    assert_true(mixed.hidden_system_s.mid == 0 && mixed.hidden_system_s.high == 1);
+    assert_true(mixed.lost_s.high > command_cost(&c.estimate, &seen).lost_s.mid);
+
+    /* Unless nothing else ran, and the machine's counters tell. */
+    run.machine_busy_s = 9.7;
+    run.machine_system_s = 1.7;
+    assert_near(command_cost(&c.estimate, &run).hidden_system_s.mid, 0.9775, 1e-6);
+}
+
+static void guests_pay_under_any_mitigation_of_the_kernel(void **state) {
+    AUTO_CASE Case c = make_case(ZEN_3_CPU, "6.12", "", SAFE_RET),
+                   off = make_case(ZEN_3_CPU, "6.12", "", "spec_rstack_overflow=Vulnerable\n");
+    const CommandRun run = {{.system_s = 1, .user_s = 9}, 10, .guest_s = 8};
+
+    (void)state;
+    assert_true(command_cost(&c.estimate, &run).figure.open_ended);
+    assert_false(command_cost(&off.estimate, &run).figure.open_ended);
 }
 
 static void uncounted_calls_follow_from_the_system_time(void **state) {
@@ -293,6 +330,8 @@ static void the_time_of_a_child_that_outlives_the_command_counts(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counted_events_are_priced_and_system_time_is_stretched),
+        cmocka_unit_test(the_kernel_time_of_short_processes_is_not_lost),
+        cmocka_unit_test(guests_pay_under_any_mitigation_of_the_kernel),
         cmocka_unit_test(uncounted_calls_follow_from_the_system_time),
         cmocka_unit_test(the_record_survives_reboots_resets_and_other_mechanisms),
         cmocka_unit_test(a_loss_that_is_cut_to_fit_the_time_keeps_a_range),
