@@ -7,7 +7,7 @@ _mitaudit() {
 
     for ((i = 1; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after | --test | --with) ((i++)) ;;
+        --config | --state-dir | --root | --since | --reason | --flaw | --html | --csv | --silent-after | --test | --with | --on | --off) ((i++)) ;;
         --) kind=-c ;;
         -*) ;;
         *) [[ $verb ]] && action=${action:-${COMP_WORDS[i]}} || verb=${COMP_WORDS[i]} ;;

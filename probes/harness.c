@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -23,15 +24,14 @@ enum {
     SLOTS_WANTED = 50,
     BATCH_LIMIT = 512,
     BATCHES_NEEDED = 5,
+    SLOTS_PER_REPLAY = 8,
+    QUIETEST_BATCHES = 10, /* of a replay, whose lowest is its figure */
     REPLAY_BATCHES_NEEDED = 3,
-    REPLAY_PASSES = 32,
     GATE_LIMIT = 16384,
 };
 
-/* Interrupts, a sibling and neighbours' use of the caches only ever add time. */
+/* What the gate lets through, interrupts and neighbours' use of the caches, only ever adds time. */
 #define LOW_QUANTILE 0.02
-/* Of a replay's few batches, the very lowest may have had its cycle misread. */
-#define REPLAY_QUANTILE 0.15
 
 typedef struct Batch {
     double cycles;
@@ -53,6 +53,7 @@ typedef struct Harness {
     Run *run;
     double overhead_ns;
     double start_ms;
+    double replays_spent_ms;
     double minimum_ipc;
     double gate_ipc; /* what the gate is held to while measuring */
     unsigned slot;
@@ -234,14 +235,31 @@ static unsigned quiet_slots(const Harness *harness) {
     return count;
 }
 
-static size_t counted_batches(const Track *track, bool is_gated, double ipc, double *cycles, double *ns) {
+static size_t counted_batches(const Track *track, double ipc, double *cycles, double *ns) {
     size_t count = 0;
 
     for (const Batch *batch = track->batches; batch < track->batches + track->batch_count; batch++)
-        if (!is_gated || counts(batch, ipc)) {
+        if (counts(batch, ipc)) {
             cycles[count] = batch->cycles;
             ns[count++] = batch->ns;
         }
+    return count;
+}
+
+static int quietest_first(const void *left, const void *right) {
+    const Batch *a = left, *b = right;
+
+    return (a->ipc_low < b->ipc_low) - (a->ipc_low > b->ipc_low);
+}
+
+static size_t quietest_batches(Track *track, double *cycles, double *ns) {
+    size_t count = 0;
+
+    qsort(track->batches, track->batch_count, sizeof(Batch), quietest_first);
+    for (; count < MIN(track->batch_count, QUIETEST_BATCHES); count++) {
+        cycles[count] = track->batches[count].cycles;
+        ns[count] = track->batches[count].ns;
+    }
     return count;
 }
 
@@ -262,23 +280,30 @@ static void update_gate(Harness *harness) {
 }
 
 /* In turns, so that a replay and what it is compared with meet the same conditions. */
-static void measure_replays(Harness *harness) {
-    /* A full round has also prepared its operations by now. */
-    const double end_ms =
-        harness->run->replays_ms + (harness->run->abilities.only_replays ? 0 : spent_ms(harness));
+static void run_replays(Harness *harness) {
+    const double start_ms = spent_ms(harness);
 
-    for (unsigned pass = 0; pass < REPLAY_PASSES && spent_ms(harness) < end_ms; pass++) {
-        gate_read(harness->overhead_ns); /* the core has just woken */
-        for (size_t i = 0; i < PROBE_TOTAL; i++)
-            if (probes[i].is_replay && !harness->tracks[i].refusal)
-                run_batch(harness, &probes[i], &harness->tracks[i]);
-        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    if (harness->replays_spent_ms >= harness->run->replays_ms)
+        return;
+    gate_read(harness->overhead_ns); /* the core has just woken */
+    for (size_t i = 0; i < PROBE_TOTAL; i++)
+        if (probes[i].is_replay && !harness->tracks[i].refusal)
+            run_batch(harness, &probes[i], &harness->tracks[i]);
+    harness->replays_spent_ms += spent_ms(harness) - start_ms;
+}
+
+/* It goes from core to core, for the best chance of a quiet moment. */
+static void measure_replays_alone(Harness *harness) {
+    for (unsigned slot = 0; slot < SLOTS && spent_ms(harness) < harness->run->replays_ms;
+         slot += SLOTS_PER_REPLAY) {
+        run_replays(harness);
+        move_to(harness, cpu_after(&harness->run->kind->cpus, harness->run->cpu));
+        nanosleep(&(struct timespec){.tv_nsec = (long)SLOTS_PER_REPLAY * PAUSE_NS}, NULL);
     }
 }
 
-static void measure_behind_gate(Harness *harness) {
+static void measure(Harness *harness) {
     const Run *run = harness->run;
-    const double share_ms = run->budget_ms - spent_ms(harness);
 
     for (unsigned slot = 0, closed = 0; slot < SLOTS_AT_MOST; slot++) {
         const double left_ms = run->budget_ms - spent_ms(harness);
@@ -286,9 +311,12 @@ static void measure_behind_gate(Harness *harness) {
             break;
         harness->slot = slot;
         /* Quiet spells can be rare, so what closed slots saved is spent as soon as the gate opens. */
-        const double saved_ms = share_ms * (slot + 1) / SLOTS - (share_ms - left_ms);
+        const double saved_ms = run->budget_ms * (slot + 1) / SLOTS - (run->budget_ms - left_ms);
         const double allowance_ms = MIN(left_ms, MIN(saved_ms, SLOT_LIMIT_MS));
-        closed = run_slot(harness, allowance_ms) ? 0 : closed + 1;
+        if (slot % SLOTS_PER_REPLAY == 0)
+            run_replays(harness);
+        else
+            closed = run_slot(harness, allowance_ms) ? 0 : closed + 1;
         if (closed > 0 && closed % SLOTS_BEFORE_MOVING == 0)
             move_to(harness, cpu_after(&run->kind->cpus, run->cpu));
         if (slot % 8 == 0)
@@ -298,13 +326,14 @@ static void measure_behind_gate(Harness *harness) {
     update_gate(harness);
 }
 
-static Result conclude(const Harness *harness, size_t index) {
-    const Track *track = &harness->tracks[index];
+static Result conclude(Harness *harness, size_t index) {
+    Track *track = &harness->tracks[index];
     const bool is_gated = !probes[index].is_replay;
     double cycles[BATCH_LIMIT], ns[BATCH_LIMIT];
     Result result = {.name = probes[index].name, .reason = track->refusal};
 
-    result.batches = counted_batches(track, is_gated, harness->gate_ipc, cycles, ns);
+    result.batches = is_gated ? counted_batches(track, harness->gate_ipc, cycles, ns)
+                              : quietest_batches(track, cycles, ns);
     if (!result.reason && is_gated &&
         (result.batches < BATCHES_NEEDED || quiet_slots(harness) < SLOTS_NEEDED || !is_trusted(harness->run)))
         result.reason = "the core was not quiet for long enough";
@@ -312,8 +341,8 @@ static Result conclude(const Harness *harness, size_t index) {
         result.reason = "the core's clock did not hold still";
     if (result.reason)
         return result;
-    result.cycles = quantile(cycles, result.batches, is_gated ? LOW_QUANTILE : REPLAY_QUANTILE);
-    result.ns = quantile(ns, result.batches, is_gated ? LOW_QUANTILE : REPLAY_QUANTILE);
+    result.cycles = quantile(cycles, result.batches, LOW_QUANTILE);
+    result.ns = quantile(ns, result.batches, LOW_QUANTILE);
     result.spread =
         (quantile(cycles, result.batches, 0.75) - quantile(cycles, result.batches, 0.25)) / result.cycles;
     return result;
@@ -337,10 +366,7 @@ int harness_run(Run *run) {
             prepare(&probes[i], &run->abilities, &harness->tracks[i]);
         madvise(harness, sizeof *harness, MADV_DONTFORK);
         harness->overhead_ns = clock_overhead_ns();
-        measure_replays(harness);
-        /* A short round sees too little of the gate to tell later ones of its best. */
-        if (!run->abilities.only_replays)
-            measure_behind_gate(harness);
+        (run->abilities.only_replays ? measure_replays_alone : measure)(harness);
         for (size_t i = 0; i < PROBE_TOTAL; i++) {
             run->results[run->result_count++] = conclude(harness, i);
             fixture_release(&harness->tracks[i].fixture);

@@ -1,5 +1,5 @@
-/* Runs every probe on one kind of core, in short batches. The replays come first and always count. The rest
- * is spread over seconds, and only the batches during which the gate was open are kept. */
+/* Runs every probe on one kind of core, in short batches spread over seconds. Of a replay it takes the
+ * quietest batches that there were, and of the rest only those during which the gate was open. */
 #pragma once
 
 #include "catalog.h"

@@ -35,7 +35,7 @@ typedef struct Probe {
     int (*prepare)(Fixture *fixture);
     int (*run)(const Fixture *fixture, unsigned count); /* NULL where the architecture lacks it */
     unsigned every; /* it runs in one pass of so many, to share out the time */
-    bool is_replay; /* plain instructions, whose price a busy sibling moves too little to wait for a quiet one
+    bool is_replay; /* plain instructions, whose price is worth having even from a busy core
                      */
     Guard guard;
     Requirement requirement;

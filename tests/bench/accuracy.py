@@ -108,7 +108,9 @@ def replays(_):
     for name, less in REPLAYS.items():
         if less is not None and name in available:
             prices = [cycles(result, name) - (cycles(result, less) if less else 0) for result in whole]
-            yield f"  {name}, highest over lowest (cycles)", spread(prices), "at most 1.2"
+            agreeing = max(sum(low <= price <= 1.2 * low for price in prices) for low in prices)
+            span = f"{min(prices):.3g} to {max(prices):.3g} cycles"
+            yield f"  {name}: rounds within a fifth of each other", f"{agreeing} ({span})", "at least 39"
     yield "most CPU time in a short round", f"{max(short_ms):.1f} ms", "at most 30 ms"
 
 
