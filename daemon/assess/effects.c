@@ -77,6 +77,13 @@ static bool is_off_anyway(const Assessment *assessment, const ParsedParameter *p
     return usual.mode == MODE_OFF && usual.build == BUILD_USUAL;
 }
 
+static bool forces_pti(const ParsedParameters *parameters) {
+    FOREACH (parsed, parameters)
+        if (parsed->accepted && parsed_is_for(parsed, PROTECTION_PTI) && streq(parsed->value, "on"))
+            return true;
+    return false;
+}
+
 /* Another parameter is the plainest reason, then the CPU, and last what only the steps know. Without any
  * reason, it is applied in a way that no decision shows. */
 static void say_why_it_decides_nothing(const Assessment *assessment, const ParsedParameter *parsed,
@@ -89,7 +96,8 @@ static void say_why_it_decides_nothing(const Assessment *assessment, const Parse
                          streq(rival.by->value, parsed->parameter->value));
     /* Page tables can be isolated on any CPU. */
     const bool is_forced =
-        id == PROTECTION_PTI && parsed->level == LEVEL_FULL && !decision_is_from_steps(decision);
+        id == PROTECTION_PTI && (parsed->level == LEVEL_FULL ? !decision_is_from_steps(decision)
+                                                             : forces_pti(&assessment->kernel.parameters));
 
     if (agrees)
         CONCLUDE(ret, EFFECT_REDUNDANT, "%.150s already implies it", parameter_format(rival.by).text);

@@ -220,7 +220,7 @@ static bool siblings_are_off(const KernelModel *model) {
 
 static void foresee_flag(Cpu *cpu, const char *flag, bool now, bool next) {
     if (now != next)
-        cpu_note_flag(cpu, flag, next ? TRISTATE_YES : TRISTATE_NO);
+        cpu_change_flag(cpu, flag, next);
 }
 
 static void foresee_cpu(const KernelModel *running, const KernelModel *planned, Cpu *cpu) {

@@ -84,6 +84,17 @@ static int export(const Invocation *invocation, View *view) {
     return EXIT_SUCCESS;
 }
 
+/* One such result makes the estimate leave the whole run out. It takes the text apart. */
+static void warn_of_impossible_results(View *view, char *text) {
+    AUTO_STRINGS Strings ignored = {0};
+    AUTO_ESTIMATE Estimate estimate;
+
+    baselines_add_text(&view->baselines, "the imported file", text, SCOPE_SITE, &ignored);
+    estimate_make(&view->state.assessment, &view->baselines, &(Rounds){0}, &estimate);
+    FOREACH (reason, &estimate.left_out)
+        fail("warning: %s; take that line out, or none of the results will count", *reason);
+}
+
 static int import(const Invocation *invocation, View *view) {
     const ImportRequest request = {operand(invocation, 1), invocation->options[OPTION_ON],
                                    invocation->options[OPTION_OFF], &view->state.assessment,
@@ -93,6 +104,8 @@ static int import(const Invocation *invocation, View *view) {
 
     if (!request.path)
         return fail("import needs the file that 'phoronix-test-suite result-file-to-json NAME' has written");
+    /* Without the site's files, among which the shell may just have made an empty one for our output. */
+    baselines_load(&view->baselines, view->config.baselines_directory, NULL, &view->problems);
     if (phoronix_import(&request, &result, &error) < 0) {
         AUTO_FREE char *cpu = cpu_short_name(&request.machine->snapshot.cpu);
         fail("%s", error.text);
@@ -103,6 +116,7 @@ static int import(const Invocation *invocation, View *view) {
         return EXIT_TROUBLE;
     }
     print_file(invocation, result.file.data);
+    warn_of_impossible_results(view, result.file.data);
     if (result.unknown_count > 0)
         fail("note: %zu of %zu tests have no known class, and are commented out%s", result.unknown_count,
              result.unknown_count + result.test_count,
@@ -121,7 +135,7 @@ int verb_baseline(const Invocation *invocation) {
         {"list", list, NEED_BASELINES, 1},
         {"show", show, NEED_BASELINES | NEED_MACHINE, 2},
         {"export", export, NEED_STATE | NEED_MACHINE, 1, true},
-        {"import", import, NEED_BASELINES | NEED_MACHINE, 2, true},
+        {"import", import, NEED_MACHINE, 2, true},
     };
     AUTO_VIEW View view = {0};
     const Signature *cpu = &view.state.assessment.snapshot.cpu.signature;

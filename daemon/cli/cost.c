@@ -130,9 +130,11 @@ static Json *what_if_to_json(const WhatIf *what_if, const Estimate *now, const O
 
 static void what_if_print(const WhatIf *what_if, const Estimate *now, const Observed *observed) {
     AUTO_FREE char *sentence = what_if_sentence(what_if, now, observed);
+    Sheet sheet = {.screen = terminal_screen()};
     Table table = TABLE({"benchmarks"}, {"slowdown now"}, {"then"});
 
-    puts(sentence);
+    sheet_add(&sheet, (Paragraph){0}, sentence);
+    sheet_flush(&sheet);
     diff_print(&what_if->boot.diff);
     if (what_if->estimate.no_basis || now->no_basis ||
         (what_if->estimate.prices.active == now->prices.active &&

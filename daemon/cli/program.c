@@ -55,7 +55,7 @@ static const OptionInfo option_infos[OPTION_COUNT] = {
     [OPTION_TEST] = {"test", "NAME", "send that hook the event 'test'"},
     [OPTION_WITH] = {"with", "'PARAM...'", "what adding these boot parameters would change and cost"},
     [OPTION_LOSSES_ONLY] = {"losses-only", NULL, "exit with 1 only if a protection will be lost"},
-    [OPTION_SAVE] = {"save", NULL, "keep the round for the estimate; needs root"},
+    [OPTION_SAVE] = {"save", NULL, "keep the round for the estimate, with ack's rights"},
     [OPTION_ON] = {"on", "RUN", "for import: the run with mitigations"},
     [OPTION_OFF] = {"off", "RUN", "for import: the run without"},
 };
@@ -226,7 +226,8 @@ static const Verb verbs[] = {
         .usage = "[--save]",
         .summary = "time one round now",
         .description = "Times the kernel's operations and the mitigations' own sequences on this CPU.\n"
-                       "On a busy core only the sequences get a figure.",
+                       "It waits up to 20 s for a quiet core.\n"
+                       "Without one, only the sequences get a figure.",
         .examples = {"mitaudit probe", "sudo mitaudit probe --save"},
         .page = "cost.md",
         .is_rare = true,

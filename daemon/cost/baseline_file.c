@@ -247,6 +247,8 @@ static const char *what_is_missing(const Baseline *baseline) {
         return "[family] needs a name";
     if (baseline->is_family && baseline->members.count + baseline->neighbours.count == 0)
         return "[family] needs a cpu";
+    if (!baseline->is_family && !baseline->name && !baseline->cpu.vendor[0] && baseline->runs.count == 0)
+        return "it is empty";
     if (!baseline->is_family && (is_empty(baseline->name) || !baseline->cpu.vendor[0]))
         return "[baseline] needs a name and a cpu";
     if (!baseline->is_family && baseline->cpu.stepping < 0)

@@ -160,7 +160,8 @@ static int choose_run(const Runs *runs, const char *name, bool is_on, MechanismS
         preferred_count += run->mechanisms == preferred;
     }
     if (count == 0 && name)
-        return error_set(error, ENOENT, "'%.100s' is no run on this CPU %s mitigations", name, kind);
+        return error_set(error, ENOENT, "it has no run named '%.100s' on this CPU %s mitigations", name,
+                         kind);
     if (count == 0)
         return error_set(error, ENOENT, "it has no run on this CPU %s mitigations", kind);
     if (count > 1 && preferred_count != 1)
@@ -182,15 +183,24 @@ static void add_words(Text *name, const char *text) {
     }
 }
 
-/* But "Threads / Copies" is none. */
-static bool has_path(const char *text) {
-    const char *slash = strrchr(text, '/');
+/* Whether an option of a test says what was tested. Others may name a server, a user or a path. */
+static bool is_impersonal(const char *option, bool is_first) {
+    AUTO_FREE char *label = string_until(option, ":");
 
-    return slash && slash[1] != ' ';
+    string_lower(label);
+    if (strchr(option, '@') || (strchr(option, '/') && strrchr(option, '/')[1] != ' '))
+        return false;
+    if (!strchr(option, ':'))
+        return is_first && !strchr(option, '.');
+    FOREACH_WORD (word, label, " ")
+        if (has_word("test benchmark browser type mode method count threads size build engine protocol level "
+                     "connections clients scaling copies compute",
+                     word))
+            return true;
+    return false;
 }
 
-/* A description is "Label: value - Label: value". Where a test ran, and against which server, is the site's
- * own. */
+/* A description is "Label: value - Label: value". */
 static void add_description(Text *name, const char *description) {
     AUTO_FREE char *copy = string_copy(description);
 
@@ -200,8 +210,7 @@ static void add_description(Text *name, const char *description) {
             *next = '\0';
             next += 3;
         }
-        if (!strcasestr(option, "target") && !strcasestr(option, "address") && !strcasestr(option, "host") &&
-            !has_path(option))
+        if (is_impersonal(option, option == copy))
             add_words(name, option);
     }
 }
@@ -229,7 +238,11 @@ static Kinship find_kin(const Baselines *baselines, const char *title, const cha
         Workload class;
     } by_title[] = {{"timed-*-compilation", WORKLOAD_BUILD},
                     {"*-compression", WORKLOAD_COMPUTE},
-                    {"apache-http-server", WORKLOAD_NETWORK}};
+                    {"apache-http-server", WORKLOAD_NETWORK},
+                    {"iperf", WORKLOAD_NETWORK},
+                    {"netperf", WORKLOAD_NETWORK},
+                    {"speedometer", WORKLOAD_BROWSER},
+                    {"blender", WORKLOAD_COMPUTE}};
     const TestResult *same = NULL;
     unsigned classes = 0;
 
@@ -251,14 +264,14 @@ static Kinship find_kin(const Baselines *baselines, const char *title, const cha
                      __builtin_popcount(classes) == 1 ? (Workload)__builtin_ctz(classes) : WORKLOAD_COUNT};
 }
 
-static double value_in(Json *test, const Run *run) {
-    return json_get_number(json_get(json_get(test, "results"), run->name), "value");
+static Json *result_in(Json *test, const Run *run) {
+    return json_get(json_get(test, "results"), run->name);
 }
 
 /* Why it gives no slowdown that can be used, or NULL. */
 static const char *find_flaw_in_test(Json *test, double on, double off, double slowdown) {
     if (!(on > 0 && off > 0))
-        return "it has no result in one of the two runs";
+        return "one of the two runs has no number above zero";
     if (!(slowdown > -0.9 && slowdown <= 100))
         return "the two results cannot both be true";
     if (strcasecmp(or_empty(json_get_string(test, "scale")), "nanoseconds") == 0 && off < LEAST_NANOSECONDS)
@@ -271,22 +284,25 @@ static void add_test(const ImportRequest *request, Json *test, const Run *on, co
                      Import *import) {
     const char *proportion = json_get_string(test, "proportion"),
                *description = or_empty(json_get_string(test, "description"));
-    const double with = value_in(test, on), without = value_in(test, off);
+    const double with = json_get_number(result_in(test, on), "value"),
+                 without = json_get_number(result_in(test, off), "value");
     const double slowdown = (streq(proportion, "LIB") ? with / without : without / with) - 1;
-    AUTO_TEXT Text title = {0}, name = {0};
+    AUTO_TEXT Text title = {0}, name = {0}, whole = {0};
 
     add_words(&title, or_empty(json_get_string(test, "title")));
     if (!streq(json_get_string(test, "display_format"), "BAR_GRAPH") ||
-        !has_word("LIB HIB", or_empty(proportion)) || title.length == 0 || (isnan(with) && isnan(without)) ||
-        strcasestr(description, "install time") || strcasestr(description, "install size") ||
-        strcasestr(description, "download size"))
+        !has_word("LIB HIB", or_empty(proportion)) || title.length == 0 ||
+        (!result_in(test, on) && !result_in(test, off)) || strcasestr(description, "install time") ||
+        strcasestr(description, "install size") || strcasestr(description, "download size"))
         return;
     text_add(&name, "%s", title.data);
     add_description(&name, description);
+    text_add(&whole, "%s", title.data);
+    add_words(&whole, description);
 
-    const Kinship kin = find_kin(request->baselines, title.data, name.data);
-    const char *flaw = strings_contain(taken, name.data) ? "the same test stands above"
-                                                         : find_flaw_in_test(test, with, without, slowdown);
+    const Kinship kin = find_kin(request->baselines, title.data, whole.data);
+    const char *flaw = strings_contain(taken, whole.data) ? "the same test stands above"
+                                                          : find_flaw_in_test(test, with, without, slowdown);
     if (flaw) {
         text_add(&import->file, "# Left out, since %s: %.150s\n", flaw, name.data);
         return;
@@ -297,10 +313,10 @@ static void add_test(const ImportRequest *request, Json *test, const Run *on, co
         kin.same && !strings_contain(taken, kin.same->test)
             ? string_copy(kin.same->test)
             : string_format("%s.%.80s", has_class ? workload_names[kin.class] : "CLASS", name.data);
-    /* Names that are cut to fit may come out alike. */
+    /* Two tests may differ only in what their names leave out. */
     if (strings_contain(taken, key))
         string_replace(&key, string_format("%s-%zu", key, taken->count));
-    strings_add(taken, name.data);
+    strings_add(taken, whole.data);
     strings_add(taken, key);
     text_add(&import->file, "%s%s = %.2f%%  ; %.12g against %.12g\n", has_class ? "" : "# ", key,
              slowdown * 100, with, without);

@@ -65,13 +65,16 @@ void site_list_unused(const Baselines *baselines, const Cpu *cpu, MechanismSet a
             continue;
 
         AUTO_FREE char *names = mechanisms_format(timed, " ");
+        bool has_timings = false;
+        FOREACH (run, &baseline->runs)
+            has_timings |= run->timings != NULL;
         if (!baseline_is_for(baseline, cpu))
             strings_add_owned(ret, string_format("%s: its name, '%s', does not stand in this CPU's, '%s'",
                                                  baseline->path, baseline->name, cpu->name));
-        else if (timed && !find_last_run(baselines, &(Wanted){cpu, left_out, timed}, &file))
+        else if (timed && has_timings && !find_last_run(baselines, &(Wanted){cpu, left_out, timed}, &file))
             strings_add_owned(ret, string_format("%s: it has no usable timings with mechanisms = %s",
                                                  baseline->path, names));
-        else if (timed && !site_find_pair(baselines, cpu, active, left_out).file)
+        else if (timed && has_timings && !site_find_pair(baselines, cpu, active, left_out).file)
             strings_add_owned(ret, string_format("%s: it has no timings without mitigations; boot once with "
                                                  "mitigations=off, and export again in the same way",
                                                  baseline->path));

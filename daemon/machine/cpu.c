@@ -54,6 +54,17 @@ void cpu_note_flag(Cpu *cpu, const char *flag, Tristate has_it) {
         stpcpy(stpcpy(list + used, used > 0 ? " " : ""), flag);
 }
 
+void cpu_change_flag(Cpu *cpu, const char *flag, bool has_it) {
+    char *opposite = has_it ? cpu->lacked_flags : cpu->flags;
+    AUTO_FREE char *others = string_copy(opposite);
+
+    opposite[0] = '\0';
+    FOREACH_WORD (other, others, " ")
+        if (!streq(other, flag))
+            cpu_note_flag(cpu, other, has_it ? TRISTATE_NO : TRISTATE_YES);
+    cpu_note_flag(cpu, flag, has_it ? TRISTATE_YES : TRISTATE_NO);
+}
+
 Tristate cpu_is_among(const CpuRanges *ranges, const Cpu *cpu) {
     Signature other = cpu->signature;
     Tristate found = TRISTATE_NO;

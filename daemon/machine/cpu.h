@@ -31,7 +31,9 @@ Cpu cpu_read_first(const char *root);
 /* Unknown if the capture or the saved status does not tell. */
 Tristate cpu_has_flag(const Cpu *cpu, const char *flag);
 Tristate cpu_has_bug(const Cpu *cpu, const char *bug);
+/* The first leaves a flag alone that is known already. */
 void cpu_note_flag(Cpu *cpu, const char *flag, Tristate has_it);
+void cpu_change_flag(Cpu *cpu, const char *flag, bool has_it);
 
 bool root_is_xen_dom0(const char *root);
 

@@ -54,8 +54,10 @@ ShortText figure_format(Range range, bool open_ended) {
 
 /* "about 9% (5-14%)", but not "about under 1%". */
 static ShortText hedged(Range range, bool open_ended) {
-    ShortText result;
+    ShortText result = {"nothing that was measured"};
 
+    if (range.mid < 0)
+        return result;
     snprintf(result.text, sizeof result.text, "%s%.60s",
              open_ended || range.mid < ONE_PERCENT ? "" : "about ", figure_format(range, open_ended).text);
     return result;
@@ -278,7 +280,7 @@ static void add_workloads(Text *text, const Estimate *estimate, Detail detail) {
     }
     if (!isnan(smt.mid) && (detail != DETAIL_LEAST || !estimate->smt_is_charged))
         text_add(text,
-                 estimate->smt_is_charged ? " Of that, SMT being off costs %s."
+                 estimate->smt_is_charged ? " SMT being off alone costs %s."
                                           : " SMT is off by hand, which adds %s.",
                  hedged(smt, false).text);
     if (has_figures || estimate->site_files.count > 0)
@@ -325,6 +327,18 @@ char *cost_sentence(const Estimate *estimate, const Observed *observed) {
     return text_take(&text);
 }
 
+/* Kernel-heavy classes always lose more, and count only where they were measured on this CPU. */
+static bool is_too_small_to_matter(const Estimate *estimate) {
+    FOREACH_WORKLOAD (workload) {
+        const Figure *figure = &estimate->workloads[workload];
+        const bool counts = workload == WORKLOAD_DESKTOP || workload == WORKLOAD_BROWSER ||
+                            figure->evidence == EVIDENCE_PUBLISHED;
+        if (counts && (figure->open_ended || !(figure->slowdown.mid < LEAST_SAVING)))
+            return false;
+    }
+    return true;
+}
+
 char *cost_advice(const Estimate *estimate, const Alternative *alternative) {
     const Figure *desktop = &estimate->workloads[WORKLOAD_DESKTOP];
 
@@ -335,8 +349,10 @@ char *cost_advice(const Estimate *estimate, const Alternative *alternative) {
             alternative->parameters, percent_format(desktop->slowdown.mid).text,
             figure_format(alternative->desktop.slowdown, alternative->desktop.open_ended).text,
             alternative->caveat, alternative->parameters);
-    if (!desktop->open_ended && desktop->slowdown.mid < LEAST_SAVING)
-        return string_copy("The cost is too small to matter.");
+    if (desktop->slowdown.high == 0 && !desktop->open_ended)
+        return string_copy("The cost is too small to matter; for the protection, see 'mitaudit status'.");
+    if (is_too_small_to_matter(estimate))
+        return string_copy("On a desktop, the mitigations' cost is too small to matter.");
     return string_copy("No safe saving is known.");
 }
 

@@ -292,7 +292,9 @@ void round_print(const Round *round, const RoundNotes *notes, bool is_saved) {
     for (size_t core = 0; core < round->core_count; core++) {
         const Timings *timings = &round->cores[core].timings;
         Table table = TABLE({"probe"}, {""}, {"cycles", ALIGN_RIGHT}, {"ns", ALIGN_RIGHT}, {""});
-        printf("CPU %d, a %s core\n", notes->cpus[core], round->cores[core].kind);
+        printf("CPU %d", notes->cpus[core]);
+        printf(streq(round->cores[core].kind, "uniform") ? "\n" : ", one of the %s cores\n",
+               round->cores[core].kind);
         table_add_header(&table);
         FOREACH_PROBE (id) {
             table_add(&table, COLOUR_NONE, "%s", probe_infos[id].name);
@@ -392,8 +394,8 @@ char *command_cost_text(const Estimate *estimate, const CommandRun *run, const C
     if (run->processes > 1 &&
         cost->hidden_system_s.high > NOTABLE_HIDDEN_PART * (usage->system_s + usage->user_s))
         text_add(&text,
-                 "The kernel books the time of very short processes as user time. Of that, about %.3f s is "
-                 "taken to be system time, and the range allows for %.3f s.\n",
+                 "The kernel books a process that ends between two timer ticks as user time. So about %.3f s "
+                 "more is counted as system time here, and up to %.3f s for the range.\n",
                  cost->hidden_system_s.mid, cost->hidden_system_s.high);
     if (missing[0])
         text_add(&text, "Not included: %s.\n", missing);

@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from support import BUILD, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, only, run, run_json, write
+from support import BUILD, EIBRS, SOURCE, SSBD, SWAPGS, SWITCHED_OFF, VERW, only, run, run_json, write
 
 RETPOLINES = "Mitigation: Full generic retpoline, IBPB: conditional, IBRS_FW, STIBP: {}, RSB filling"
 
@@ -186,7 +186,11 @@ def test_a_sites_results_decide_their_class(desk):
     [
         ({}, "Booting with retbleed=stuff would bring"),
         (as_in_2020("i7-7700K", True), "No safe saving is known."),
-        ({"lines": SWITCHED_OFF, "cmdline": "mitigations=off"}, "The cost is too small to matter."),
+        ({"lines": SWITCHED_OFF, "cmdline": "mitigations=off"}, "The cost is too small to matter; for"),
+        (
+            {"base": {"spectre_v2": EIBRS + "BHI_DIS_S"}, "cpu": "i7-11700K"},
+            "On a desktop, the mitigations' cost is too",
+        ),
     ],
 )
 def test_the_first_paragraph_ends_with_advice(desk, facts, advice):
@@ -199,3 +203,22 @@ def test_the_first_paragraph_ends_with_advice(desk, facts, advice):
         json.loads(only(entries, "status")[0]["MITAUDIT_JSON"])["cost"]["alternative"] == cost["alternative"]
     )
     assert only(entries, "cost")[0]["MITAUDIT_ADVICE"] == cost["advice"]
+
+
+def test_a_large_result_of_the_sites_is_not_too_small_to_matter(desk):
+    desk.boot(base={"spectre_v2": EIBRS + "BHI_DIS_S"}, cpu="i7-11700K")
+    write(
+        desk.folder / "etc/baselines/site.conf",
+        "[baseline]\nname = i7-11700K\ncpu = GenuineIntel 6/167/1\n[run ours]\nsource = us\n"
+        "mechanisms = eibrs bhi_dis_s\nbuild.ours = 15%\nbrowser.ours = -9%\n",
+    )
+    cost = desk.json("cost")
+    assert cost["advice"] == "No safe saving is known." and "-9" not in cost["message"]
+
+
+def test_the_end_of_forced_isolation_is_foreseen(desk):
+    desk.boot(base={"meltdown": "Not affected"}, cpu="i7-11700K", cmdline="pti=on", kernel="6.17.0")
+    write(desk.root / "proc/cpuinfo", (desk.root / "proc/cpuinfo").read_text().replace(" avx", " avx pti"))
+    then = desk.json("cost", "--with", "pti=off")
+    assert then["cost"]["before"] > 0.02 and then["cost"]["after"] == 0
+    assert then["parameters"][-1]["effect"] == "applied"

@@ -52,10 +52,10 @@ def test_tests_are_classed_and_nothing_personal_is_copied(desk):
         result("GIMP", "Test: resize", 5, 4, scale="Joules"),
         result("Selenium", "Benchmark: Speedometer - Browser: Google Chrome", 100, 102, "HIB"),
         result("Timed FFmpeg Compilation", "Time To Compile", 103, 100),
-        result("FS-Mark", "Test: Ours - Disk Target: /home/secret", 12, 10),
-        result("Ours\n[run x]", "Server Address: secret.example - in /srv/secret", 2, 1),
+        result("FS-Mark", "Test: Ours - Disk Target: /home/x - secret plans", 12, 10),
+        result("Ours\n[run x]", "Server: 10.1.2.3 - User: secret", 2, 1),
         result("Redis", "Test: GET", None, 5),
-        result("Redis", "Test: SET", 0, 5),
+        result("Redis", "Test: SET", "1,5", "1,2"),
         result("GIMP", "CPU Temperature Monitor", 1, 2, kind="LINE_GRAPH"),
         result("GIMP", "Install Time", 1, 2),
     ]
@@ -68,7 +68,7 @@ def test_tests_are_classed_and_nothing_personal_is_copied(desk):
         "fileio.fs-mark-test-ours": "20.00%",
         "# CLASS.ours-run-x": "100.00%",
     }
-    assert "no result in one of the two runs: redis-test-get" in done.stdout
+    assert all(f"no number above zero: redis-test-{name}" in done.stdout for name in ("get", "set"))
     site = write(desk.folder / "etc/baselines/site.conf", done.stdout)
     assert desk.json("cost")["site_baselines"] == [str(site)]
     assert settings(done.stdout)["mechanisms"] == "pti verw retpolines"
@@ -85,13 +85,20 @@ def test_tests_are_classed_and_nothing_personal_is_copied(desk):
         ({"a": system(ON), "b": system(ON)}, ["--on", "a"], "no run on this CPU without mitigations"),
         ({"a": system(ON), "b": system(OFF, "Intel Core i7-7700 @ 4.20GHz")}, [], "'b': on another CPU"),
         ({"a": system("KPTI + Full generic retpoline"), "b": system("")}, [], "'a': no status lines"),
-        (None, ["--on", "b", "--off", "a"], "'b' is no run on this CPU with mitigations"),
+        (None, ["--on", "b", "--off", "a"], "no run named 'b' on this CPU with mitigations"),
         ({"c": system(ON), "b": system(OFF)}, [], "no test has a result in both runs"),
     ],
 )
 def test_without_a_pair_it_says_which_runs_there_are(desk, systems, options, message):
     done = desk.run("baseline", "import", export(desk, systems), *options, status=2)
     assert message in done.stderr and done.stdout == ""
+
+
+def test_its_own_empty_output_file_is_no_fault_and_an_impossible_result_is_named(desk):
+    write(desk.folder / "etc/baselines/phoronix.conf", "")
+    done = desk.run("baseline", "import", export(desk, tests=[result("Blender", "", 3000, 100)]))
+    assert "compute.blender = 2900% cannot be true; take that line out" in done.stderr
+    assert "phoronix.conf: it is empty" in desk.run("cost", status=2).stderr
 
 
 def test_a_named_run_and_one_without_smt(desk):
