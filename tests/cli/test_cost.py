@@ -117,7 +117,7 @@ def test_auto_nosmt_costs_what_its_page_says(desk):
     assert (
         cost["workloads"]["desktop"]["slowdown"] > with_smt and cost["workloads"]["build"]["smt_off"] > 0.05
     )
-    assert "SMT being off costs" in cost["message"]
+    assert "SMT being off alone costs" in cost["message"]
 
 
 def test_verw_counts_once_and_only_where_it_runs_on_each_entry(desk):

@@ -99,7 +99,7 @@ static void the_sentence_says_what_the_figure_is_and_rests_on(void **state) {
         {SKYLAKE_CPU, "", "gather_data_sampling=Mitigation: AVX disabled, no microcode\n",
          "cannot be given: nothing is known of what the protection against Downfall costs"},
         {no_smt, "nosmt", PTI_AND_VERW, "SMT is off by hand, which adds about"},
-        {no_smt, "mitigations=auto,nosmt", PTI_AND_VERW, "Of that, SMT being off costs about"},
+        {no_smt, "mitigations=auto,nosmt", PTI_AND_VERW, "SMT being off alone costs about"},
         {SKYLAKE_CPU, "mitigations=off", "meltdown=Vulnerable\n", "cost nothing here"},
         {arm, "", "meltdown=Mitigation: PTI\n", "unknown: published measurements exist for x86 only"},
     };

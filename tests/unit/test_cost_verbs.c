@@ -97,24 +97,24 @@ static void a_question_that_cannot_be_answered_says_why(void **state) {
 
 static void what_the_figure_cannot_show_is_said_beside_it(void **state) {
     BOOT(*state, KABY_LAKE);
-    verb(*state, "cost --with spec_store_bypass_disable=on");
-    assert_contains(printed(), "would rise from 12% (5-20%) by an unknown amount");
-    verb(*state, "cost --with nosmt");
-    assert_contains(printed(),
+    verb(*state, "cost --json --with spec_store_bypass_disable=on");
+    assert_contains(printed_at("message"), "would rise from 12% (5-20%) by an unknown amount");
+    verb(*state, "cost --json --with nosmt");
+    assert_contains(printed_at("message"),
                     "SMT switched off by hand is not counted in that. It would slow them by a further 5%");
-    verb(*state, "cost --with gather_data_sampling=off");
-    assert_contains(printed(), "would no longer pay for the Downfall microcode.");
+    verb(*state, "cost --json --with gather_data_sampling=off");
+    assert_contains(printed_at("message"), "would no longer pay for the Downfall microcode.");
     assert_int_equal(verb(*state, "cost --with nopti --with nosmt"), 2);
 
     BOOT(*state, KABY_LAKE "spec_store_bypass=Mitigation: Speculative Store Bypass disabled\n",
          "spec_store_bypass_disable=on");
-    verb(*state, "cost --with spec_store_bypass_disable=prctl");
-    assert_contains(printed(), "would fall by an unknown amount to 12% (5-20%)");
+    verb(*state, "cost --json --with spec_store_bypass_disable=prctl");
+    assert_contains(printed_at("message"), "would fall by an unknown amount to 12% (5-20%)");
 
     BOOT(*state, "spec_store_bypass=Mitigation: Speculative Store Bypass disabled via prctl\n",
          .cpu = "0x41 8/3340/1");
     verb(*state, "cost --with mitigations=off");
-    assert_contains(printed(), "would be 0%; what it is now is unknown");
+    assert_contains(printed_at("message"), "would be 0%; what it is now is unknown");
 }
 
 static void cost_with_site_file(const char *folder, const char *name, const char *mechanisms, int on_cycles) {
