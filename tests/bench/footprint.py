@@ -71,6 +71,7 @@ def simulated_year(scratch):
     for 150 days, which fills the history; then nothing changes."""
     root, state, calendar = make_machine(scratch / "root"), scratch / "state", write(scratch / "calendar", "")
     environment = {**os.environ, "LD_PRELOAD": BUILD / "tests/libbench-calendar.so", "CALENDAR": calendar}
+    environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=0"  # as the unit has it
     options = ["--root", root, "--state-dir", state, "--config", write(scratch / "conf", "")]
     with open(scratch / "log", "w") as log:
         daemon = subprocess.Popen([PROGRAM, "daemon", *options], stdout=log, env=environment)

@@ -113,7 +113,7 @@ static void what_the_figure_cannot_show_is_said_beside_it(void **state) {
 
     BOOT(*state, "spec_store_bypass=Mitigation: Speculative Store Bypass disabled via prctl\n",
          .cpu = "0x41 8/3340/1");
-    verb(*state, "cost --with mitigations=off");
+    verb(*state, "cost --json --with mitigations=off");
     assert_contains(printed_at("message"), "would be 0%; what it is now is unknown");
 }
 
