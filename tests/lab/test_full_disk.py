@@ -44,7 +44,7 @@ def test_the_service_starts_and_alerts_go_out(disk):
         alert_id = alert["MITAUDIT_ALERT_ID"]
         container.await_success(f"journalctl -u 'mitaudit-hook@*' | grep 'tell: got {alert_id}'")
         assert "was lost" in container.sh("cat /run/motd.d/mitaudit")
-        assert f"Alert {alert_id}" in container.sh(f"{ON_THE_CAPTURE} check", 2)
+        assert f"alert {alert_id}" in container.sh(f"{ON_THE_CAPTURE} check", 2)
         assert "cannot save its state" in container.sh(f"runuser -u nobody -- {ON_THE_CAPTURE} check", 2)
         restart(container)
         assert {entry["MITAUDIT_TOPIC"] for entry in container.entries("trouble")} == {"disk"}

@@ -143,7 +143,7 @@ def test_a_host_opens_to_its_problems_and_their_fixes(page):
         "desk-2": [
             "Protection weakened",
             "mitaudit ack",
-            "left open by mitigations=off",
+            "left open by the boot parameter mitigations=off",
             "remove the boot parameter",
         ],
         "desk-5": ["waived", "no microcode exists for this CPU", "2099-06-30"],

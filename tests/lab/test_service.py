@@ -98,11 +98,11 @@ def test_meson_install_from_a_tarball_gives_a_working_service(container, worksho
         "systemctl enable --now mitaudit"
     )
     [status] = container.await_entries("status")
-    assert re.match(r"Linux \S+ on ", status["MESSAGE"]) and status["_UID"] != "0"
+    assert status["MITAUDIT_STATE"] in ("ok", "warning", "critical") and status["_UID"] != "0"
     assert container.await_entries("cost")[0]["MITAUDIT_EVIDENCE"] in ("modelled", "published")
     assert "mitaudit status FLAW" in container.sh("journalctl -x -u mitaudit")
 
-    # The service would wait for an idle machine; a single run asks the probe's unit at once.
+    # The service takes its time; a single run asks the probe's unit at once.
     container.sh(
         "runuser -u mitaudit -- env MITAUDIT_HELPER_SOCKETS=/run/mitaudit mitaudit daemon --once "
         "--state-dir /tmp/once; jq -e '.attempts | length == 1' /tmp/once/state.json"
@@ -128,7 +128,7 @@ def test_an_alert_from_the_change_to_the_hook_and_to_ack(container):
     boot_with_nopti(container)
     restart(container)
     [alert] = [entry for entry in container.entries() if entry["PRIORITY"] == "2"]
-    assert "meltdown" in alert["MESSAGE"] and "nopti" in alert["MESSAGE"]
+    assert "Meltdown" in alert["MESSAGE"] and "nopti" in alert["MESSAGE"]
 
     # The server is down at first.
     assert "webhook exited with status 7" in container.await_entries("trouble")[0]["MESSAGE"]
