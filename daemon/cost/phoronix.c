@@ -272,7 +272,7 @@ static Json *result_in(Json *test, const Run *run) {
 static const char *find_flaw_in_test(Json *test, double on, double off, double slowdown) {
     if (!(on > 0 && off > 0))
         return "one of the two runs has no number above zero";
-    if (!(slowdown > -0.9 && slowdown <= 100))
+    if (!(slowdown > -0.89 && slowdown <= 100))
         return "the two results cannot both be true";
     if (strcasecmp(or_empty(json_get_string(test, "scale")), "nanoseconds") == 0 && off < LEAST_NANOSECONDS)
         return "it is too short to time";

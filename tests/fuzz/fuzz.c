@@ -8,6 +8,7 @@
 #include "boot/grub.h"
 #include "boot/image.h"
 #include "boot/ostree.h"
+#include "cost/phoronix.h"
 #include "kernel/protections.h"
 #include "knowledge/flaw_file.h"
 #include "knowledge/load.h"
@@ -200,6 +201,24 @@ static void fuzz_image(Text *input) {
     free(image_release(path));
 }
 
+/* Whatever it prints must load. */
+static void fuzz_phoronix(Text *input) {
+    AUTO_CLOSE int fd = as_file(input).fd;
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd);
+    AUTO_ASSESSMENT Assessment machine = make_assessment("6.12", "", SKYLAKE_2020);
+    AUTO_BASELINES Baselines baselines = load_shipped_baselines();
+    AUTO_STRINGS Strings problems = {0};
+    CLEANUP(import_clear) Import import;
+    Error error;
+
+    STRING_SET(machine.snapshot.cpu.name, "Ours");
+    if (phoronix_import(&(ImportRequest){path, NULL, NULL, &machine, &baselines}, &import, &error) >= 0 &&
+        import.test_count > 0)
+        baselines_add_text(&baselines, "fuzz", import.file.data, SCOPE_SITE, &problems);
+    if (problems.count > 0)
+        abort();
+}
+
 static void scan_microcode(Extent data) {
     MicrocodeMatches matches = {0};
     Error error;
@@ -244,11 +263,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const char *name;
         void (*run)(Text *input);
     } targets[] = {
-        {"status", fuzz_status}, {"cmdline", fuzz_cmdline},     {"cpuinfo", fuzz_cpuinfo},
-        {"config", fuzz_config}, {"baseline", fuzz_baseline},   {"state", fuzz_state},
-        {"fleet", fuzz_fleet},   {"grub", fuzz_grub},           {"bls", fuzz_bls},
-        {"image", fuzz_image},   {"microcode", fuzz_microcode}, {"initrd", fuzz_initrd},
-        {"ostree", fuzz_ostree}, {"inventory", fuzz_inventory}, {"flaw", fuzz_flaw},
+        {"status", fuzz_status},     {"cmdline", fuzz_cmdline},     {"cpuinfo", fuzz_cpuinfo},
+        {"config", fuzz_config},     {"baseline", fuzz_baseline},   {"state", fuzz_state},
+        {"fleet", fuzz_fleet},       {"grub", fuzz_grub},           {"bls", fuzz_bls},
+        {"image", fuzz_image},       {"microcode", fuzz_microcode}, {"initrd", fuzz_initrd},
+        {"ostree", fuzz_ostree},     {"inventory", fuzz_inventory}, {"flaw", fuzz_flaw},
+        {"phoronix", fuzz_phoronix},
     };
     AUTO_TEXT Text input = {0};
 
